@@ -1,0 +1,12 @@
+"""Names for the array types that every room uses."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Floats: TypeAlias = NDArray[np.float64]
+Integers: TypeAlias = NDArray[np.int64]
+Words: TypeAlias = NDArray[np.uint64]
+"""Packed bits. In samples: one array row a spin, sample i in bit i % 64 of word i // 64, and 1 for +1."""

@@ -1,0 +1,53 @@
+"""The errors that users see, and the argument checks that raise them."""
+
+import math
+from collections.abc import Collection, Iterable
+from numbers import Integral, Real
+
+
+class InputError(ValueError):
+    """The input cannot be used. The message names the cause and the way out."""
+
+
+class Refusal(InputError):
+    """The data contradict what a method assumes, so it gives no verdict. Power studies count these."""
+
+
+class MixingError(RuntimeError):
+    """A sampler cannot vouch for its draws."""
+
+
+class ClusterError(InputError):
+    """The cluster cannot be reached, or cannot run our work."""
+
+
+def some(things: Iterable[object], limit: int = 5) -> str:
+    """The first few of `things`, for a message."""
+    listed = [str(thing) for thing in things]
+    return ", ".join(listed[:limit]) + (f" and {len(listed) - limit:,} more" if len(listed) > limit else "")
+
+
+def check_count(name: str, value: object, least: int = 1) -> int:
+    """A whole number of at least `least`. A float such as 1e6 is accepted."""
+    whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
+    if isinstance(value, bool) or not whole or (count := int(value)) < least:  # type: ignore[call-overload]
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(count)
+
+
+def check_number(
+    name: str, value: object, low: float = -math.inf, high: float = math.inf, *, closed: bool = False
+) -> float:
+    """A finite number between `low` and `high`, which themselves are allowed only if `closed`."""
+    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    if not (math.isfinite(number) and (low <= number <= high if closed else low < number < high)):
+        words = ("at least", "at most") if closed else ("above", "below")
+        limits = [f" {word} {end:g}" for word, end in zip(words, (low, high), strict=True) if math.isfinite(end)]
+        raise InputError(f"{name} must be a finite number{' and'.join(limits)}, not {value!r}.")
+    return number
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+    return value

@@ -1,0 +1,79 @@
+"""Random bits for kernels: xoshiro256++ (Blackman and Vigna), seeded by SplitMix64 from a key and an index."""
+
+import numpy as np
+
+from rayising.arrays import Words
+from rayising.kernels.jit import helper
+from rayising.kernels.simd import I64, Code, Memory, Value, Variable, vector, vectorised
+
+STREAMS = 8
+"""Generators that a vector kernel advances side by side."""
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+@helper
+def _mix(word: np.uint64) -> np.uint64:
+    word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return word ^ (word >> np.uint64(31))
+
+
+@helper
+def reseed(state: Words, key: int, index: int) -> None:
+    """Fill `state` (4 words a stream) with the start of generator `index` under `key`."""
+    start = _mix(_mix(np.uint64(key)) + np.uint64(index) * _GOLDEN)
+    for i in range(len(state)):
+        state[i] = _mix(start + np.uint64(i + 1) * _GOLDEN)
+
+
+@helper
+def generator(key: int, index: int) -> Words:
+    """The state of one scalar generator, for `random_word`, `uniform` and `below`."""
+    state = np.empty(4, np.uint64)
+    reseed(state, key, index)
+    return state
+
+
+class Generator:
+    """The generator inside vector code: loaded into registers, stepped there, and saved at the end."""
+
+    def __init__(self, state: Memory, streams: int = STREAMS) -> None:
+        self._state, self._streams = state, streams
+        kind = vector(I64, streams) if streams > 1 else I64
+        self._words = [Variable(state.load(kind, i * streams)) for i in range(4)]
+
+    def next(self) -> Value:
+        s0, s1, s2, s3 = (word.value for word in self._words)
+        s2, s3 = s2 ^ s0, s3 ^ s1
+        for word, value in zip(self._words, (s0 ^ s3, s1 ^ s2, s2 ^ (s1 << 17), s3.rotate(45)), strict=True):
+            word.value = value
+        return (s0 + (s3 ^ s1)).rotate(23) + s0
+
+    def save(self) -> None:
+        for i, word in enumerate(self._words):
+            self._state.store(word.value, i * self._streams)
+
+
+@vectorised
+def _step(code: Code, state: Memory) -> Value:
+    source = Generator(state, 1)
+    word = source.next()
+    source.save()
+    return word
+
+
+@helper
+def random_word(state: Words) -> np.uint64:
+    return np.uint64(_step(state))
+
+
+@helper
+def uniform(state: Words) -> float:
+    """A uniform number in [0, 1) with 53 random bits."""
+    return float(np.int64(random_word(state) >> np.uint64(11))) * 2.0**-53
+
+
+@helper
+def below(state: Words, stop: int) -> int:
+    """A uniform integer in [0, stop), with a relative bias under stop / 2**53."""
+    return int(uniform(state) * stop)
