@@ -1,0 +1,1 @@
+"""Runs numbered units of work on threads or Ray actors. It knows no spins."""

@@ -1,0 +1,107 @@
+"""Run numbered units on the current workers, and take their results in key order.
+
+A unit is a pure function of its number. Units travel in batches, sized as the run goes; each batch is an aligned
+power of two, so it is a whole subtree of one fixed merge tree and batching never shows in a result.
+"""
+
+import sys
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from typing import Generic, TypeAlias, TypeVar
+
+from tqdm import tqdm
+
+from rayising.arrays import Array
+from rayising.engine.workers import SERIAL, current, using
+
+T = TypeVar("T")
+Summary: TypeAlias = dict[str, Array]
+"""The state of a fold. Being named arrays, it can be written to a journal."""
+Merge: TypeAlias = Callable[[Summary, Summary], Summary]
+
+
+def each(unit: Callable[[int], T], n_units: int, label: str, *, most: int = 1024) -> Generator[T, None, None]:
+    """Yield `unit(0)`, `unit(1)` and so on. Closing the generator cancels the rest.
+
+    `unit` must pickle. `label` names the progress bar. `most` caps a batch, for units with large results.
+    """
+    with closing(_batches(partial(_listed, unit), n_units, label, most)) as batches:
+        for _, results in batches:
+            yield from results
+
+
+def fold(unit: Callable[[int], Summary], merge: Merge, n_units: int, label: str) -> Summary:
+    """Merge the results of all units (at least one), on the workers as far as possible."""
+    with closing(_batches(partial(_folded, unit, merge), n_units, label, n_units)) as batches:
+        return _merge_tree(((len(units), summary) for units, summary in batches), merge)
+
+
+def add(left: Summary, right: Summary) -> Summary:
+    """The merge for sums."""
+    return {name: left[name] + right[name] for name in left}
+
+
+def _listed(unit: Callable[[int], T], units: range) -> list[T]:
+    return [unit(index) for index in units]
+
+
+def _folded(unit: Callable[[int], Summary], merge: Merge, units: range) -> Summary:
+    return _merge_tree(((1, unit(index)) for index in units), merge)
+
+
+def _merge_tree(parts: Iterable[tuple[int, Summary]], merge: Merge) -> Summary:
+    """Merge (number of units, summary) like a binary counter: equal neighbours first."""
+    stack: list[tuple[int, Summary]] = []
+    for size, summary in parts:
+        while stack and stack[-1][0] == size:
+            size, summary = 2 * size, merge(stack.pop()[1], summary)
+        stack.append((size, summary))
+    summary = stack.pop()[1]
+    while stack:
+        summary = merge(stack.pop()[1], summary)
+    return summary
+
+
+@dataclass(frozen=True)
+class _Timed(Generic[T]):
+    task: Callable[[range], T]
+
+    def __call__(self, units: range) -> tuple[T, float]:
+        start = time.perf_counter()
+        with using(SERIAL):
+            return self.task(units), time.perf_counter() - start
+
+
+def _batches(task: Callable[[range], T], n_units: int, label: str, most: int) -> Generator[tuple[range, T], None, None]:
+    workers = current()
+    if workers is SERIAL:
+        yield from ((range(index, index + 1), task(range(index, index + 1))) for index in range(n_units))
+        return
+    window: deque[tuple[range, Future[tuple[T, float]]]] = deque()
+    sent, wanted = 0, 1
+    quiet = None if sys.stderr else True
+    with (
+        workers.bind(_Timed(task), n_units) as start,
+        tqdm(desc=label, total=n_units, delay=2, leave=False, disable=quiet) as progress,
+    ):
+        try:
+            while window or sent < n_units:
+                while sent < n_units and len(window) < 3 * workers.size - 2:
+                    share = max(1, (n_units - sent) // (2 * workers.size))
+                    size = 1 << (min(wanted, most, share, sent & -sent or 1).bit_length() - 1)
+                    window.append((units := range(sent, sent + size), start(units)))
+                    sent += size
+                units, future = window[0]
+                result, seconds = future.result()
+                window.popleft()
+                wanted = max(1, min(4 * len(units), int(len(units) * workers.task_seconds / max(seconds, 1e-9))))
+                progress.update(len(units))
+                yield units, result
+        finally:
+            for _, future in window:
+                future.cancel()

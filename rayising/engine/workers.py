@@ -1,0 +1,88 @@
+"""The seam between algorithms and whatever runs them, and its in-process side."""
+
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Protocol, TypeVar
+
+from rayising.errors import check_count
+
+T = TypeVar("T")
+
+
+class Workers(Protocol):
+    """Threads or Ray actors."""
+
+    @property
+    def size(self) -> int:
+        """How many tasks can run at once just now."""
+
+    @property
+    def task_seconds(self) -> float:
+        """How long a task should last, for the cost of sending it not to matter."""
+
+    def bind(self, task: Callable[[range], T], n_units: int) -> AbstractContextManager[Callable[[range], Future[T]]]:
+        """Hand `task` and its data to the workers once, and give a function that starts it on a range of units."""
+
+
+class Threads:
+    """Threads of this process; kernels release the GIL. One thread means the caller's own."""
+
+    task_seconds = 0.02
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self.pool = ThreadPoolExecutor(size, "rayising")
+
+    @contextmanager
+    def bind(self, task: Callable[[range], T], n_units: int) -> Iterator[Callable[[range], Future[T]]]:
+        here = min(self.size, n_units) == 1
+        yield lambda units: _run_here(task, units) if here else self.pool.submit(task, units)
+
+
+def _run_here(task: Callable[[range], T], units: range) -> Future[T]:
+    future: Future[T] = Future()
+    future.set_result(task(units))
+    return future
+
+
+SERIAL = Threads(1)
+"""What runs the work that a unit starts itself."""
+_current: ContextVar[Workers | None] = ContextVar("workers", default=None)
+
+
+def n_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _all_cores(process: int) -> Threads:
+    """One pool for each process: a forked child does not inherit its parent's threads."""
+    return Threads(n_cores())
+
+
+def current() -> Workers:
+    return _current.get() or _all_cores(os.getpid())
+
+
+@contextmanager
+def using(workers: Workers) -> Iterator[None]:
+    token = _current.set(workers)
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
+@contextmanager
+def threads(n: int | None = None) -> Iterator[None]:
+    """Run the calls inside on `n` threads of this process. Without it they use all cores."""
+    workers = Threads(n_cores() if n is None else check_count("The number of threads", n))
+    try:
+        with using(workers):
+            yield
+    finally:
+        workers.pool.shutdown(wait=False, cancel_futures=True)

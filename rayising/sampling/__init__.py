@@ -1,0 +1,1 @@
+"""Choosing and driving a sampler; exact moments."""

@@ -1,0 +1,219 @@
+"""The pass over all pairs: by samples when spins are few, by tiles when they are many.
+
+A reducer sees only complete counts, one tile at a time, and returns a small summary that merges.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from rayising.arrays import Array, Integers, Words
+from rayising.engine.run import Merge, Summary, add, fold
+from rayising.kernels.counts import MAX_WORDS, add_counts, count_ones
+from rayising.sampling.stream import gather, n_bytes, read_range, sample_ranges
+from rayising.values.source import Block, Source
+
+PANEL = 1024
+"""Spins along the side of a tile whose counts are held whole."""
+FEW_SPINS = 2048
+"""Up to here a stream is added up as it is drawn. A wider one is stored first."""
+SHALLOW = 64 * MAX_WORDS
+"""Up to this many samples a tile can be counted and reduced in one go."""
+_SMALL_BYTES = 2**26
+_READ_ROWS = 2**17
+
+
+class Tables(NamedTuple):
+    """Each pair's 2 x 2 table, over the rows in which both are observed. The arrays broadcast to `both`."""
+
+    both: Array
+    row_ones: Array
+    column_ones: Array
+    total: Array
+
+    def pair_moments(self) -> Array:
+        """The mean of x_u x_v; NaN for a pair that is never observed together."""
+        with np.errstate(invalid="ignore"):
+            return np.asarray(1 - 2 * ((self.row_ones - self.both) + (self.column_ones - self.both)) / self.total)
+
+
+def overlaps(rows: Words, columns: Words, upper: bool = False) -> Array:
+    """The number of samples in which both spins are 1, as int32. With `upper`, only for row <= column."""
+    counts = np.zeros((len(rows), len(columns)), np.int32)
+    add_counts(rows, columns, upper, counts)
+    return counts
+
+
+def count_tables(left: Block, right: Block, upper: bool = False) -> Tables:
+    both = overlaps(left.bits, right.bits, upper)
+    if left.observed is None or right.observed is None:
+        ones = count_ones(left.bits).astype(np.int32)
+        others = ones if right is left else count_ones(right.bits).astype(np.int32)
+        return Tables(both, ones[:, None], others[None], np.full((1, 1), left.n_samples, np.int32))
+    planes = (left.bits, right.observed), (left.observed, right.bits), (left.observed, right.observed)
+    return Tables(both, *(overlaps(*pair, upper) for pair in planes))
+
+
+def _widened(tables: Tables) -> Summary:
+    return {name: counts.astype(np.int64) for name, counts in tables._asdict().items()}
+
+
+@dataclass
+class Tile:
+    """The pairs (u, v) with u in `rows`, v in `columns` and u < v. Other cells of its tables may hold rubbish."""
+
+    source: Source
+    rows: range
+    columns: range
+
+    def blocks(self, samples: range) -> tuple[Block, Block]:
+        left = self.source.block(self.rows, samples)
+        return left, left if self.rows == self.columns else self.source.block(self.columns, samples)
+
+    @property
+    def fusable(self) -> bool:
+        """Whether a reducer may count the bits itself, and so skip `tables`."""
+        shallow = self.source.n_samples <= SHALLOW and not self.source.has_missing
+        return shallow and "tables" not in self.__dict__
+
+    @cached_property
+    def tables(self) -> Tables:
+        samples, upper = range(self.source.n_samples), self.rows == self.columns
+        if len(samples) <= _READ_ROWS:
+            return count_tables(*self.blocks(samples), upper)
+        totals: Summary = {}
+        for start in samples[::_READ_ROWS]:
+            part = _widened(count_tables(*self.blocks(samples[start : start + _READ_ROWS]), upper))
+            totals = add(totals, part) if totals else part
+        return Tables(**totals)
+
+    def pairs(self) -> tuple[Integers, Integers]:
+        """The cells that are pairs, as indices into the tables, row by row."""
+        u, v = np.nonzero(np.less.outer(np.array(self.rows), np.array(self.columns)))
+        return u, v
+
+
+class Reducer(Protocol):
+    @property
+    def fuses(self) -> bool:
+        """Whether it counts fusable tiles itself. It is then given larger ones."""
+
+    def reduce(self, tile: Tile) -> Summary: ...
+    def merge(self, left: Summary, right: Summary) -> Summary: ...
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """The upper triangle in square tiles, numbered column by column."""
+
+    n_spins: int
+    side: int = PANEL
+
+    def __len__(self) -> int:
+        return math.comb(-(-self.n_spins // self.side) + 1, 2)
+
+    def __getitem__(self, index: int) -> tuple[range, range]:
+        column = (math.isqrt(8 * index + 1) - 1) // 2
+        row, spins = index - math.comb(column + 1, 2), range(self.n_spins)
+        return spins[row * self.side : (row + 1) * self.side], spins[column * self.side : (column + 1) * self.side]
+
+    def fold(self, reduce: Callable[[range, range], Summary], merge: Merge, label: str = "pairs") -> Summary:
+        """Merge `reduce(rows, columns)` over all tiles, on the engine."""
+        return fold(partial(_on_tile, self, reduce), merge, len(self), label)
+
+
+def _on_tile(tiling: Tiling, reduce: Callable[[range, range], Summary], index: int) -> Summary:
+    return reduce(*tiling[index])
+
+
+def settled(source: Source) -> Source:
+    """The source as the scan will read it. Only a long stream of few spins stays a stream, good for one pass."""
+    if source.stored or (source.n_spins <= FEW_SPINS and n_bytes(source) > _SMALL_BYTES):
+        return source
+    return gather(source)
+
+
+def _count_range(source: Source, starts: range, index: int) -> Summary:
+    block = read_range(source, starts, index)
+    return _widened(count_tables(block, block, upper=True))
+
+
+def whole_tile(source: Source) -> Tile:
+    """All pairs as one tile, its counts added up over ranges of samples. For few spins only."""
+    starts = sample_ranges(source, source.n_spins**2 / 8000)
+    tile = Tile(source, range(source.n_spins), range(source.n_spins))
+    tile.tables = Tables(**fold(partial(_count_range, source, starts), add, len(starts), "samples"))
+    return tile
+
+
+def by_samples(source: Source) -> bool:
+    """Whether a settled source is sharded by samples, not by tiles."""
+    return not source.stored or (source.n_spins <= PANEL and source.n_samples > SHALLOW)
+
+
+def _reduce(source: Source, reducer: Reducer, rows: range, columns: range) -> Summary:
+    return reducer.reduce(Tile(source, rows, columns))
+
+
+def scan(source: Source, reducer: Reducer) -> Summary:
+    """Show every pair to the reducer once, and return the merged summary."""
+    source = settled(source)
+    if by_samples(source):
+        return reducer.reduce(whole_tile(source))
+    side = PANEL
+    if reducer.fuses and Tile(source, range(0), range(0)).fusable:
+        # About 2^35 pair-samples a tile, which hides Python's share, but at least a few tiles for the workers.
+        while side**2 * max(source.n_samples, 512) < 2**35 and 3 * side < source.n_spins:
+            side *= 2
+    return Tiling(source.n_spins, side).fold(partial(_reduce, source, reducer), reducer.merge)
+
+
+class Margins(NamedTuple):
+    """For each spin, its number of +1s and of observed cells."""
+
+    ones: Integers
+    total: Integers
+
+    @property
+    def rarer(self) -> Integers:
+        return np.asarray(np.minimum(self.ones, self.total - self.ones))
+
+    @property
+    def weights(self) -> Array:
+        """Weights under which one chance coincidence of rare spins adds about one chi-square unit at most."""
+        return np.asarray(np.minimum(1.0, self.rarer / np.sqrt(np.maximum(self.total, 1))))
+
+
+def _count_margins(source: Source, index: int) -> Summary:
+    counts = np.zeros((2, len(spins := range(source.n_spins)[index * 8 * PANEL : (index + 1) * 8 * PANEL])), np.int64)
+    step = max(2**26 // len(spins) // 64, 1) * 512
+    for start in range(0, source.n_samples, step):
+        block = source.block(spins, range(source.n_samples)[start : start + step])
+        counts[0] += count_ones(block.bits)
+        counts[1] += block.n_samples if block.observed is None else count_ones(block.observed)
+    return {"counts": counts}
+
+
+def _joined(left: Summary, right: Summary) -> Summary:
+    return {"counts": np.concatenate([left["counts"], right["counts"]], axis=1)}
+
+
+class Scannable:
+    """A source with its margins, for scans whose reducer depends on them. A stream is drawn once for both."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source = settled(source)
+        self.whole = whole_tile(source) if by_samples(source) else None
+        if self.whole is None:
+            n_units = -(-source.n_spins // (8 * PANEL))
+            self.margins = Margins(*fold(partial(_count_margins, source), _joined, n_units, "margins")["counts"])
+        else:
+            both, _, _, total = self.whole.tables
+            self.margins = Margins(both.diagonal().copy(), np.broadcast_to(total, both.shape).diagonal().copy())
+
+    def scan(self, reducer: Reducer) -> Summary:
+        return scan(self.source, reducer) if self.whole is None else reducer.reduce(self.whole)

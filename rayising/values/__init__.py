@@ -1,0 +1,1 @@
+"""Models, samples and results."""

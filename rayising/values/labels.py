@@ -1,0 +1,60 @@
+"""The names of spins. A `range` stands for no labels."""
+
+from collections import Counter
+from collections.abc import Iterable
+from numbers import Integral
+from typing import TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from rayising.arrays import Array, Integers
+from rayising.errors import InputError, some
+
+Labels: TypeAlias = range | tuple[int, ...] | tuple[str, ...]
+
+
+def check_labels(labels: Iterable[object] | None, n_spins: int) -> Labels:
+    """Distinct labels: whole numbers if all of them are, and text otherwise."""
+    if labels is None or (isinstance(labels, range) and labels == range(n_spins)):
+        return range(n_spins)
+    given = list(labels)
+    if len(given) != n_spins:
+        raise InputError(f"There are {len(given):,} labels for {n_spins:,} spins.")
+    numbers = tuple(int(label) for label in given if isinstance(label, Integral))
+    names: Labels = numbers if len(numbers) == n_spins else tuple(map(str, given))
+    if len(set(names)) < n_spins:
+        repeated = (repr(name) for name, times in Counter(names).items() if times > 1)
+        raise InputError(f"Labels must differ, but these are repeated: {some(repeated)}.")
+    return names
+
+
+def label_column(labels: Labels, spins: Array) -> pa.Array:
+    """The labels of these spins as an Arrow array; a negative index gives null."""
+    index = pa.array(spins.astype(np.int64, copy=False), mask=spins < 0)
+    return index if isinstance(labels, range) else pa.array(labels).take(index)
+
+
+def positions(labels: Labels, wanted: Iterable[object]) -> Integers:
+    """Where the wanted labels stand."""
+    place: dict[object, int] = {label: i for i, label in enumerate(labels)}
+    names = list(wanted)
+    if unknown := [repr(name) for name in names if name not in place]:
+        raise InputError(f"No spin is labelled {some(unknown)}. The labels are {some(map(repr, labels))}.")
+    return np.array([place[name] for name in names], np.int64)
+
+
+def match(ours: Labels, theirs: Labels, we: str, they: str) -> Integers:
+    """For each of our spins, its position among theirs: by label, or by position if a side has no labels.
+
+    A label is matched by its text, because a file's header cannot tell 7 from "7".
+    """
+    if isinstance(ours, range) or isinstance(theirs, range):
+        if len(ours) != len(theirs):
+            raise InputError(f"There are {len(ours):,} spins in {we} and {len(theirs):,} in {they}.")
+        return np.arange(len(ours))
+    left, right = tuple(map(str, ours)), tuple(map(str, theirs))
+    sides = ((we, sorted(set(left) - set(right))), (they, sorted(set(right) - set(left))))
+    if unmatched := [f"only in {side}: {some(map(repr, names))}" for side, names in sides if names]:
+        raise InputError(f"The labels do not match; {'; '.join(unmatched)}.")
+    return positions(right, left)

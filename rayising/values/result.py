@@ -1,0 +1,125 @@
+"""What every test returns."""
+
+import json
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, TypeAlias
+
+import pyarrow as pa
+
+Calibration: TypeAlias = Literal["exact", "bound", "approximate"]
+
+_SCHEMA = pa.schema(
+    {
+        "test": pa.string(),
+        "method": pa.string(),
+        "conclusion": pa.string(),
+        "reject": pa.bool_(),
+        "pvalue": pa.float64(),
+        "alpha": pa.float64(),
+        "statistic": pa.float64(),
+        "calibration": pa.string(),
+        "effect": pa.float64(),
+        "effect_name": pa.string(),
+        "n_samples": pa.int64(),
+        "n_spins": pa.int64(),
+        "n_resamples": pa.int64(),
+        "mc_error": pa.float64(),
+        "power_guaranteed": pa.bool_(),
+        "seed": pa.int64(),
+        "notes": pa.list_(pa.string()),
+        "details": pa.string(),
+    }
+)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Result:
+    """A test's verdict and its grounds.
+
+    Attributes
+    ----------
+    conclusion
+        The verdict in words.
+    statistic
+        The value of the decisive one of the `components`.
+    calibration
+        How the p-value stands: "exact", "bound" (conservative) or "approximate" (level shown by simulation).
+    effect, effect_name
+        How large the departure from the null is, and in what.
+    n_resamples, mc_error
+        The null copies drawn, and the p-value's Monte Carlo standard error. Both are 0 without resampling.
+    power_guaranteed
+        Whether there were as many samples as `sample_size` asks for; None if no alternative was stated.
+    witnesses
+        (u, v, effect, pvalue), strongest first, with family-wise adjusted p-values. v is null for a single spin.
+    components
+        (name, statistic, pvalue): each statistic with its own p-value.
+    hypotheses
+        For learn-then-test, one row for each sign vector.
+    notes
+        What the verdict assumes, and what it could not see.
+    details
+        Findings particular to the test, such as "temperature". They can be read as attributes too.
+    """
+
+    test: str
+    method: str
+    conclusion: str
+    pvalue: float
+    alpha: float
+    statistic: float
+    calibration: Calibration
+    effect: float | None
+    effect_name: str | None
+    n_samples: int
+    n_spins: int
+    n_resamples: int
+    mc_error: float
+    power_guaranteed: bool | None
+    seed: int
+    witnesses: pa.Table
+    components: pa.Table
+    hypotheses: pa.Table | None = None
+    notes: tuple[str, ...] = ()
+    details: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def reject(self) -> bool:
+        return self.pvalue <= self.alpha
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self.__dict__["details"][name]
+        except KeyError:
+            raise AttributeError(f"The result has no attribute {name!r}.") from None
+
+    def to_arrow(self) -> pa.Table:
+        """One row, with the same schema for every test. `details` is JSON text."""
+        row = {name: getattr(self, name) for name in _SCHEMA.names} | {"details": json.dumps(self.details)}
+        return pa.Table.from_pylist([row], _SCHEMA)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every field as plain Python values, with tables as lists of rows."""
+        values = {item.name: getattr(self, item.name) for item in fields(self)} | {"reject": self.reject}
+        return {name: value.to_pylist() if isinstance(value, pa.Table) else value for name, value in values.items()}
+
+    def __repr__(self) -> str:
+        error = f" +- {self.mc_error:.1g}, {self.n_resamples:,} resamples" if self.n_resamples else ""
+        lines = [
+            f"{self.test} test ({self.method}): {self.conclusion}",
+            f"  p = {self.pvalue:.3g}{error} ({self.calibration}); "
+            f"{'rejected' if self.reject else 'not rejected'} at alpha = {self.alpha:g}",
+            f"  {self.n_samples:,} samples of {self.n_spins:,} spins, seed {self.seed}",
+        ]
+        if self.effect is not None:
+            lines.append(f"  {self.effect_name}: {self.effect:.3g}")
+        lines += [f"  {name}: {value:.4g}" for name, value in self.details.items() if isinstance(value, float)]
+        if self.power_guaranteed is not None:
+            lines.append(
+                f"  power against the stated alternative is {'' if self.power_guaranteed else 'not '}guaranteed"
+            )
+        for witness in self.witnesses.slice(0, 3 if self.reject else 0).to_pylist():
+            where = " - ".join(str(witness[end]) for end in "uv" if witness[end] is not None)
+            adjusted = "" if witness["pvalue"] is None else f", adjusted p = {witness['pvalue']:.3g}"
+            lines.append(f"  witness {where}: effect {witness['effect']:+.3g}{adjusted}")
+        return "\n".join([*lines, *(f"  note: {note}" for note in self.notes)])

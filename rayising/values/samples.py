@@ -1,0 +1,202 @@
+"""Binary samples in memory, as bits."""
+
+from collections.abc import Iterable
+from typing import Any, Self, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from rayising.arrays import Array, Words
+from rayising.errors import InputError, check_choice, some
+from rayising.kernels.packing import pack, take_samples, unpack
+from rayising.values.labels import check_labels
+from rayising.values.source import Block, Rows
+
+
+class Samples:
+    """k samples of n spins, packed one bit a cell. Build it with `from_numpy`, `read_samples` or `sample`.
+
+    Attributes
+    ----------
+    bits, observed
+        (n, ceil(k / 64)) words. `observed` is None when no cell is missing.
+    rows
+        What is known of the rows: "independent", "time-series" or "unknown".
+    strata
+        None, or each row's group as a code from 0 up.
+    info
+        How the samples were drawn or read. It is JSON, and is saved with them.
+    """
+
+    stored = True
+
+    def __init__(
+        self,
+        bits: Words,
+        n_samples: int,
+        *,
+        labels: Iterable[object] | None = None,
+        observed: Words | None = None,
+        rows: Rows | None = None,
+        strata: ArrayLike | None = None,
+        info: dict[str, Any] | None = None,
+    ) -> None:
+        if not (len(bits) and n_samples):
+            raise InputError(f"The data have no {'rows' if not n_samples else 'columns'}.")
+        self.n_spins, self.n_samples = len(bits), int(n_samples)
+        self.labels = check_labels(labels, self.n_spins)
+        self.bits = _plane(bits, self.n_spins, n_samples)
+        self.observed = None if observed is None else _plane(observed, self.n_spins, n_samples)
+        if self.observed is not None:
+            self.bits = _plane(self.bits & self.observed, self.n_spins, n_samples)
+            if np.bitwise_count(self.observed).sum(dtype=np.int64) == self.n_spins * n_samples:
+                self.observed = None
+        self.rows: Rows = "unknown" if rows is None else rows
+        check_choice("rows", self.rows, get_args(Rows))
+        self.strata = None if strata is None else _codes(strata, n_samples)
+        self.info = dict(info or {})
+
+    @classmethod
+    def from_numpy(
+        cls,
+        array: ArrayLike,
+        *,
+        labels: Iterable[object] | None = None,
+        rows: Rows | None = None,
+        strata: ArrayLike | None = None,
+        missing: str = "pairwise",
+    ) -> Self:
+        """Samples from a (k, n) array of 0/1, -1/+1 or booleans. NaN, None and masked cells are missing.
+
+        `missing="pairwise"` keeps incomplete rows, and `"drop"` leaves them out.
+
+        Examples
+        --------
+        >>> Samples.from_numpy([[0, 1], [1, 1], [0, 0]], rows="independent")
+        Samples(3 rows x 2 spins)
+        """
+        cells, absent = _cells(array)
+        up, observed = cells == 1, None
+        known = up | (cells == (-1 if (cells == -1).any() else 0)) if cells.dtype != bool else np.True_
+        if absent is not None:
+            known, observed = known | absent, pack(~absent)
+        if not known.all():
+            seen = np.unique(cells if absent is None else cells[~absent])
+            row, column = np.argwhere(~known)[0]
+            raise InputError(
+                f"The data must be 0/1 or -1/+1, but hold {len(seen):,} values ({some(seen)}): "
+                f"row {row}, column {column} is {cells[row, column]}. Mark missing cells as NaN."
+            )
+        samples = cls(pack(up), len(cells), labels=labels, observed=observed, rows=rows, strata=strata)
+        return samples.complete() if check_choice("missing", missing, ("pairwise", "drop")) == "drop" else samples
+
+    @property
+    def has_missing(self) -> bool:
+        return self.observed is not None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.n_samples, self.n_spins
+
+    def to_numpy(self) -> NDArray[np.int8]:
+        """The (k, n) array of -1 and +1, with 0 for a missing cell."""
+        spins = unpack(self.bits, self.n_samples).view(np.int8)
+        spins *= 2
+        spins -= 1 if self.observed is None else unpack(self.observed, self.n_samples).view(np.int8)
+        return spins
+
+    def block(self, spins: range, samples: range) -> Block:
+        at = slice(spins.start, spins.stop), slice(samples.start // 64, -(-samples.stop // 64))
+        return Block(self.bits[at], None if self.observed is None else self.observed[at], len(samples))
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some of the constructor's arguments changed."""
+        kept = {name: getattr(self, name) for name in ("bits", "n_samples", "labels", "observed", "rows", "strata")}
+        return type(self)(**{**kept, "info": self.info, **changes})
+
+    def take(self, rows: ArrayLike) -> Self:
+        """These rows, by position, in this order."""
+        index = np.arange(self.n_samples)[np.asarray(rows)]
+        return self.replace(
+            bits=take_samples(self.bits, index),
+            n_samples=len(index),
+            observed=None if self.observed is None else take_samples(self.observed, index),
+            strata=None if self.strata is None else self.strata[index],
+        )
+
+    def subset(self, spins: Array) -> Self:
+        """These spins, by position, in this order."""
+        return self.replace(
+            bits=self.bits[spins],
+            observed=None if self.observed is None else self.observed[spins],
+            labels=None if isinstance(self.labels, range) else [self.labels[u] for u in spins],
+        )
+
+    def complete(self, least: int = 1) -> Self:
+        """The rows with no missing cell. `info["dropped_rows"]` counts the others."""
+        if self.observed is None:
+            return self
+        rows = np.flatnonzero(unpack(np.bitwise_and.reduce(self.observed, keepdims=True), self.n_samples))
+        if len(rows) < least:
+            raise InputError(
+                f"Dropping rows with missing cells keeps {len(rows):,} of {self.n_samples:,} rows, which is too few. "
+                'Leave out the columns with the most gaps, or use a test that takes missing="pairwise".'
+            )
+        return self.take(rows).replace(info={**self.info, "dropped_rows": self.n_samples - len(rows)})
+
+    def __len__(self) -> int:
+        return self.n_samples
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Samples)
+            and (self.shape, self.labels, self.rows) == (other.shape, other.labels, other.rows)
+            and all(
+                np.array_equal(getattr(self, name), getattr(other, name)) for name in ("bits", "observed", "strata")
+            )
+        )
+
+    def __repr__(self) -> str:
+        return f"Samples({self.n_samples:,} rows x {self.n_spins:,} spins)"
+
+
+def _plane(words: Words, n_spins: int, n_samples: int) -> Words:
+    """A read-only view, with zeros past the last sample."""
+    if words.dtype != np.uint64 or words.shape != (n_spins, -(-n_samples // 64)):
+        raise InputError(f"{words.dtype} bits of shape {words.shape} do not hold {n_samples:,} packed samples.")
+    plane = np.ascontiguousarray(words).view()
+    if (used := n_samples % 64) and (plane[:, -1] >> np.uint64(used)).any():
+        plane = plane.copy()
+        plane[:, -1] &= np.uint64(2**used - 1)
+    plane.flags.writeable = False
+    return plane
+
+
+def _codes(strata: ArrayLike, n_samples: int) -> Array:
+    groups = np.asarray(strata)
+    if groups.shape != (n_samples,):
+        raise InputError(f"strata must hold one value for each of the {n_samples:,} rows, not shape {groups.shape}.")
+    if (absent := (groups != groups) | np.equal(groups, np.array(None))).any():
+        raise InputError(f"Every row needs a stratum, but row {np.argmax(absent)} has none.")
+    return np.unique(groups.astype(str) if groups.dtype == object else groups, return_inverse=True)[1].astype(np.int32)
+
+
+def _cells(array: ArrayLike) -> tuple[Array, Array | None]:
+    """The cells as numbers, and where they are missing (None if nowhere)."""
+    try:
+        cells = np.asarray(array)
+        if cells.dtype.kind not in "biufc":
+            cells = cells.astype(float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The data must be a table of 0/1, -1/+1 or booleans: {error}") from None
+    if cells.ndim != 2:
+        raise InputError(
+            f"The data must have one row a sample and one column a spin, not shape {cells.shape}."
+            if cells.size
+            else "The data have no rows."
+        )
+    absent = np.isnan(cells) if cells.dtype.kind in "fc" else None
+    if isinstance(array, np.ma.MaskedArray):
+        absent = np.ma.getmaskarray(array) | (False if absent is None else absent)
+        cells = np.where(absent, True, cells)
+    return cells, absent if absent is not None and absent.any() else None
