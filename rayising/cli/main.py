@@ -1,0 +1,45 @@
+"""The `rayising` command. Its modules import only click up front, so that `--help` is instant."""
+
+import os
+import sys
+
+import click
+
+from rayising.cli import correlations, distribution_tests, fitting, graph_tests, plan, report, run, sample
+from rayising.errors import InputError, MixingError
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="rayising")
+def rayising() -> None:
+    """Ask questions of binary data with Ising models.
+
+    Exit status: 0 if it ran, whatever the verdict; 2 for bad input; 3 if a test rejected under --fail-on-reject;
+    1 for anything else.
+    """
+
+
+@rayising.group()
+def test() -> None:
+    """Test a file of binary data."""
+
+
+for module in (sample, correlations, fitting, plan, run, report, distribution_tests, graph_tests):
+    for command in getattr(module, "COMMANDS", ()):
+        rayising.add_command(command)
+    for command in getattr(module, "TESTS", ()):
+        test.add_command(command)
+
+
+def main() -> None:
+    try:
+        sys.exit(rayising(standalone_mode=False))
+    except click.ClickException as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except click.Abort:
+        click.echo("Interrupted.", err=True)
+        os._exit(1)  # Threads may be deep in a kernel; every context has been left by now.
+    except (InputError, MixingError, OSError, MemoryError) as error:
+        click.echo(f"Error: {error or 'out of memory'}", err=True)
+        sys.exit(2 if isinstance(error, InputError) else 1)

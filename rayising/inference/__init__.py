@@ -1,0 +1,1 @@
+"""The tests, one module each, and their calibration."""

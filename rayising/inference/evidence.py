@@ -1,0 +1,67 @@
+"""What a test's module returns: a p-value and its grounds, with spins by position."""
+
+import sys
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+
+from rayising.arrays import Array
+from rayising.values.result import Calibration
+
+MAX_WITNESSES = 100
+SMALLEST_PVALUE = sys.float_info.min
+"""A p-value that underflows is reported as this, never as 0."""
+
+
+class Component(NamedTuple):
+    name: str
+    statistic: float
+    pvalue: float
+
+
+class Witnesses(NamedTuple):
+    """What to blame, strongest first. v is -1 for a single spin; a NaN p-value becomes null."""
+
+    u: Array
+    v: Array
+    effect: Array
+    pvalue: Array
+
+    @classmethod
+    def none(cls) -> Self:
+        return cls(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0), np.empty(0))
+
+    def take(self, index: Array | slice) -> Self:
+        return type(self)(*(column[index] for column in self))
+
+    def notable(self) -> Self:
+        """The strongest, and those after it whose adjusted p-value is below 1."""
+        return self.take(slice(min(MAX_WITNESSES, max(1, int((self.pvalue < 1).sum())))))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    """See `Result` for the fields. `components` has the decisive statistic first."""
+
+    pvalue: float
+    calibration: Calibration
+    components: list[Component]
+    witnesses: Witnesses = field(default_factory=Witnesses.none)
+    effect: float | None = None
+    effect_name: str | None = None
+    n_resamples: int = 0
+    mc_error: float = 0.0
+    hypotheses: pa.Table | None = None
+    notes: tuple[str, ...] = ()
+    details: dict[str, Any] = field(default_factory=dict)
+
+    def noting(self, *notes: str) -> Self:
+        return replace(self, notes=(*self.notes, *notes))
+
+
+def bonferroni(components: list[Component], **grounds: Any) -> Evidence:
+    """Evidence whose p-value is the smallest of the components' times their number."""
+    ranked = sorted(components, key=lambda component: component.pvalue)
+    return Evidence(pvalue=min(1.0, len(ranked) * ranked[0].pvalue), components=ranked, **grounds)

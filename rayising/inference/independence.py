@@ -1,0 +1,51 @@
+"""The default independence test: the largest pair, the sum of squares, the plain sum and the top eigenvalue."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from rayising.inference.cumulants import Shape, squares_shape, sum_shape
+from rayising.inference.evidence import Component, Evidence, bonferroni
+from rayising.inference.localization import needs_resampling, screen_pairs
+from rayising.inference.shuffled import MAX_SPINS, copy_nanoseconds, shuffled_test
+from rayising.sampling.stream import gather
+from rayising.scan.tiles import Scannable
+from rayising.values.source import Source
+
+_CHEAP_NANOSECONDS = 2e9
+
+
+def combined_test(data: Source, *, seed: int, draws: int, resample: bool | None = None) -> Evidence:
+    """Resample while that is cheap, and take one pass over the pairs beyond. `resample` forces either route."""
+    if resample is None:
+        resample = data.n_spins <= MAX_SPINS and draws * copy_nanoseconds(data) <= _CHEAP_NANOSECONDS
+    if needs_resampling(data):
+        return shuffled_test(data, seed=seed, draws=draws)
+    if not resample:
+        return one_pass_test(data)
+    data = gather(data)
+    # Exact tails name a pair more sharply than the copies' maxima, whose p-values stop at 1 / draws.
+    return replace(shuffled_test(data, seed=seed, draws=draws), witnesses=screen_pairs(Scannable(data))[0].witnesses)
+
+
+def one_pass_test(source: Source) -> Evidence:
+    """Exact tails for the largest pair, and three exact cumulants for each sum."""
+    data = Scannable(source)
+    strongest, sums = screen_pairs(data)
+    live = data.margins.rarer > 0
+    ones, total = (counts[live] for counts in data.margins)
+    # With missing cells the variances are added up pair by pair, and the skewness is that of a typical pair's rows.
+    k = round(float(np.mean(total)) ** 2 / source.n_samples) if len(total) > 1 else 0
+    if k < 6:
+        return strongest
+    rates = np.clip(ones / total, 1 / k, 1 - 1 / k)
+    squares, plain = squares_shape(rates, data.margins.weights[live], k), sum_shape(rates, k)
+    if source.has_missing:
+        squares, plain = Shape(sums.square_variance, squares.skewness), Shape(sums.variance, plain.skewness)
+    components = [
+        *strongest.components,
+        Component("squares", sums.squares, squares.tail(sums.squares)),
+        Component("sum", sums.deviations, plain.two_sided(sums.deviations)),
+    ]
+    grounds = {name: getattr(strongest, name) for name in ("witnesses", "effect", "effect_name")}
+    return bonferroni(components, calibration="approximate", **grounds)

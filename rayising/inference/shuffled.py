@@ -1,0 +1,98 @@
+"""Independence by resampling: permute each column within its strata, or rotate it if the rows are a time series."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from rayising.arrays import Floats, Integers, Words
+from rayising.errors import InputError
+from rayising.inference.evidence import MAX_WITNESSES, Evidence, Witnesses
+from rayising.inference.resampling import Resampled, resample
+from rayising.kernels import shuffles
+from rayising.kernels.packing import take_samples
+from rayising.sampling.stream import gather
+from rayising.scan.tiles import Scannable, overlaps
+from rayising.values.keys import derive
+from rayising.values.samples import Samples
+from rayising.values.source import Source
+
+STATISTICS = ("max", "squares", "sum", "eigenvalue")
+MAX_SPINS = 4096
+EFFECT = "root mean square correlation beyond chance"
+
+
+def copy_nanoseconds(data: Source) -> float:
+    """The rough cost of one null copy, from the shape alone."""
+    n, k = data.n_spins, data.n_samples
+    n_strata = 1 if data.strata is None else int(data.strata.max()) + 1
+    return n * (0.15 * k + 100 * n_strata) + n * n * (2 + (k / 3000 + n_strata) * (4 if data.has_missing else 1))
+
+
+@dataclass(frozen=True)
+class Shuffles:
+    """The data stacked by stratum, as `kernels.shuffles` takes them."""
+
+    stacked: tuple[Words, Words, Integers, Integers]
+    roots: Floats
+    shift: bool
+    n_statistics: int
+    key: int
+
+    @classmethod
+    def of(cls, data: Samples, n_statistics: int, seed: int) -> Self:
+        planes = [data.bits, data.bits[:0] if data.observed is None else data.observed]
+        sizes = np.array([data.n_samples]) if data.strata is None else np.bincount(data.strata)
+        starts = np.concatenate([[0], np.cumsum(-(-sizes // 64))])
+        if data.strata is not None:
+            index = np.full(64 * starts[-1], -1)
+            places = np.arange(data.n_samples) + np.repeat(64 * starts[:-1] - (np.cumsum(sizes) - sizes), sizes)
+            index[places] = np.argsort(data.strata, kind="stable")
+            planes = [take_samples(plane, index) for plane in planes]
+            for plane in planes:
+                plane.flags.writeable = False
+        roots = np.sqrt(Scannable(data).margins.weights)
+        shift = data.rows == "time-series"
+        return cls((planes[0], planes[1], starts, sizes), roots, shift, n_statistics, derive(seed, "shuffles"))
+
+    def __call__(self, copies: range) -> Floats:
+        out = np.empty((len(copies), len(STATISTICS)))
+        with_eigenvalue = self.n_statistics == len(STATISTICS)
+        shuffles.shuffled_statistics(
+            *self.stacked, self.roots, self.shift, with_eigenvalue, self.key, copies.start, out
+        )
+        return out[:, : self.n_statistics]
+
+
+def shuffled_test(source: Source, *, seed: int, draws: int, max_only: bool = False) -> Evidence:
+    """Compare all four statistics, or the largest pair alone, with their values on rearranged columns."""
+    if source.n_spins > MAX_SPINS:
+        raise InputError(
+            f"Resampling, which strata and time series need, takes at most {MAX_SPINS:,} spins, not "
+            f"{source.n_spins:,}. Choose fewer columns, or test each stratum on its own."
+        )
+    names = STATISTICS[:1] if max_only else STATISTICS
+    copies = Shuffles.of(gather(source), len(names), seed)
+    found = resample(names, copies(range(-1, 0))[0], copies, draws=draws, nanoseconds=copy_nanoseconds(source))
+    witnesses, effect = _blame(copies, found)
+    calibration = "approximate" if copies.shift else "exact"
+    return found.evidence(witnesses=witnesses, effect=effect, effect_name=EFFECT, calibration=calibration)
+
+
+def _blame(copies: Shuffles, found: Resampled) -> tuple[Witnesses, float]:
+    """The strongest pairs, with correlations pooled over strata and p-values adjusted by the copies' maxima."""
+    bits, observed, starts, sizes = copies.stacked
+    pairs = np.empty((2, len(bits), len(bits)))
+    shuffles.deviations(bits, observed, starts, sizes, pairs)
+    u, v = np.nonzero(pairs[1] > 1e-12)
+    gap, variance = pairs[:, u, v]
+    score = (variance + abs(gap)) * np.log1p(abs(gap) / variance) - abs(gap)
+    rows = sizes.sum() if not len(observed) else overlaps(observed, observed, upper=True)[u, v]
+    freedom = np.maximum(rows - len(sizes), 1)
+    correlation = np.clip(gap / np.sqrt(variance * freedom), -1, 1)
+    weights = (copies.roots[u] * copies.roots[v]) ** 2
+    excess = (weights @ (correlation**2 - 1 / freedom)) / weights.sum() if len(u) else 0.0
+    top = np.argsort(-score, kind="stable")[:MAX_WITNESSES]
+    witnesses = Witnesses(u[top], v[top], correlation[top], found.tail("max", score[top]))
+    return witnesses.notable(), math.sqrt(max(excess, 0.0))

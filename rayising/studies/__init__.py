@@ -1,0 +1,1 @@
+"""Job files, Monte Carlo power studies, run folders and reports."""
