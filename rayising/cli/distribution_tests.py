@@ -1,1 +1,41 @@
-"""Commands."""
+"""`rayising test independence` and `rayising test identity`."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import rayising as ri
+from rayising.cli.inputs import data_options, model_options
+from rayising.cli.options import given, tests
+
+if TYPE_CHECKING:
+    from rayising.values.result import Result
+
+_resamples = click.option("--resamples", type=int, help="The most null copies to draw.")
+
+
+@click.command()
+@click.argument("data")
+@data_options
+@_resamples
+@tests("auto, resampling, one-pass, localization, learn-then-test")
+def independence(data: str, reading: dict[str, Any], **options: Any) -> "Result":
+    """Test whether the columns of DATA are independent."""
+    return ri.independence_test(ri.open_samples(data, **reading), **given(**options))
+
+
+@click.command()
+@click.argument("data")
+@click.option("--model", required=True, metavar="FILE", help="The model that the rows should follow.")
+@data_options
+@model_options
+@click.option("--fit-temperature", is_flag=True, help="Test the model up to a temperature, and report it.")
+@_resamples
+@tests("auto, resampling, one-pass")
+def identity(data: str, model: str, reading: dict[str, Any], model_reading: dict[str, Any], **options: Any) -> "Result":
+    """Test whether the rows of DATA are draws from a model."""
+    null = ri.read_model(model, **model_reading)
+    return ri.identity_test(ri.open_samples(data, **reading), null, **given(**options))
+
+
+TESTS = (independence, identity)
