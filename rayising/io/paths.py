@@ -1,0 +1,104 @@
+"""Files by local path or `pyarrow.fs` URI: reading them with clear errors, and replacing them whole."""
+
+import os
+import re
+import secrets
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+import pyarrow as pa
+from pyarrow import fs
+
+from rayising.errors import InputError
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+class File(NamedTuple):
+    """A place on some file system. `name` is how the user wrote it."""
+
+    system: Any
+    path: str
+    name: str
+
+    def open(self) -> Any:
+        return self.system.open_input_file(self.path)
+
+    def stamp(self) -> tuple[int, int]:
+        """The size and time of an existing file, which tell whether it has been replaced."""
+        info = self.system.get_file_info(self.path)
+        if info.type == fs.FileType.NotFound:
+            raise InputError("There is no such file.")
+        if info.type != fs.FileType.File:
+            raise InputError(f"This is a {'folder' if info.type == fs.FileType.Directory else 'pipe'}, not a file.")
+        return info.size, info.mtime_ns
+
+    def starts_with(self, magic: bytes) -> bool:
+        with self.open() as stream:
+            return bool(stream.read(len(magic)) == magic)
+
+    def beside(self, suffix: str) -> "File":
+        """The file of the same name with another ending."""
+        return File(self.system, *(os.path.splitext(text)[0] + suffix for text in (self.path, self.name)))
+
+    @property
+    def suffix(self) -> str:
+        return os.path.splitext(self.path)[1].lower()
+
+    @property
+    def is_local(self) -> bool:
+        return isinstance(self.system, fs.LocalFileSystem)
+
+
+def locate(path: PathLike) -> File:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"Expected the path of a file, not a {type(path).__name__}.")
+    name = os.fspath(path)
+    if not re.match(r"[a-zA-Z][\w+.-]+://", name):
+        return File(fs.LocalFileSystem(), os.path.abspath(os.path.expanduser(name)), name)
+    with blaming(name):
+        system, inner = fs.FileSystem.from_uri(name)
+    return File(system, inner, name)
+
+
+@contextmanager
+def blaming(name: str) -> Iterator[None]:
+    """Turn what goes wrong with a file into an `InputError` that starts with its name."""
+    try:
+        yield
+    except MemoryError:
+        raise
+    except (InputError, OSError, pa.ArrowException) as error:
+        raise InputError(f"{name}: {error}") from None
+
+
+@contextmanager
+def replacing(file: File) -> Iterator[Any]:
+    """An output stream whose bytes become the file only if the block succeeds.
+
+    A local file is renamed into place. An object store has no rename, so the file is finished on local disk first.
+    """
+    if not file.is_local:
+        with tempfile.TemporaryDirectory() as folder:
+            with pa.OSFile(spool := os.path.join(folder, "upload"), "wb") as stream:
+                yield stream
+            fs.copy_files(spool, file.path, destination_filesystem=file.system)
+        return
+    target = Path(file.path).resolve()
+    if target.exists() and not target.is_file():
+        raise InputError(f"{file.name} cannot be written: it is a folder or a device. Name a file.")
+    draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft.touch()
+    except OSError as error:
+        raise InputError(f"{file.name} cannot be written: {error.strerror} ({target.parent}).") from None
+    try:
+        with pa.OSFile(str(draft), "wb") as stream:
+            yield stream
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,47 @@
+"""Result tables, as Parquet or as CSV that a spreadsheet opens safely."""
+
+import json
+import re
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as csv
+import pyarrow.parquet as pq
+
+from rayising.errors import InputError
+from rayising.io.paths import File, PathLike, locate, replacing
+
+_FORMULA = r"^('*[=+\-@\t\r])"
+
+
+def as_text(label: str) -> str:
+    """The label behind an apostrophe if a spreadsheet would run it as a formula. Quotes do not stop that."""
+    return re.sub(_FORMULA, r"'\1", label)
+
+
+def check_table_path(path: PathLike) -> File:
+    """Refuse a path that `write_table` would refuse, before any work is done."""
+    if (file := locate(path)).suffix not in (".parquet", ".csv"):
+        raise InputError(f"{file.name}: The name must end in .parquet or .csv.")
+    return file
+
+
+def write_table(table: pa.Table, path: PathLike) -> None:
+    """Write Parquet or CSV, by the name's ending. In CSV, lists are JSON text."""
+    file = check_table_path(path)
+    with replacing(file) as stream:
+        if file.suffix == ".parquet":
+            pq.write_table(table, stream, compression="zstd")
+        else:
+            csv.write_csv(pa.table([*map(_plain, table.columns)], [*map(as_text, table.column_names)]), stream)
+
+
+def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    kind = column.type
+    if pa.types.is_nested(kind):
+        return pa.array([None if cell is None else json.dumps(cell) for cell in column.to_pylist()], pa.string())
+    if pa.types.is_dictionary(kind):
+        return _plain(column.cast(kind.value_type))
+    if kind in (pa.string(), pa.large_string(), pa.string_view()):
+        return pc.replace_substring_regex(column.cast(pa.large_string()), _FORMULA, r"'\1")
+    return column
