@@ -36,6 +36,7 @@ from .errors import Refusal as Refusal
 from .plots.figures import plot as plot
 from .studies.power import iter_power as iter_power
 from .studies.power import power as power
+from .studies.power import required_samples as required_samples
 from .studies.runs import read_run as read_run
 from .values.model import IsingModel as IsingModel
 from .values.result import Result as Result

@@ -8,6 +8,7 @@ import numpy as np
 
 from rayising.arrays import Floats, Integers, Words
 from rayising.errors import InputError
+from rayising.inference.bennett import bennett
 from rayising.inference.evidence import MAX_WITNESSES, Evidence, Witnesses
 from rayising.inference.resampling import Resampled, resample
 from rayising.kernels import shuffles
@@ -87,7 +88,7 @@ def _blame(copies: Shuffles, found: Resampled) -> tuple[Witnesses, float]:
     shuffles.deviations(bits, observed, starts, sizes, pairs)
     u, v = np.nonzero(pairs[1] > 1e-12)
     gap, variance = pairs[:, u, v]
-    score = (variance + abs(gap)) * np.log1p(abs(gap) / variance) - abs(gap)
+    score = bennett(gap, variance)
     rows = sizes.sum() if not len(observed) else overlaps(observed, observed, upper=True)[u, v]
     freedom = np.maximum(rows - len(sizes), 1)
     correlation = np.clip(gap / np.sqrt(variance * freedom), -1, 1)

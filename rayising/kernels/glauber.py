@@ -14,9 +14,9 @@ from rayising.kernels.simd import BIT, F32, I8, I16, I32, I64, Code, Memory, Val
 
 GROUP = 3
 """Neighbours that the dense kernel adds with one table look-up."""
-_LANES = 16 if cpu_has("avx512f") else 8
-_PARTS = 64 // _LANES
-_MASKS = -(np.arange(256, dtype=np.int32)[:, None] >> np.arange(8, dtype=np.int32) & 1)
+LANES = 16 if cpu_has("avx512f") else 8
+PARTS = 64 // LANES
+MASKS = -(np.arange(256, dtype=np.int32)[:, None] >> np.arange(8, dtype=np.int32) & 1)
 # 2**f on [-1/2, 1/2], highest power first; the relative error is under 2e-7 with rounding.
 _EXP2 = (0.000154614, 0.001340043, 0.009618057, 0.05550327, 0.2402265, 0.6931472, 1.0)
 _ROUND = 1.5 * 2**23
@@ -30,8 +30,8 @@ def _joined(parts: list[Value]) -> Value:
     return parts[0]
 
 
-def _draw(log_odds: Value, source: Generator) -> Value:
-    """New spins, a multiple of 16. The rarer outcome is the one drawn, so that its small chance keeps its precision."""
+def larger_odds(log_odds: Value) -> Value:
+    """2 ** |log_odds|, capped at 2 ** 60."""
     size = log_odds.call("fabs.{}")
     size = (size < 60.0).select(size, 60.0)
     shifted = size + _ROUND
@@ -40,10 +40,15 @@ def _draw(log_odds: Value, source: Generator) -> Value:
     for coefficient in _EXP2[1:]:
         power = power * fraction + coefficient
     integers = vector(I32, size.kind.count)
-    odds = (power.view(integers) + (shifted.view(integers) << 23)).view(size.kind)
-    random = _joined([source.next() for _ in range(size.kind.count // 16)]).view(integers)
+    return (power.view(integers) + (shifted.view(integers) << 23)).view(size.kind)
+
+
+def _draw(log_odds: Value, source: Generator) -> Value:
+    """New spins, a multiple of 16. The rarer outcome is the one drawn, so that its small chance keeps its precision."""
+    lanes = log_odds.kind.count
+    random = _joined([source.next() for _ in range(lanes // 16)]).view(vector(I32, lanes))
     uniform = ((random >> 1) | 1).convert("sitofp", F32)
-    return (uniform * (odds + 1.0) < 2.0**31) ^ (log_odds.like(0.0) < log_odds)
+    return (uniform * (larger_odds(log_odds) + 1.0) < 2.0**31) ^ (log_odds.like(0.0) < log_odds)
 
 
 def _draw_all(totals: list[Variable], source: Generator) -> Value:
@@ -52,11 +57,12 @@ def _draw_all(totals: list[Variable], source: Generator) -> Value:
     return _joined([_draw(_joined(values[i : i + 4]), source) for i in range(0, len(values), 4)])
 
 
-def _add_where(total: Value, weight: Value, spins: Memory, part: Value, masks: Memory) -> Value:
-    if _LANES == 16:
+def add_where(total: Value, weight: Value, spins: Memory, part: Value, masks: Memory) -> Value:
+    """Add `weight` in the lanes whose bit is set in piece `part` of `spins`, which is LANES bits wide."""
+    if LANES == 16:
         return spins.load(I16, part).view(vector(BIT, 16)).select(total + weight, total)
     mask = masks.load(vector(I32, 8), spins.load(I8, part).convert("zext", I64) * 8)
-    return total + (mask & weight.view(I32)).view(total.kind)
+    return total + (mask & total.like(weight).view(mask.kind)).view(total.kind)
 
 
 @vectorised
@@ -76,11 +82,11 @@ def _sweep(
     source = Generator(state)
     with code.loop(0, n_spins) as visit:
         u = first + visit * step
-        totals = [Variable(fields.load(F32, u).spread(_LANES)) for _ in range(_PARTS)]
+        totals = [Variable(fields.load(F32, u).spread(LANES)) for _ in range(PARTS)]
         with code.loop(starts.load(I64, u), starts.load(I64, u + 1)) as edge:
             v, weight = neighbours.load(I32, edge).convert("zext", I64), weights.load(F32, edge)
             for part, total in enumerate(totals):
-                total.value = _add_where(total.value, weight, spins, v * _PARTS + part, masks)
+                total.value = add_where(total.value, weight, spins, v * PARTS + part, masks)
         spins.store(_draw_all(totals, source).view(I64), u)
     source.save()
 
@@ -103,7 +109,7 @@ def sweep(
     n_spins = len(spins)
     first, step = (n_spins - 1, -1) if backwards else (0, 1)
     for _ in range(sweeps):
-        _sweep(starts, neighbours, weights, fields, spins, state, n_spins, first, step, _MASKS)
+        _sweep(starts, neighbours, weights, fields, spins, state, n_spins, first, step, MASKS)
 
 
 @kernel
@@ -136,11 +142,11 @@ def _dense_sweep(
     source = Generator(state)
     n_groups = tables.strides[0] >> 5
     with code.loop(0, n_groups) as own, code.loop(0, GROUP) as place, code.when((u := own * GROUP + place) < n_spins):
-        totals = [Variable(fields.load(F32, u).spread(_LANES)) for _ in range(_PARTS)]
+        totals = [Variable(fields.load(F32, u).spread(LANES)) for _ in range(PARTS)]
         with code.loop(0, n_groups) as group:
-            table = tables.row(u).load(vector(F32, 8), group * 8).shuffle([lane % 8 for lane in range(_LANES)])
+            table = tables.row(u).load(vector(F32, 8), group * 8).shuffle([lane % 8 for lane in range(LANES)])
             for part, total in enumerate(totals):
-                total.value += table.lookup(codes.load(vector(I32, _LANES), group * 64 + part * _LANES))
+                total.value += table.lookup(codes.load(vector(I32, LANES), group * 64 + part * LANES))
         up, old = _draw_all(totals, source), codes.load(vector(I32, 64), own * 64)
         bit = (place.like(1) << place).convert("trunc", I32)
         spins.store(up.view(I64), u)

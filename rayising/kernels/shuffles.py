@@ -10,6 +10,7 @@ import numpy as np
 
 from rayising.arrays import Array, Floats, Integers, Words
 from rayising.kernels.counts import add_counts, count_ones
+from rayising.kernels.departures import larger_surprise
 from rayising.kernels.jit import compiled, helper, kernel, typed
 from rayising.kernels.rng import below, generator, random_word
 from rayising.kernels.simd import popcount
@@ -123,7 +124,6 @@ def _standardise(gaps: Floats, variances: Floats, weight: float, roots: Floats, 
 def statistics(pairs: Floats, roots: Floats, eigenvalue: bool, matrix: Array, out: Floats) -> None:
     """From `deviations`: the largest pair, the weighted sum of squares, the |sum| and the top eigenvalue.
 
-    A pair scores Bennett's exponent, which is z^2 / 2 for common spins and discounts coincidences of rare ones.
     `roots` are the square roots of the spins' weights. `matrix` (n, n padded to 16) is float32 scratch, first zero.
     """
     n_spins, peak, squares, total = len(roots), 0.0, 0.0, 0.0
@@ -132,9 +132,7 @@ def statistics(pairs: Floats, roots: Floats, eigenvalue: bool, matrix: Array, ou
         more_squares, more = _standardise(gaps, variances, roots[u], roots[u + 1 :], matrix[u, u + 1 :])
         squares, total = squares + more_squares, total + more
         for v in range(len(gaps)):
-            if gaps[v] * gaps[v] > 2 * peak * variances[v] and variances[v] > 1e-12:
-                gap = abs(gaps[v])
-                peak = max(peak, (variances[v] + gap) * math.log1p(gap / variances[v]) - gap)
+            peak = larger_surprise(peak, gaps[v], variances[v])
     out[0], out[1], out[2], out[3] = peak, squares, abs(total), top_eigenvalue(matrix) if eigenvalue else 0.0
 
 

@@ -43,6 +43,7 @@ class Value:
         self.is_float = _element(self.kind) in (F32, F64)
 
     __add__, __sub__, __mul__ = _operator("add", "fadd"), _operator("sub", "fsub"), _operator("mul", "fmul")
+    __truediv__ = _operator("sdiv", "fdiv")
     __and__, __or__, __xor__ = _operator("and_"), _operator("or_"), _operator("xor")
     __lshift__, __rshift__ = _operator("shl"), _operator("lshr")
 

@@ -198,8 +198,9 @@ def _count_margins(source: Source, index: int) -> Summary:
     return {"counts": counts}
 
 
-def _joined(left: Summary, right: Summary) -> Summary:
-    return {"counts": np.concatenate([left["counts"], right["counts"]], axis=1)}
+def joined(left: Summary, right: Summary) -> Summary:
+    """The merge that lays arrays end to end along their last axis."""
+    return {name: np.concatenate([left[name], right[name]], axis=-1) for name in left}
 
 
 class Scannable:
@@ -210,7 +211,7 @@ class Scannable:
         self.whole = whole_tile(source) if by_samples(source) else None
         if self.whole is None:
             n_units = -(-source.n_spins // (8 * PANEL))
-            self.margins = Margins(*fold(partial(_count_margins, source), _joined, n_units, "margins")["counts"])
+            self.margins = Margins(*fold(partial(_count_margins, source), joined, n_units, "margins")["counts"])
         else:
             both, _, _, total = self.whole.tables
             self.margins = Margins(both.diagonal().copy(), np.broadcast_to(total, both.shape).diagonal().copy())

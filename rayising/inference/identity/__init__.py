@@ -1,0 +1,69 @@
+"""The default identity test: fields, moments, scores on the model's edges and energy, combined."""
+
+from dataclasses import replace
+
+from rayising.inference.evidence import Component, Evidence, bonferroni
+from rayising.inference.identity.copies import MAX_SPINS, copied_test, copy_nanoseconds
+from rayising.inference.identity.residuals import Conditionals, fit_factor
+from rayising.inference.identity.strongest import strongest_scores
+from rayising.inference.identity.swaps import swap_test
+from rayising.sampling.choose import trusted_sampler
+from rayising.sampling.stream import Stream, gather
+from rayising.values.keys import derive
+from rayising.values.model import IsingModel
+from rayising.values.source import Source
+
+_CHEAP_NANOSECONDS = 1e10
+_EFFECT = "estimated error in the coupling or field most to blame"
+_BLIND = "Each spin was checked given the others, but wrong weights between distant modes would go unseen: "
+
+
+def combined_test(
+    source: Source, model: IsingModel, *, seed: int, draws: int, fit_temperature: bool, resample: bool | None = None
+) -> Evidence:
+    """Compare complete data with null copies while that is cheap, and with one partner for each row beyond."""
+    data, details = gather(source), {}
+    if fit_temperature:
+        factor, error = fit_factor(Conditionals.of(model), data)
+        model = model.scaled(factor)
+        details = {"temperature": 1 / factor if factor else None, "inverse_temperature": factor}
+        details["inverse_temperature_error"] = error
+    conditionals, trusted = Conditionals.of(model), trusted_sampler(model)
+    sampler = trusted[0] if trusted else None
+    if resample is None:
+        resample = data.n_spins <= MAX_SPINS and draws * copy_nanoseconds(data, model, sampler) <= _CHEAP_NANOSECONDS
+    moved = conditionals.moved(data, (1, 1), derive(seed, "partners"))
+    witnesses, surprise = strongest_scores(conditionals, model, data, moved)
+    grounds = {"witnesses": witnesses, "effect": abs(float(witnesses.effect[0])), "effect_name": _EFFECT}
+    if resample:
+        evidence = copied_test(data, model, sampler, seed=seed, draws=draws, refit=fit_temperature).evidence(**grounds)
+    else:
+        # A fitted temperature is too rough for a comparison with fresh draws, and leaves no energy to test.
+        partners = {"local": moved}
+        if sampler and not fit_temperature:
+            partners["global"] = gather(Stream(sampler, derive(seed, "fresh"), data.labels, data.n_samples, {}))
+        swaps = [
+            swap_test(name, data, other, model, seed, draws, not fit_temperature) for name, other in partners.items()
+        ]
+        strongest = Component("max score", surprise, float(witnesses.pvalue.min()))
+        evidence = _with_swaps(strongest, [swap.evidence() for swap in swaps], grounds)
+    if sampler is None:
+        evidence = evidence.noting(_BLIND + "the model cannot be sampled with a guarantee.")
+    elif fit_temperature and not resample:
+        evidence = evidence.noting(_BLIND + 'with a fitted temperature, only method="resampling" sees them.')
+    return replace(evidence, details=details, calibration="approximate" if fit_temperature else evidence.calibration)
+
+
+def _with_swaps(strongest: Component, swaps: list[Evidence], grounds: dict[str, object]) -> Evidence:
+    """Bonferroni over the strongest pair and each swap test; the latter then list their own statistics."""
+    parts = [bonferroni([strongest], calibration="bound"), *swaps]
+    parts.sort(key=lambda part: part.pvalue)
+    return replace(
+        parts[0],
+        pvalue=min(1.0, len(parts) * parts[0].pvalue),
+        calibration="bound",
+        components=[component for part in parts for component in part.components],
+        n_resamples=sum(part.n_resamples for part in parts),
+        mc_error=len(parts) * parts[0].mc_error,
+        **grounds,  # type: ignore[arg-type]
+    )

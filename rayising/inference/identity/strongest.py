@@ -1,0 +1,71 @@
+"""The field or pair with the largest score, over all pairs in one pass: screen, then verify.
+
+Given the other spins, u's residuals are independent, at most 2 in size, and of known variance. Their sum against
+any x_v therefore obeys Bennett's and Hoeffding's bounds, and a union over all n^2 sums holds whatever the screen.
+"""
+
+import math
+from functools import partial
+
+import numpy as np
+from scipy.special import chdtri
+
+from rayising.arrays import Floats, Integers
+from rayising.engine.run import Summary
+from rayising.inference.bennett import bennett
+from rayising.inference.evidence import MAX_WITNESSES, Witnesses
+from rayising.inference.identity.residuals import Conditionals, Partners
+from rayising.kernels.conditionals import moved_pairs
+from rayising.kernels.counts import count_ones
+from rayising.scan.tiles import Tiling, joined, overlaps
+from rayising.values.model import IsingModel
+from rayising.values.samples import Samples
+
+_VERIFY_ALL = 256
+_CANDIDATES_A_SPIN = 20
+
+
+def strongest_scores(
+    conditionals: Conditionals, model: IsingModel, data: Samples, moved: Samples
+) -> tuple[Witnesses, float]:
+    """The fields and pairs most to blame, and the largest surprise. An effect estimates data minus model."""
+    n, k = data.n_spins, data.n_samples
+    u, v = np.triu_indices(n, 1) if n <= _VERIFY_ALL else _candidates(model, data, moved)
+    scores = conditionals.scores(data, Partners.of(n, u, v))
+    ends = np.stack([u, v])
+
+    def surprises(sums: Floats, variances: Floats) -> Floats:
+        return np.asarray(np.maximum(bennett(sums / 2, variances / 4), sums**2 / (2 * k)))
+
+    surprise = np.concatenate(
+        [surprises(scores.fields, scores.variances), surprises(scores.pairs, scores.variances[ends]).max(axis=0)]
+    )
+    total = np.concatenate([scores.fields, scores.pairs.sum(axis=0)])
+    variance = np.concatenate([scores.variances, scores.variances[ends].sum(axis=0)]) + 1
+    pvalue = np.minimum(1.0, 2.0 * n * n * np.exp(-surprise))
+    # A wrong coupling moves the scores of both its ends, which sets it apart from the pairs that it merely touches.
+    notable = np.flatnonzero((pvalue < 1) | (surprise == surprise.max()))
+    ranked = notable[np.argsort(-bennett(total[notable] / 2, variance[notable] / 4), kind="stable")][:MAX_WITNESSES]
+    every = Witnesses(np.concatenate([np.arange(n), u]), np.concatenate([np.full(n, -1), v]), total / variance, pvalue)
+    return every.take(ranked), float(surprise.max())
+
+
+def _candidates(model: IsingModel, data: Samples, moved: Samples) -> tuple[Integers, Integers]:
+    """The model's edges, and the pairs whose moment changes most when the rows take a step under the model."""
+    n = data.n_spins
+    differing = count_ones(data.bits ^ moved.bits)
+    spins = np.array([count_ones(data.bits) - count_ones(moved.bits), differing, differing / data.n_samples])
+    screen = partial(_screen, data, moved, spins, 2 * _CANDIDATES_A_SPIN / n)
+    found = Tiling(n).fold(screen, joined)
+    u, v = np.divmod(np.union1d(found["pairs"], model.edges[0] * n + model.edges[1]), n)
+    return u, v
+
+
+def _screen(data: Samples, moved: Samples, spins: Floats, share: float, rows: range, columns: range) -> Summary:
+    left, right = slice(rows.start, rows.stop), slice(columns.start, columns.stop)
+    change = overlaps(data.bits[left], data.bits[right], left == right)
+    change -= overlaps(moved.bits[left], moved.bits[right], left == right)
+    heap = np.empty((16 + math.ceil(2 * share * change.size), 4))
+    sides = spins[:, left].copy(), spins[:, right].copy()
+    size = moved_pairs(change, *sides, rows.start, columns.start, chdtri(1, share), heap)
+    return {"pairs": heap[:size, 1].astype(np.int64) * data.n_spins + heap[:size, 2].astype(np.int64)}

@@ -1,0 +1,76 @@
+"""Identity by row swaps, which cost a few popcounts for each spin and edge.
+
+Each row has a partner: a reversible step from it, or a fresh draw. Under the null the two are exchangeable, so
+swapping them in a random set of rows gives exact copies of any statistic of their differences.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rayising.arrays import Array, Floats, Words
+from rayising.inference.resampling import Resampled, resample
+from rayising.kernels.counts import count_ones
+from rayising.scan.tiles import overlaps
+from rayising.values.keys import derive, numpy_generator
+from rayising.values.model import IsingModel
+from rayising.values.samples import Samples
+
+_NAMES = {"local": ("fields", "edge scores", "local energy"), "global": ("means", "edge moments", "energy")}
+_CHUNK_WORDS = 256
+_CHUNK_FEATURES = 2048
+
+
+@dataclass(frozen=True)
+class _Swaps:
+    """A feature is a spin, or the disagreement of an edge's ends. `weights` are their parts in the exponent."""
+
+    bits: Words
+    moved: Words
+    ends: tuple[Array, Array]
+    weights: Floats
+    n_statistics: int
+    key: int
+
+    def __call__(self, copies: range) -> Floats:
+        """Copy -1 swaps nothing."""
+        n_spins, out = len(self.bits), np.zeros((len(copies), 3))
+        for start in range(0, len(self.weights), _CHUNK_FEATURES):
+            features = np.arange(start, min(start + _CHUNK_FEATURES, len(self.weights)))
+            gaps, sizes = self._differences(features, copies)
+            squares = gaps**2 / (sizes[:, None] + 1)
+            out[:, 0] += squares[features < n_spins].sum(axis=0)
+            out[:, 1] += squares[features >= n_spins].sum(axis=0)
+            out[:, 2] += np.einsum("f,fc->c", self.weights[features], gaps)
+        return abs(out[:, : self.n_statistics])
+
+    def _differences(self, features: Array, copies: range) -> tuple[Floats, Array]:
+        """Each feature's count in the data less that in the partners, for each copy; and the rows that differ."""
+        n_spins = len(self.bits)
+        nodes, edges = features[features < n_spins], features[features >= n_spins] - n_spins
+        gaps, sizes = np.zeros((len(features), len(copies))), np.zeros(len(features), np.int64)
+        for first in range(0, self.bits.shape[1], _CHUNK_WORDS):
+            own, differing = (
+                np.vstack([plane[nodes], plane[self.ends[0][edges]] ^ plane[self.ends[1][edges]]])
+                for plane in (self.bits[:, first : first + _CHUNK_WORDS], self.moved[:, first : first + _CHUNK_WORDS])
+            )
+            own &= differing
+            counts = count_ones(differing)
+            sizes += counts
+            gaps += (2 * count_ones(own) - counts)[:, None]
+            if copies.start >= 0:
+                rng = numpy_generator(self.key, "rows", copies.start, first)
+                swapped = rng.integers(2**64, size=(len(copies), own.shape[1]), dtype=np.uint64)
+                gaps -= 4 * overlaps(own, swapped) - 2 * overlaps(differing, swapped)
+        return gaps, sizes
+
+
+def swap_test(
+    kind: str, data: Samples, partners: Samples, model: IsingModel, seed: int, draws: int, with_energy: bool
+) -> Resampled:
+    """Compare the data's fields, edges and energy with those of their "local" or "global" partners."""
+    names, (u, v, couplings) = _NAMES[kind][: 2 + with_energy], model.edges
+    weights = 2 * np.concatenate([model.fields, -couplings]) / data.n_samples
+    swaps = _Swaps(data.bits, data.bits ^ partners.bits, (u, v), weights, len(names), derive(seed, f"{kind} swaps"))
+    # Copies are counted side by side in vector lanes, so a full batch costs little more than one.
+    return resample(names, swaps(range(-1, 0))[0], swaps, draws=draws, nanoseconds=0)

@@ -1,0 +1,109 @@
+"""Figures of a result or a power study. They use no pyplot state, so they work without a screen."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import matplotlib
+import numpy as np
+import pyarrow as pa
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+
+from rayising.errors import InputError
+from rayising.values.result import Result
+
+_SIGNIFICANT, _PLAIN = "#c2410c", "#94a3b8"
+_MAX_BARS = 12
+_STYLE: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False, "font.size": 9}
+
+
+def plot(subject: Any) -> Figure:
+    """A matplotlib figure of a test's `Result`, or of a table from `power`, or of a study job's run or results.
+
+    A result shows each statistic's p-value and the witnesses' effects. A study shows power against sample size,
+    and the distribution of p-values at the largest size, which under a true null stays on or below the diagonal.
+    """
+    if isinstance(subject, Result):
+        title = f"{subject.test} test: {subject.conclusion} (p = {subject.pvalue:.3g})"
+        return result_figure(subject.components, subject.witnesses, subject.alpha, title)
+    table = getattr(subject, "results", subject)
+    if not (isinstance(table, pa.Table) and {"power", "pvalues"} <= set(table.column_names)):
+        raise InputError(f"plot takes a test's result or a power study's table, not this {type(subject).__name__}.")
+    return study_figure(table)
+
+
+def result_figure(components: pa.Table, witnesses: pa.Table, alpha: float, title: str = "") -> Figure:
+    statistics, blamed = components.to_pylist(), witnesses.slice(0, _MAX_BARS).to_pylist()
+    with matplotlib.rc_context(_STYLE):
+        figure = Figure((9, 1.4 + 0.22 * max(len(statistics), len(blamed), 3)), layout="constrained")
+        left, right = figure.subplots(1, 2)
+        if title:
+            figure.suptitle(title)
+        _bars(
+            left,
+            statistics,
+            [row["name"] for row in statistics],
+            [-np.log10(row["pvalue"]) for row in statistics],
+            alpha,
+        )
+        left.axvline(-np.log10(alpha), color="black", linestyle=":", linewidth=1)
+        left.set(title="Each statistic on its own", xlabel=f"-log10 p (dotted: {alpha:g})")
+        names = [" – ".join(_short(row[end]) for end in "uv" if row[end] is not None) for row in blamed]
+        _bars(right, blamed, names, [row["effect"] for row in blamed], alpha)
+        right.axvline(0, color="black", linewidth=0.8)
+        right.set(title="Witnesses" if blamed else "No witnesses", xlabel=f"effect (orange: adjusted p <= {alpha:g})")
+    return figure
+
+
+def _short(label: object) -> str:
+    return text if len(text := str(label)) <= 24 else text[:23] + "…"
+
+
+def _bars(axes: Axes, rows: list[dict[str, Any]], names: list[str], lengths: list[float], alpha: float) -> None:
+    colours = [_SIGNIFICANT if row["pvalue"] is not None and row["pvalue"] <= alpha else _PLAIN for row in rows]
+    axes.barh(range(len(rows)), lengths, color=colours)
+    axes.set_yticks(range(len(rows)), names)
+    axes.set_ylim(max(len(rows), 3) - 0.4, -0.6)
+
+
+def _curves(table: pa.Table) -> Iterator[tuple[str, list[dict[str, Any]]]]:
+    curves: dict[str, list[dict[str, Any]]] = {}
+    for row in table.to_pylist():
+        curves.setdefault(row.get("name", ""), []).append(row)
+    for name, rows in curves.items():
+        yield name, sorted(rows, key=lambda row: row["n_samples"])
+
+
+def study_figure(table: pa.Table) -> Figure:
+    curves = list(_curves(table))
+    with matplotlib.rc_context(_STYLE):
+        figure = Figure((9, 3.6 + 0.18 * len(curves)), layout="constrained")
+        left, right = figure.subplots(1, 2)
+        lines = []
+        for index, (_, rows) in enumerate(curves):
+            style: Any = {"color": f"C{index % 10}", "linestyle": ("-", "--", "-.", ":")[index // 10 % 4]}
+            k, power, low, high = np.array(
+                [[row[name] for row in rows] for name in ("n_samples", "power", "low", "high")]
+            )
+            lines.append(left.errorbar(k, power, [power - low, high - power], marker="o", markersize=3, **style))
+            pvalues = np.sort([pvalue for pvalue in rows[-1]["pvalues"] if pvalue is not None])
+            shares = np.append(np.arange(len(pvalues) + 1), len(pvalues)) / rows[-1]["replicates"]
+            right.step(np.concatenate([[0], pvalues, [1]]), shares, where="post", **style)
+        for alpha in set(table["alpha"].to_pylist()):
+            left.axhline(alpha, color="black", linestyle=":", linewidth=1)
+        left.set(
+            title="Power, with 95% intervals",
+            xlabel="samples",
+            ylabel="share rejected",
+            xscale="log",
+            ylim=(-0.02, 1.02),
+        )
+        left.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        left.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+        left.xaxis.set_minor_formatter(NullFormatter())
+        right.plot([0, 1], [0, 1], color="black", linestyle=":", linewidth=1)
+        right.set(title="P-values at the largest size", xlabel="level", ylabel="share at or below it")
+        if "name" in table.column_names:
+            figure.legend(lines, [name for name, _ in curves], loc="outside lower center", frameon=False)
+    return figure

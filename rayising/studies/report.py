@@ -1,0 +1,58 @@
+"""One self-contained HTML page for a run folder."""
+
+import base64
+import io
+import json
+from importlib import resources
+from typing import Any
+
+import jinja2
+import pyarrow as pa
+import pyarrow.compute as pc
+from matplotlib.figure import Figure
+
+from rayising.plots.figures import result_figure, study_figure
+
+_CURVES_A_FIGURE = 8
+_WITNESSES_SHOWN = 10
+
+
+def render(run: Any) -> str:
+    """The page for what `read_run` returned. Every text of the user's is escaped, and nothing is fetched."""
+    results, tests, figures = run.results, [], []
+    if "power" in results.column_names:
+        names = pc.unique(results["name"])
+        for start in range(0, len(names), _CURVES_A_FIGURE):
+            figures.append(
+                _image(study_figure(results.filter(pc.is_in(results["name"], names[start:][:_CURVES_A_FIGURE]))))
+            )
+    elif "pvalue" in results.column_names:
+        for row in results.to_pylist():
+            components, witnesses = (_of(table, row["name"]) for table in (run.components, run.witnesses))
+            shown = {
+                "witnesses": witnesses.slice(0, _WITNESSES_SHOWN).to_pylist(),
+                "details": json.loads(row["details"]),
+            }
+            tests.append(row | shown | {"figure": _image(result_figure(components, witnesses, row["alpha"]))})
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    environment.filters["number"] = _number
+    page = environment.from_string(resources.files(__package__).joinpath("report.html").read_text("utf-8"))
+    studies = results.to_pylist() if figures else []
+    manifest = json.dumps(run.manifest, indent=2, ensure_ascii=False)
+    return page.render(finished=run.finished, tests=tests, figures=figures, studies=studies, manifest=manifest)
+
+
+def _of(table: pa.Table, name: str) -> pa.Table:
+    return table.filter(pc.equal(table["name"], name))
+
+
+def _image(figure: Figure) -> str:
+    png = io.BytesIO()
+    figure.savefig(png, format="png", dpi=160, metadata={"Software": None})
+    return "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()
+
+
+def _number(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.3g}"
+    return "" if value is None else f"{value:,}" if type(value) is int else str(value)

@@ -1,0 +1,108 @@
+"""Counts, correlations and moments against numpy, at sizes that fall between the kernels' blocks."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import rayising as ri
+from rayising.kernels.hypergeometric import familywise, surprise
+from rayising.kernels.packing import row_sums
+from rayising.scan import tiles
+from rayising.scan.strongest import Strongest
+
+SHAPES = [(2, 3), (5, 63), (65, 65), (129, 257), (200, 1000), (1030, 70), (7, 16385), (170, 20001)]
+
+
+def cells(n, k, missing=0.0):
+    rng = np.random.default_rng([n, k])
+    values = (rng.random((k, n)) < rng.uniform(0.02, 0.98, n)).astype(float)
+    values[rng.random((k, n)) < missing] = np.nan
+    return values
+
+
+def pairwise_correlations(values):
+    seen, x = np.isfinite(values).astype(float), np.nan_to_num(values)
+    both, a, k = x.T @ x, x.T @ seen, seen.T @ seen
+    with np.errstate(invalid="ignore"):
+        return (k * both - a * a.T) / np.sqrt(a * (k - a) * a.T * (k - a.T))
+
+
+@pytest.mark.parametrize(("n", "k"), SHAPES)
+def test_overlaps_equal_numpy(n, k):
+    x, y = cells(n, k), cells(n // 2 + 1, k)
+    x[:, 0] = y[:, 0] = 1  # the fullest counters
+    left, right = ri.Samples.from_numpy(x), ri.Samples.from_numpy(y)
+    np.testing.assert_array_equal(tiles.overlaps(left.bits, right.bits), x.T @ y)
+    np.testing.assert_array_equal(np.triu(tiles.overlaps(left.bits, left.bits, upper=True)), np.triu(x.T @ x))
+    np.testing.assert_array_equal(row_sums(left.bits, k), x.sum(axis=1))
+
+
+@pytest.mark.parametrize("missing", [0.0, 0.2])
+@pytest.mark.parametrize(("n", "k"), SHAPES)
+def test_correlations_equal_numpy(n, k, missing):
+    values = cells(n, k, missing)
+    expected = pairwise_correlations(values)
+    sizes = np.sort(abs(expected[np.triu_indices(n, 1)]))
+    sizes = sizes[np.isfinite(sizes)][::-1]
+    for options, wanted in (({}, sizes), ({"top": 7}, sizes[:7]), ({"above": 0.0123}, sizes[sizes > 0.0123])):
+        u, v, found = (column.to_numpy() for column in ri.correlations(values, **options).columns)
+        np.testing.assert_allclose(abs(found), wanted, atol=1e-12)
+        np.testing.assert_allclose(found, expected[u, v], atol=1e-12)
+
+
+def test_ties_go_to_the_smaller_pair():
+    duplicates = np.tile(cells(1, 50), (1, 2100))
+    assert ri.correlations(duplicates, top=3).select("uv").to_pydict() == {"u": [0, 0, 0], "v": [1, 2, 3]}
+
+
+@pytest.mark.parametrize("missing", [0.0, 0.2])
+@pytest.mark.parametrize(("n", "k"), [(5, 63), (1030, 70), (7, 16385)])
+def test_moments_equal_numpy(n, k, missing):
+    x = ri.Samples.from_numpy(cells(n, k, missing))
+    spins = np.column_stack([x.to_numpy(), np.ones(k)])
+    expected = (spins.T @ spins) / (abs(spins).T @ abs(spins))
+    for pairs, n_pairs in ((None, n * (n - 1) // 2), ([(3, 1), (0, 4)], 2)):
+        table = ri.moments(x, pairs)
+        assert len(table) == n + n_pairs
+        np.testing.assert_allclose(table["moment"], expected[table["u"], table["v"].fill_null(n)], atol=1e-12)
+
+
+@pytest.mark.parametrize(("n", "k", "missing"), [(40, 30, 0), (140, 300, 0), (30, 17000, 0), (40, 100, 0.3)])
+def test_the_screen_loses_no_surprising_pair(n, k, missing):
+    values = cells(n, k, missing)
+    seen, x = np.isfinite(values).astype(int), np.nan_to_num(values).astype(int)
+    u, v = np.triu_indices(n, 1)
+    both, a, b, total = (x.T @ x)[u, v], (x.T @ seen)[u, v], (x.T @ seen)[v, u], (seen.T @ seen)[u, v]
+    law = stats.hypergeom(total, a, b)
+    expected = np.sort(-np.log(2 * np.minimum(law.cdf(both), law.sf(both - 1))))[::-1][:20]
+    pairs, _ = Strongest.result(tiles.scan(ri.Samples.from_numpy(values), Strongest(20, exact=True)))
+    np.testing.assert_allclose(pairs.score, expected, rtol=1e-7)
+
+
+def test_fused_and_tabled_sums_agree_with_numpy():
+    values = cells(150, 90)
+    data, k = tiles.Scannable(ri.Samples.from_numpy(values)), len(values)
+    weights, upper = data.margins.weights, np.triu_indices(150, 1)
+    squares = np.nansum((np.outer(weights, weights) * k * (pairwise_correlations(values) ** 2 - 1 / (k - 1)))[upper])
+    reducer = Strongest(1, weights=weights)
+    for summary in (data.scan(reducer), reducer.reduce(tiles.whole_tile(data.source))):
+        sums = Strongest.result(summary)[1]
+        assert sums.squares == pytest.approx(squares)
+        assert sums.deviations == pytest.approx((k - 1) * np.cov(values.T)[upper].sum())
+
+
+def test_familywise_is_the_sum_of_exact_null_chances():
+    k, margins, repeats, levels = 25, np.array([1, 2, 7, 12]), np.array([3, 1, 2, 2]), np.array([1e-4, 0.01, 0.3])
+    every, expected = np.repeat(margins, repeats), np.zeros(3)
+    for a, b in every[np.transpose(np.triu_indices(len(every), 1))]:
+        for both in range(a + 1):
+            expected += stats.hypergeom.pmf(both, k, a, b) * (np.exp(-surprise(both, a, b, k)) <= levels)
+    np.testing.assert_allclose(familywise(levels, margins, repeats, k, 10**6), np.maximum(expected, levels))
+    np.testing.assert_allclose(familywise(levels, margins, repeats, k, 0), 28 * levels)
+
+
+def test_too_many_pairs_are_refused_at_once():
+    wide = ri.Samples(np.zeros((20_000, 1), np.uint64), 8)
+    for call in (ri.correlations, ri.moments):
+        with pytest.raises(ri.InputError, match="past the limit"):
+            call(wide)
