@@ -17,7 +17,7 @@ from typing import Generic, TypeAlias, TypeVar
 from tqdm import tqdm
 
 from rayising.arrays import Array
-from rayising.engine.workers import SERIAL, current, using
+from rayising.engine.workers import SERIAL, current, one_blas_thread, using
 
 T = TypeVar("T")
 Summary: TypeAlias = dict[str, Array]
@@ -73,7 +73,7 @@ class _Timed(Generic[T]):
 
     def __call__(self, units: range) -> tuple[T, float]:
         start = time.perf_counter()
-        with using(SERIAL):
+        with using(SERIAL), one_blas_thread:
             return self.task(units), time.perf_counter() - start
 
 

@@ -1,12 +1,16 @@
 """The seam between algorithms and whatever runs them, and its in-process side."""
 
 import os
+import sys
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from functools import cache
-from typing import Protocol, TypeVar
+from functools import cache, lru_cache
+from typing import Any, Protocol, TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 from rayising.errors import check_count
 
@@ -26,6 +30,38 @@ class Workers(Protocol):
 
     def bind(self, task: Callable[[range], T], n_units: int) -> AbstractContextManager[Callable[[range], Future[T]]]:
         """Hand `task` and its data to the workers once, and give a function that starts it on a range of units."""
+
+
+@lru_cache(maxsize=1)
+def _native_pools(n_modules: int) -> Any:
+    """Finding BLAS libraries takes milliseconds, and only an import brings a new one."""
+    return ThreadpoolController()
+
+
+class _OneBlasThread:
+    """While units run, BLAS gets one thread: the cores are taken, and its sums depend on how many it has.
+
+    The setting belongs to the process and loops may end in any order, so the last one out restores it.
+    """
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.users = 0
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if not self.users:
+                self.limits = _native_pools(len(sys.modules)).limit(limits=1, user_api="blas")
+            self.users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.users -= 1
+            if not self.users:
+                self.limits.restore_original_limits()
+
+
+one_blas_thread = _OneBlasThread()
 
 
 class Threads:
