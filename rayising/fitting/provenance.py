@@ -1,0 +1,51 @@
+"""Recognise the rows that a model was fitted to, in whatever order they come back."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from rayising.arrays import Words
+from rayising.engine.run import Summary, add, fold
+from rayising.errors import InputError
+from rayising.kernels.packing import unpack
+from rayising.sampling.stream import read_range, sample_ranges
+from rayising.values.keys import derive
+from rayising.values.labels import Labels, match
+from rayising.values.model import IsingModel
+from rayising.values.source import Source
+
+FITTED_TO = "fitted_to"
+"""The key of the fingerprint in `model.info`."""
+
+
+def fingerprint(data: Source, labels: Labels) -> dict[str, Any]:
+    """The number of complete rows and the sum of their hashes, with the spins taken in the order of `labels`."""
+    places = match(data.labels, labels, "the data", "the model")
+    keys = np.array([derive(0, "fingerprint", place) for place in places], np.uint64)
+    starts = sample_ranges(data, data.n_spins)
+    n_rows, checksum = fold(partial(_hash_rows, data, starts, keys), add, len(starts), "fingerprint")["sums"]
+    return {"n_samples": int(n_rows), "checksum": f"{int(checksum):016x}"}
+
+
+def _hash_rows(data: Source, starts: range, keys: Words, index: int) -> Summary:
+    bits, observed, n_rows = read_range(data, starts, index)
+    hashes = np.einsum("ku,u->k", unpack(bits, n_rows), keys)
+    if observed is not None:
+        hashes = hashes[unpack(observed, n_rows).all(axis=1)]
+    for _ in range(2):  # Unmixed, the sum would see only the columns' totals.
+        hashes = (hashes ^ (hashes >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
+    return {"sums": np.array([len(hashes), hashes.sum()], np.uint64)}
+
+
+def refuse_if_fitted_to(model: IsingModel, data: Source) -> None:
+    """Raise if `fit` made the model from these rows. They are read only if their number allows it."""
+    if not isinstance(known := model.info.get(FITTED_TO), dict):
+        return
+    spare = data.n_samples - known.get("n_samples", 0)
+    if (spare == 0 or (spare > 0 and data.has_missing)) and fingerprint(data, model.labels) == known:
+        raise InputError(
+            "The model was fitted to these same rows, so it is closer to them than their true source is, and the "
+            "identity test's p-value would be wrong. Use fit_test (rayising test fit), which allows for the "
+            "fitting, or test the model on other rows."
+        )
