@@ -1,0 +1,44 @@
+"""Glauber chains that provably forget their start, under Dobrushin's condition."""
+
+import numpy as np
+
+from rayising.arrays import Floats
+from rayising.kernels.influence import sweeps_to_forget
+from rayising.sampling.glauber import fastest_glauber
+from rayising.sampling.structure import MAX_FLOAT32_PULL, Part, adjacency, components, pulls, restricted, throughout
+from rayising.values.model import IsingModel
+
+TOTAL_VARIATION = 1e-12
+"""How far one row may be from the model's law, rounding aside."""
+_MAX_SWEEPS = 2000
+
+
+def influences(model: IsingModel) -> Floats:
+    """For each stored coupling [u, v], a bound on how much flipping v changes u's chance of +1.
+
+    It is (tanh(r + |J|) - tanh(r - |J|)) / 2, where r is the closest that the rest of u's local field comes to 0.
+    """
+    degrees, sizes = np.diff(model.couplings.indptr), abs(model.couplings.data)
+    u = np.repeat(np.arange(model.n_spins), degrees)
+    rest = abs(model.fields[u]) - (pulls(model)[u] - sizes)
+    # Where u's couplings are equal in size, the rest moves in steps of 2 |J| and may never reach 0.
+    equal = np.bincount(u, sizes != sizes[model.couplings.indptr[u]], model.n_spins)[u] == 0
+    stepped = abs((rest + sizes) % (2 * sizes) - sizes)
+    closest = np.where(rest > 0, rest, np.where(equal, stepped, 0.0))
+    return np.asarray((np.tanh(closest + sizes) - np.tanh(closest - sizes)) / 2)
+
+
+def certified_part(model: IsingModel) -> Part | None:
+    """Glauber for the components whose influences die out."""
+    labels = components(model)
+    layout = np.argsort(labels, kind="stable"), np.concatenate([[0], np.cumsum(np.bincount(labels))])
+    with np.errstate(all="ignore"):
+        bounds = influences(model)
+    needed = sweeps_to_forget(*adjacency(model), bounds, *layout, TOTAL_VARIATION / model.n_spins, _MAX_SWEEPS)[labels]
+    spins = np.flatnonzero((needed > 0) & throughout(labels, pulls(model) <= MAX_FLOAT32_PULL))
+    if not len(spins):
+        return None
+    sweeps = int(needed[spins].max())
+    info = {"method": "glauber", "guarantee": "certified", "sweeps": sweeps}
+    diagnostics = {"total_variation_per_row": TOTAL_VARIATION}
+    return Part(spins, fastest_glauber(restricted(model, spins), sweeps), info | {"diagnostics": diagnostics})

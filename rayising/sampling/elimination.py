@@ -1,0 +1,132 @@
+"""Variable elimination on the components that are narrow enough: the order, the tables, and exact draws."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+from rayising.arrays import Array, Floats, Integers, Words
+from rayising.kernels import ancestral, ordering
+from rayising.kernels.elimination import eliminate
+from rayising.sampling.structure import MAX_FLOAT64_PULL, Part, adjacency, components, pulls, throughout
+from rayising.values.model import IsingModel
+
+_FREE_PER_SPIN = 8
+"""Table entries that count against no budget, so that forests and ladders of any size are in reach."""
+_GOOD_PER_SPIN = 64
+_MAX_SPINS_BY_FILL = 20_000
+
+
+@dataclass(frozen=True)
+class Elimination:
+    """Spins `order` in the layout of kernels/elimination.py, with their couplings to their separators."""
+
+    order: Integers
+    starts: Integers
+    members: Integers
+    couplings: Floats
+    fields: Floats
+
+    @cached_property
+    def widths(self) -> Integers:
+        return np.diff(self.starts)
+
+    @cached_property
+    def layout(self) -> tuple[Integers, Integers, Integers]:
+        return self.starts, self.members, np.concatenate([[0], np.cumsum(1 << self.widths)])
+
+    @property
+    def largest(self) -> int:
+        return 1 << int(self.widths.max())
+
+    def log_partition(self) -> float:
+        """log Z, with memory for a few tables only."""
+        return self._run(np.empty(0))
+
+    def chances(self) -> Floats:
+        self._run(chances := np.empty(self.layout[2][-1]))
+        return chances
+
+    def _run(self, chances: Floats) -> float:
+        sent = np.where(self.widths > 0, 1 << self.widths, 0)
+        taken = np.bincount(self.members[self.starts[:-1][sent > 0]], sent[sent > 0], len(sent))
+        stack = np.empty(int(np.cumsum(sent - taken).max()))
+        return eliminate(*self.layout, self.couplings, self.fields, self.largest, stack, chances)
+
+
+def plan_elimination(model: IsingModel, budget: int) -> Elimination | None:
+    """The components whose tables fit in `budget` entries together, smallest first; None if there are none."""
+    labels = components(model)
+    sizes = np.bincount(labels)
+    free = _FREE_PER_SPIN * sizes
+    precise = np.bincount(labels, ~throughout(labels, pulls(model) <= MAX_FLOAT64_PULL)) == 0
+    entries, turns, owners, members = _best_orders(model, labels, np.where(precise, free + budget, -1.0))
+    charged = np.maximum(entries - free, 0)
+    cheapest = np.argsort(charged, kind="stable")
+    kept = np.empty(len(sizes), bool)
+    kept[cheapest] = np.cumsum(charged[cheapest]) <= budget
+    if not kept.any():
+        return None
+    spins, pairs = np.flatnonzero(kept[labels]), kept[labels[owners]]
+    return _laid_out(model, spins[np.argsort(turns[spins], kind="stable")], owners[pairs], members[pairs])
+
+
+def _best_orders(model: IsingModel, labels: Integers, limits: Floats) -> tuple[Floats, Integers, Integers, Integers]:
+    """Try each greedy rule on the components that are still costly: (entries, turns, owners, members) of the best."""
+    graph, sizes = adjacency(model), np.bincount(labels)
+    entries, turns = np.full(len(sizes), np.inf), np.zeros(model.n_spins, np.int64)
+    owners = members = np.empty(0, np.int64)
+    for rule in (ordering.BY_DEGREE, ordering.BY_RANK, ordering.BY_FILL):
+        wanted = (entries > _GOOD_PER_SPIN * sizes) & ((rule != ordering.BY_FILL) | (sizes <= _MAX_SPINS_BY_FILL))
+        if not wanted.any():
+            continue
+        allowed = np.where(wanted, np.minimum(limits, entries - 1), -1.0)
+        spare, ranks = allowed.copy(), np.zeros(model.n_spins, np.int64)
+        if rule == ordering.BY_RANK:  # A front that moves across the graph, which is the best order for a lattice.
+            ranks[reverse_cuthill_mckee(model.couplings, symmetric_mode=True)] = np.arange(model.n_spins)
+        new_turns, new_owners, new_members = ordering.greedy_order(*graph, labels, ranks, rule, spare)
+        entries, better = np.where(spare >= 0, allowed - spare, entries), (spare >= 0)[labels]
+        turns, old, new = np.where(better, new_turns, turns), ~better[owners], better[new_owners]
+        owners, members = np.append(owners[old], new_owners[new]), np.append(members[old], new_members[new])
+    return entries, turns, owners, members
+
+
+def _laid_out(model: IsingModel, order: Integers, owners: Integers, members: Integers) -> Elimination:
+    size, place = len(order), np.empty(model.n_spins, np.int64)
+    place[order], parents = np.arange(size), np.full(size, size)
+    np.minimum.at(parents, place[owners], place[members])
+    place[order] = ordering.postorder(parents)
+    order = order[np.argsort(place[order])]
+    couplings: Array = model.couplings[owners, members] if len(owners) else np.empty(0)
+    table = sp.coo_array((couplings, (place[owners], place[members])), shape=(size, size)).tocsr()
+    table.sort_indices()
+    starts, later = table.indptr.astype(np.int64), table.indices.astype(np.int64)
+    return Elimination(order, starts, later, table.data, model.fields[order])
+
+
+@dataclass(frozen=True)
+class Ancestral:
+    """Draws the spins in the reverse of their elimination order."""
+
+    tables: tuple[Integers, Integers, Integers, Integers, Integers]
+    cost: float
+
+    def draw(self, key: int, words: range) -> Words:
+        out = np.empty((len(self.tables[-1]), len(words)), np.uint64)
+        ancestral.draw_ancestral(*self.tables, key, words.start, out)
+        return out
+
+
+def eliminated_part(model: IsingModel, budget: int) -> Part | None:
+    if (plan := plan_elimination(model, budget)) is None:
+        return None
+    chances, scale = plan.chances(), 2.0**ancestral.DIGITS
+    np.clip(np.rint(np.multiply(chances, scale, out=chances), out=chances), 0, scale - 1, out=chances)
+    spins, rows = np.unique(plan.order, return_inverse=True)
+    cost = np.where(plan.widths <= ancestral.MAX_SLICED, 0.04 * (1 + plan.widths), 0.5 + 0.05 * plan.widths).sum()
+    width = int(plan.widths.max())
+    info = {"method": {0: "product", 1: "forest"}.get(width, "elimination"), "guarantee": "exact", "sweeps": None}
+    sampler = Ancestral((*plan.layout, chances.astype(np.int64), rows), float(cost))
+    return Part(spins, sampler, info | {"diagnostics": {"width": width}})

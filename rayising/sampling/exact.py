@@ -1,0 +1,65 @@
+"""Exact moments and log Z, for models that variable elimination reaches."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rayising.arrays import Floats, Integers
+from rayising.kernels.elimination import marginals, pair_moments
+from rayising.sampling.elimination import Elimination, plan_elimination
+from rayising.sampling.structure import remembered, tamed
+from rayising.values.model import IsingModel
+
+MAX_ENTRIES_FOR_LOG_PARTITION = 2**31
+MAX_ENTRIES_FOR_MOMENTS = 2**26
+_MAX_ENTRIES_VISITED = 2**32
+_VISITS_PER_PAIR = 128
+
+
+class _Marginals(NamedTuple):
+    tables: tuple[Integers, Integers, Integers, Floats, int]
+    joint: Floats
+    means: Floats
+    places: Integers
+
+
+def _whole(model: IsingModel, budget: int) -> Elimination | None:
+    plan = plan_elimination(tamed(model), budget)
+    return plan if plan is not None and len(plan.order) == model.n_spins else None
+
+
+def exact_log_partition(model: IsingModel) -> float | None:
+    """The natural logarithm of Z, or None if the model is out of reach."""
+
+    def work() -> float | None:
+        if (plan := _whole(model, MAX_ENTRIES_FOR_LOG_PARTITION)) is None:
+            return None
+        return plan.log_partition() + float(abs(model.fields[plan.order] - plan.fields).sum())
+
+    return remembered(model, "log partition", work)
+
+
+def _marginals(model: IsingModel) -> _Marginals | None:
+    if (plan := _whole(model, MAX_ENTRIES_FOR_MOMENTS)) is None:
+        return None
+    tables = (*plan.layout, plan.chances(), plan.largest)
+    return _Marginals(tables, *marginals(*tables), np.argsort(plan.order))
+
+
+def exact_moments(model: IsingModel, u: Integers, v: Integers) -> Floats | None:
+    """E[x_u x_v] by position, or E[x_u] where v is -1. None if they are out of reach."""
+    if (known := remembered(model, "marginals", lambda: _marginals(model))) is None:
+        return None
+    a, b = known.places[u], np.where(v < 0, -1, known.places[v])
+    moments = np.where(a == b, 1.0, known.means[a] * np.append(known.means, 1.0)[b])
+    pairs = np.flatnonzero((b >= 0) & (a != b))
+    if len(pairs) and len(known.tables[1]):
+        first, second = np.minimum(a, b)[pairs], np.maximum(a, b)[pairs]
+        rising = np.argsort(first * model.n_spins + second)
+        pairs, budget = pairs[rising], _MAX_ENTRIES_VISITED + _VISITS_PER_PAIR * len(pairs)
+        task, found = (*known.tables, known.joint, first[rising], second[rising], budget), moments[pairs]
+        if not pair_moments(*task, np.empty(0)):
+            return None
+        pair_moments(*task, found)
+        moments[pairs] = found
+    return np.clip(moments, -1, 1)

@@ -1,0 +1,75 @@
+"""What every sampler asks of a model: its components, the size of its numbers, and what was worked out before."""
+
+import hashlib
+import weakref
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple, TypeVar, cast
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from rayising.arrays import Array, Floats, Integers
+from rayising.sampling.glauber import Sampler
+from rayising.values.model import IsingModel
+
+T = TypeVar("T")
+
+MAX_FLOAT32_PULL = 1e3
+MAX_FLOAT64_PULL = 1e8
+"""The largest `pulls` at which rounding in those types leaves a spin's odds intact."""
+_DECISIVE = 400.0
+_memory: dict[int, tuple[bytes, dict[Hashable, Any]]] = {}
+
+
+class Part(NamedTuple):
+    """A sampler for some whole components of a model, with their spins in rising order."""
+
+    spins: Integers
+    sampler: Sampler
+    info: dict[str, Any]
+
+
+def remembered(model: IsingModel, name: Hashable, work: Callable[[], T]) -> T:
+    """`work()`, done once for as long as the model lives and its numbers stay as they are."""
+    digest = hashlib.sha256()
+    for array in (model.couplings.indptr, model.couplings.indices, model.couplings.data, model.fields):
+        digest.update(np.ascontiguousarray(array).data)
+    if id(model) not in _memory:
+        weakref.finalize(model, _memory.pop, id(model), None)
+    entry = _memory.get(id(model))
+    if entry is None or entry[0] != digest.digest():
+        entry = _memory[id(model)] = digest.digest(), {}
+    if name not in entry[1]:
+        entry[1][name] = work()
+    return cast(T, entry[1][name])
+
+
+def components(model: IsingModel) -> Integers:
+    """Each spin's component, numbered from 0."""
+    return connected_components(model.couplings, connection="strong")[1].astype(np.int64)
+
+
+def throughout(labels: Integers, holds: Array) -> Array:
+    """For each spin, whether `holds` is true of every spin in its component."""
+    return np.asarray(np.bincount(labels, ~holds)[labels] == 0)
+
+
+def restricted(model: IsingModel, spins: Integers) -> IsingModel:
+    return model if len(spins) == model.n_spins else model.subset(spins)
+
+
+def adjacency(model: IsingModel) -> tuple[Integers, Integers]:
+    """The graph as (starts, neighbours)."""
+    return model.couplings.indptr.astype(np.int64), model.couplings.indices.astype(np.int64)
+
+
+def pulls(model: IsingModel) -> Floats:
+    """The most that each spin's neighbours can add to its field."""
+    with np.errstate(over="ignore"):
+        return np.asarray(abs(model.couplings).sum(axis=1))
+
+
+def tamed(model: IsingModel) -> IsingModel:
+    """An unlabelled copy with the same law, in which no field is so large that rounding hides the couplings."""
+    limits = pulls(model) + _DECISIVE
+    return IsingModel(model.couplings, np.clip(model.fields, -limits, limits))
