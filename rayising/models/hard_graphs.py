@@ -1,0 +1,136 @@
+"""The graphs behind the impossibility bounds of Neykov and Liu (2019).
+
+Most are a null model and a set of alternatives that each add a little to it. `alternative=None` gives the null, and
+`alternative=j` the j-th of `model.info["n_alternatives"]`. No field acts on any of them.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rayising.arrays import Integers
+from rayising.errors import InputError, check_count, check_number
+from rayising.models.families import MAX_EDGES, on_graph
+from rayising.values.keys import numpy_generator, resolve_seed
+from rayising.values.model import IsingModel
+
+__all__ = [
+    "biclique",
+    "clique_chain",
+    "hidden_clique",
+    "open_cliques",
+    "turan_blocks",
+    "two_cycles",
+    "two_paths",
+]
+
+
+def _check_edges(n_edges: int) -> None:
+    if n_edges > MAX_EDGES:
+        raise InputError(f"A model of about {n_edges:,} edges is past the limit of {MAX_EDGES:,}.")
+
+
+def _path(spins: Integers) -> Integers:
+    return np.stack([spins[:-1], spins[1:]], axis=1)
+
+
+def _copies(parts: Integers, n_spins: int) -> tuple[Integers, Integers]:
+    """Disjoint copies of the graph that joins spins of different parts: the edges, and each copy's first spin."""
+    _check_edges(n_spins * len(parts) // 2)
+    firsts = np.arange(n_spins // len(parts)) * len(parts)
+    edges = np.argwhere(np.triu(parts[:, None] != parts))
+    return (firsts[:, None, None] + edges).reshape(-1, 2), firsts
+
+
+def _member(
+    n_spins: int, null: Integers, divider: Integers, coupling: float, alternative: int | None, signs: ArrayLike = 1.0
+) -> IsingModel:
+    """The null on these edges, or with the edges `divider[alternative]` added."""
+    coupling = check_number("coupling", coupling)
+    added, weights = null[:0], np.empty(0)
+    if alternative is not None:
+        if check_count("alternative", alternative, least=0) >= len(divider):
+            raise InputError(f"alternative must be below {len(divider):,}, their number here, not {alternative}.")
+        added = divider[int(alternative)].reshape(-1, 2)
+        weights = np.broadcast_to(np.asarray(signs, float), len(added))
+    u, v = np.concatenate([null, added]).T
+    model = IsingModel.from_edges(n_spins, u, v, coupling * np.concatenate([np.ones(len(null)), weights]))
+    model.info["n_alternatives"] = len(divider)
+    return model
+
+
+def _ladder(n_spins: int, coupling: float, spacing: int, alternative: int | None, *, closed: bool) -> IsingModel:
+    n_spins = check_count("n_spins", n_spins, least=6 if closed else 2)
+    _check_edges(n_spins)
+    sides = np.split(np.arange(n_spins), [n_spins // 2])
+    null = np.concatenate([_path(np.append(side, side[:1]) if closed else side) for side in sides])
+    rungs = sides[0][:: check_count("spacing", spacing), None] + np.array([0, n_spins // 2])
+    return _member(n_spins, null, rungs, coupling, alternative)
+
+
+def two_cycles(n_spins: int, coupling: float, *, spacing: int = 1, alternative: int | None = None) -> IsingModel:
+    """Two rings; an alternative joins them by one of the rungs that lie `spacing` apart (Example 2.8).
+
+    Examples
+    --------
+    >>> two_cycles(10, 0.5), two_cycles(10, 0.5, alternative=3)
+    (IsingModel(10 spins, 10 edges), IsingModel(10 spins, 11 edges))
+    """
+    return _ladder(n_spins, coupling, spacing, alternative, closed=True)
+
+
+def two_paths(n_spins: int, coupling: float, *, spacing: int = 1, alternative: int | None = None) -> IsingModel:
+    """`two_cycles` with paths for rings."""
+    return _ladder(n_spins, coupling, spacing, alternative, closed=False)
+
+
+def turan_blocks(n_spins: int, size: int, part: int, coupling: float, *, alternative: int | None = None) -> IsingModel:
+    """Copies of a dense graph with no clique of `size`; an alternative completes one (Example 2.10, Theorem 2.6).
+
+    A copy has size - 1 parts of `part` spins, with one more spin in the first, and joins all spins of different parts.
+    """
+    size, part = check_count("size", size, least=3), check_count("part", part)
+    n_spins = check_count("n_spins", n_spins, least=(size - 1) * part + 1)
+    _check_edges(n_spins)
+    null, firsts = _copies(np.append(0, np.repeat(np.arange(size - 1), part)), n_spins)
+    return _member(n_spins, null, firsts[:, None] + np.arange(2), coupling, alternative)
+
+
+def open_cliques(n_spins: int, size: int, coupling: float, *, alternative: int | None = None) -> IsingModel:
+    """Copies of a clique less one edge; an alternative restores one (Proposition 2.7).
+
+    With `size=3` the null is a forest and each alternative has a cycle (Example 2.9).
+    """
+    return turan_blocks(n_spins, size, 1, coupling, alternative=alternative)
+
+
+def clique_chain(n_spins: int, size: int, coupling: float, *, alternative: int | None = None) -> IsingModel:
+    """A chain of cliques and a separate path (Proposition 4.3).
+
+    An alternative joins the path's end to two spins of one clique, by couplings of opposite signs that nearly cancel.
+    """
+    size = check_count("size", size, least=4)
+    n_spins = check_count("n_spins", n_spins, least=size + 1)
+    _check_edges(n_spins)
+    cliques, firsts = _copies(np.arange(size), n_spins - 1)
+    end = len(firsts) * size
+    null = np.concatenate([cliques, _path(firsts) + np.array([1, 0]), _path(np.arange(end, n_spins))])
+    ties = np.stack(np.broadcast_arrays(firsts[:, None] + np.array([2, 3]), end), axis=2)
+    return _member(n_spins, null, ties, coupling, alternative, signs=[1.0, -1.0])
+
+
+def hidden_clique(n_spins: int, size: int, coupling: float, *, seed: int | None = None) -> IsingModel:
+    """One clique on random spins. With a negative coupling it is hard to tell from `empty` (Theorem 4.1)."""
+    size = check_count("size", size, least=2)
+    n_spins = check_count("n_spins", n_spins, least=size)
+    _check_edges(max(n_spins, size**2 // 2))
+    members = numpy_generator(resolve_seed(seed), "hidden clique").choice(n_spins, size, replace=False)
+    u, v = members[_copies(np.arange(size), size)[0]].T
+    return on_graph(n_spins, u, v, coupling)
+
+
+def biclique(left: int, right: int, coupling: ArrayLike, field: ArrayLike = 0.0) -> IsingModel:
+    """Each of the first `left` spins is joined to each of the other `right`. It has no triangle."""
+    left, right = check_count("left", left), check_count("right", right)
+    _check_edges(left * right)
+    u, v = np.divmod(np.arange(left * right), right)
+    return on_graph(left + right, u, v + left, coupling, field)
