@@ -1,0 +1,49 @@
+"""Logistic regressions on the spins of complete data."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from rayising.arrays import Floats, Integers, Words
+from rayising.kernels import regression
+from rayising.kernels.counts import count_ones
+from rayising.kernels.masked import predict
+from rayising.kernels.packing import pack
+from rayising.values.samples import Samples
+
+
+@dataclass(frozen=True)
+class Design:
+    """The spins' bits with a row of ones below them, and each row's standard deviation."""
+
+    bits: Words
+    spreads: Floats
+    n_samples: int
+
+    @classmethod
+    def of(cls, data: Samples) -> Self:
+        bits = np.vstack([data.bits, pack(np.ones((data.n_samples, 1), bool))])
+        rates = count_ones(bits) / data.n_samples
+        return cls(bits, np.sqrt(rates * (1 - rates)), data.n_samples)
+
+    @property
+    def n_spins(self) -> int:
+        return len(self.bits) - 1
+
+    def start(self, target: Words, spins: Integers, *, without: int | None = None) -> regression.Regression:
+        """A regression of `target`, which must vary, with these spins active at 0 and the intercept fitted."""
+        # Ray hands out read-only arrays, and one type of state keeps the kernels to one compilation.
+        bits, target, spreads = self.bits.view(), target.copy(), self.spreads.copy()
+        bits.flags.writeable = False
+        if without is not None:
+            spreads[without] = 0
+        room, rate = min(len(bits), regression.MAX_ACTIVE), int(np.bitwise_count(target).sum()) / self.n_samples
+        active, coefficients = np.full(room, self.n_spins), np.zeros(room)
+        active[1 : len(spins) + 1], coefficients[0] = spins, math.log(rate / (1 - rate))
+        rows = np.empty((3, 64 * len(target)))
+        progress = np.array([predict(bits, target, active[:1], coefficients, rows), 0, 0, 0])
+        noise, used = math.sqrt(self.n_samples * rate * (1 - rate)), np.array([len(spins) + 1, 0])
+        hessian = np.empty((room, room))
+        return regression.Regression(bits, target, spreads, noise, active, coefficients, used, hessian, rows, progress)

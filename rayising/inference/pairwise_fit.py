@@ -1,0 +1,98 @@
+"""Is a pairwise model enough? Fit one, measure what it leaves, and compare with draws from it that are refitted."""
+
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Self
+
+import numpy as np
+
+from rayising.arrays import Floats, Integers
+from rayising.errors import InputError, Refusal
+from rayising.fitting.estimate import RIDGE, NotConverged
+from rayising.fitting.exact import independent_start, model_terms, state_counts
+from rayising.inference.evidence import Evidence
+from rayising.inference.resampling import resample
+from rayising.kernels import likelihood
+from rayising.kernels.gaps import scores
+from rayising.values.keys import numpy_generator
+from rayising.values.samples import Samples
+
+STATISTICS = ("triplet max", "triplet squares", "active spins")
+MAX_SPINS = 16
+ROWS_PER_PARAMETER = 2
+_LISTED = 10
+
+
+@dataclass(frozen=True)
+class Refits:
+    """The fit to the data, in the terms of `kernels.likelihood`, as a source of null copies."""
+
+    terms: Integers
+    triplets: Integers
+    parameters: Floats
+    chances: Floats
+    n_samples: int
+    seed: int
+
+    @classmethod
+    def of(cls, data: Samples, seed: int) -> tuple[Self, Floats, Floats]:
+        """Also the data's statistics, and its triplets' gaps and variances."""
+        table, terms = state_counts(data), model_terms(data.n_spins)
+        triplets = (1 << np.array(list(combinations(range(data.n_spins), 3)))).sum(axis=1)
+        parameters, weights = independent_start(likelihood.superset_sums(table), terms), np.empty(len(table))
+        statistics, gaps = _misfit(table, terms, triplets, parameters)
+        likelihood.fill_weights(parameters, weights)
+        return cls(terms, triplets, parameters, weights / weights.sum(), data.n_samples, seed), statistics, gaps
+
+    def __call__(self, copies: range) -> Floats:
+        tables = (
+            numpy_generator(self.seed, "refits", copy).multinomial(self.n_samples, self.chances) for copy in copies
+        )
+        return np.array(
+            [_misfit(t.astype(float), self.terms, self.triplets, self.parameters.copy())[0] for t in tables]
+        )
+
+
+def _misfit(table: Floats, terms: Integers, triplets: Integers, parameters: Floats) -> tuple[Floats, Floats]:
+    statistics, gaps = np.empty(len(STATISTICS)), np.empty((2, len(triplets)))
+    if not likelihood.misfit(table, terms, triplets, RIDGE, parameters, gaps, statistics):
+        raise NotConverged("A fit inside the fit test did not converge. Leave out nearly constant columns.")
+    return statistics, gaps
+
+
+def check_size(data: Samples) -> None:
+    """Refuse data of a shape at which the bootstrap's level has not been shown."""
+    n_spins = data.n_spins
+    if n_spins > MAX_SPINS:
+        raise InputError(f"The fit test takes at most {MAX_SPINS} spins, not {n_spins:,}. Choose fewer columns.")
+    if n_spins < 3:
+        raise Refusal(f"The fit test needs 3 spins that vary and differ from each other, but the data have {n_spins}.")
+    if data.n_samples < (least := ROWS_PER_PARAMETER * n_spins * (n_spins + 1) // 2):
+        raise Refusal(
+            f"The fit test needs {least:,} complete rows for {n_spins} spins ({ROWS_PER_PARAMETER} a parameter), "
+            f"but the data have {data.n_samples:,}. Choose fewer columns."
+        )
+
+
+def bootstrap_test(data: Samples, *, seed: int, draws: int) -> Evidence:
+    """`data` is complete, with 3 to MAX_SPINS spins, none constant and none a copy of another."""
+    n_spins, n_samples = data.n_spins, data.n_samples
+    copies, observed, (gaps, variances) = Refits.of(data, seed)
+    found = resample(STATISTICS, observed, copies, draws=draws, nanoseconds=3e4 + 50 * 2**n_spins + n_spins**7 / 200)
+    score = scores(gaps, variances)
+    top = np.argsort(-score, kind="stable")[:_LISTED]
+    # A gap is counted on 0/1 spins; a product of three +-1 spins moves 8 times as far.
+    triplets = [
+        {
+            "spins": [data.labels[u] for u in range(n_spins) if copies.triplets[t] >> u & 1],
+            "effect": 8 * float(gaps[t]) / n_samples,
+            "pvalue": float(adjusted),
+        }
+        for t, adjusted in zip(top, found.tail("triplet max", score[top]), strict=True)
+    ]
+    return found.evidence(
+        calibration="approximate",
+        effect=8 * float(np.sqrt(max(np.mean(gaps**2 - variances), 0.0))) / n_samples,
+        effect_name="root mean square error in the triplets' moments beyond chance",
+        details={"triplets": triplets},
+    )
