@@ -2,18 +2,24 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from rayising.api.data import as_source
+from rayising.api.sampling import stream
 from rayising.arrays import Array, Integers
 from rayising.errors import InputError, check_count, check_number
+from rayising.sampling.exact import exact_moments
 from rayising.scan.moments import all_moments, named_moments
 from rayising.scan.strongest import MAX_PAIRS, Strongest
-from rayising.scan.tiles import scan
+from rayising.scan.tiles import Tiling, scan, settled
 from rayising.values.labels import Labels, label_column, positions
+from rayising.values.model import IsingModel
+
+_MODEL_DRAWS = 2**15
 
 
 def correlations(data: Any, *, top: int | None = None, above: float | None = None) -> pa.Table:
@@ -42,7 +48,8 @@ def moments(data: Any, pairs: Iterable[tuple[Any, Any]] | None = None) -> pa.Tab
     """Means and pair moments of samples or of a model, as rows (u, v, moment, error, n_samples).
 
     A row with a null v is the mean of spin u; the others are the means of x_u x_v, for all pairs or those named.
-    `error` is a standard error, and 0 where a model's moments are exact.
+    `error` is a standard error. Where a model's moments are exact, it and `n_samples` are 0; the others are
+    estimated from 32,768 draws with seed 0. For a smaller error, pass a longer `stream` of the model.
     """
     if pairs is None and hasattr(data := _accepted(data), "n_spins"):
         _check_size(math.comb(data.n_spins, 2), "Name some with pairs=, or read them in batches with iter_moments.")
@@ -53,18 +60,42 @@ def iter_moments(data: Any, pairs: Iterable[tuple[Any, Any]] | None = None) -> p
     """The rows of `moments`, in batches as they are ready. Read it inside the `cluster` block, if any."""
     source = _accepted(data)
     labels = source.labels
-    rows = all_moments(source) if pairs is None else iter([named_moments(source, *_named(labels, pairs))])
-    nothing = np.empty(0, np.int64)
-
-    def batches() -> Iterator[pa.RecordBatch]:
-        for u, v, moment, count in rows:
-            yield _batch(labels, u, v, moment, np.sqrt((1 - moment**2) / np.maximum(count, 1)), count)
-
-    return pa.RecordBatchReader.from_batches(_batch(labels, *[nothing] * 5).schema, batches())
+    named = None if pairs is None else _named(labels, pairs)
+    if isinstance(source, IsingModel):
+        batches = _model_batches(source, _all_pairs(source.n_spins) if named is None else [named])
+    else:
+        rows = all_moments(source) if named is None else [named_moments(source, *named)]
+        batches = (_batch(labels, u, v, moment, _error(moment, count), count) for u, v, moment, count in rows)
+    return pa.RecordBatchReader.from_batches(_batch(labels, *[np.empty(0, np.int64)] * 5).schema, batches)
 
 
 def _accepted(data: Any) -> Any:
-    return as_source(data)
+    return data if isinstance(data, IsingModel) else as_source(data)
+
+
+def _error(moment: Array, count: Array) -> Array:
+    return np.asarray(np.sqrt((1 - moment**2) / np.maximum(count, 1)))
+
+
+def _all_pairs(n_spins: int) -> Iterator[tuple[Integers, Integers]]:
+    """The means and then the pairs, in the order that the moments of samples have."""
+    yield np.arange(n_spins), np.full(n_spins, -1)
+    tiling = Tiling(n_spins)
+    for index in range(len(tiling)):
+        rows, columns = tiling[index]
+        u, v = np.nonzero(np.less.outer(rows, columns))
+        yield u + rows.start, v + columns.start
+
+
+def _model_batches(model: IsingModel, wanted: Iterable[tuple[Integers, Integers]]) -> Iterator[pa.RecordBatch]:
+    draws = cache(lambda: settled(stream(model, _MODEL_DRAWS, seed=0)))
+    for u, v in wanted:
+        if (exact := exact_moments(model, u, v)) is not None:
+            yield _batch(model.labels, u, v, exact, np.zeros(len(u)), np.zeros(len(u)))
+        else:
+            _, _, moment, count = named_moments(draws(), u, v)
+            # A pair that agreed in every draw is not thereby exact: the error is at least that of one exception.
+            yield _batch(model.labels, u, v, moment, np.maximum(_error(moment, count), 2 / count), count)
 
 
 def _check_size(n_pairs: int, advice: str) -> None:

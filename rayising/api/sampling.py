@@ -1,32 +1,128 @@
-"""Drawing from a model."""
+"""Drawing from a model, and its exact summaries."""
+
+from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
-from rayising.errors import MixingError, check_count
-from rayising.sampling.glauber import fastest_glauber
-from rayising.sampling.stream import Stream, gather
+from rayising.errors import InputError, check_choice, check_count, check_number
+from rayising.sampling.choose import CHAINS, METHODS, checked_sampler, unchecked_sampler
+from rayising.sampling.elimination import out_of_reach
+from rayising.sampling.exact import LOG_PARTITION_ENTRIES, MOMENT_ENTRIES, exact_log_partition, exact_moments
+from rayising.sampling.stream import Stream, check_fits, gather
 from rayising.values.keys import derive, resolve_seed
+from rayising.values.labels import match
 from rayising.values.model import IsingModel
 from rayising.values.samples import Samples
 
+_BUDGET = 120.0
+
+
+def _check_model(name: str, model: Any) -> None:
+    if not isinstance(model, IsingModel):
+        raise InputError(
+            f"{name} must be an IsingModel, not {type(model).__name__}. "
+            "Build one with IsingModel(couplings, fields), or read one with read_model."
+        )
+
 
 def stream(
-    model: IsingModel, n_samples: int | None = None, *, seed: int | None = None, sweeps: int | None = None
+    model: IsingModel,
+    n_samples: int | None = None,
+    *,
+    seed: int | None = None,
+    method: str = "auto",
+    sweeps: int | None = None,
+    budget: float = _BUDGET,
 ) -> Stream:
-    """Samples that are drawn by the workers as a test reads them."""
+    """The rows of `sample`, drawn by the workers block by block as a test reads them. The length may be left open."""
+    _check_model("model", model)
     length = None if n_samples is None else check_count("n_samples", n_samples)
-    seed, guarantee = resolve_seed(seed), "unchecked"
+    seed, budget = resolve_seed(seed), check_number("budget", budget, 0)
+    check_choice("method", method, METHODS)
     if sweeps is None:
-        influence = abs(model.couplings).tanh().sum(axis=1).max()
-        if influence >= 1:
-            raise MixingError("Dobrushin's condition fails for this model. Give sweeps= to run it unchecked.")
-        guarantee, sweeps = "certified", int(np.log(model.n_spins * 1e12) / -np.log(max(influence, 1e-300))) + 1
-    info = {"method": "glauber", "guarantee": guarantee, "sweeps": sweeps, "seed": seed}
-    return Stream(
-        fastest_glauber(model, check_count("sweeps", sweeps)), derive(seed, "sample"), model.labels, length, info
-    )
+        sampler, info = checked_sampler(model, method, budget)
+    else:
+        chain = check_choice("With sweeps=, method", "glauber" if method == "auto" else method, CHAINS)
+        sampler, info = unchecked_sampler(model, chain, check_count("sweeps", sweeps))
+    return Stream(sampler, derive(seed, "sample"), model.labels, length, info | {"seed": seed})
 
 
-def sample(model: IsingModel, n_samples: int, *, seed: int | None = None, sweeps: int | None = None) -> Samples:
-    """Independent draws from the model."""
-    return gather(stream(model, n_samples, seed=seed, sweeps=sweeps))
+def sample(
+    model: IsingModel,
+    n_samples: int,
+    *,
+    seed: int | None = None,
+    method: str = "auto",
+    sweeps: int | None = None,
+    budget: float = _BUDGET,
+) -> Samples:
+    """Independent draws from the model. Their `info` records the method and its guarantee.
+
+    Parameters
+    ----------
+    method
+        "auto" chooses for each component. "exact" allows "elimination" and "cftp" (coupling from the past);
+        "glauber" is certified by Dobrushin's condition; "diagnosed" allows "swendsen-wang" and "tempering".
+    sweeps
+        Run Glauber, or the chain that `method` names, for exactly this many sweeps a row, unchecked.
+    budget
+        The work that each diagnosed method may spend on trial runs, in nominal seconds of one core.
+
+    Raises
+    ------
+    MixingError
+        If no allowed method can vouch for its draws.
+
+    Examples
+    --------
+    >>> x = sample(IsingModel([[0, 0.5], [0.5, 0]]), 1000, seed=0)
+    >>> x, x.info["guarantee"]
+    (Samples(1,000 rows x 2 spins), 'exact')
+    """
+    _check_model("model", model)
+    check_fits(model.n_spins, check_count("n_samples", n_samples))
+    return gather(stream(model, n_samples, seed=seed, method=method, sweeps=sweeps, budget=budget))
+
+
+def log_partition(model: IsingModel) -> float:
+    """The natural logarithm of the normalising constant Z, exactly, by variable elimination.
+
+    Examples
+    --------
+    >>> round(log_partition(IsingModel([[0, 0], [0, 0]])), 6)  # log 4
+    1.386294
+    """
+    _check_model("model", model)
+    if (found := exact_log_partition(model)) is None:
+        raise InputError(f"log Z is computed exactly or not at all, and {out_of_reach(LOG_PARTITION_ENTRIES)}.")
+    return found
+
+
+def symmetric_kl(p: IsingModel, q: IsingModel) -> float:
+    """KL(p, q) + KL(q, p) in nats, exactly: the sum over parameters of their difference times that of their moments.
+
+    Spins match by label.
+
+    Examples
+    --------
+    >>> round(symmetric_kl(IsingModel([[0, 1], [1, 0]]), IsingModel([[0, 0], [0, 0]])), 6)  # tanh(1)
+    0.761594
+    """
+    _check_model("p", p)
+    _check_model("q", q)
+    theirs = match(p.labels, q.labels, "p", "q")
+    couplings, fields = sp.triu(p.couplings - q.couplings[theirs][:, theirs]).tocoo(), p.fields - q.fields[theirs]
+    spins = np.flatnonzero(fields)
+    u, v = np.hstack([couplings.coords, [spins, np.full(len(spins), -1)]]).astype(np.int64)
+    if not len(u):
+        return 0.0
+    gaps = np.zeros(len(u))
+    for name, model, sign, places in (("p", p, 1, np.arange(p.n_spins)), ("q", q, -1, theirs)):
+        if (found := exact_moments(model, places[u], np.append(places, -1)[v])) is None:
+            raise InputError(
+                f"The divergence needs exact moments, and for {name} {out_of_reach(MOMENT_ENTRIES)}. "
+                "moments(model, pairs) estimates them, with errors."
+            )
+        gaps += sign * found
+    return max(0.0, float((np.append(couplings.data, fields[spins]) * gaps).sum()))

@@ -5,7 +5,8 @@ import numpy as np
 from rayising.arrays import Floats
 from rayising.kernels.influence import sweeps_to_forget
 from rayising.sampling.glauber import fastest_glauber
-from rayising.sampling.structure import MAX_FLOAT32_PULL, Part, adjacency, components, pulls, restricted, throughout
+from rayising.sampling.parts import Part, described
+from rayising.sampling.structure import MAX_FLOAT32_PULL, adjacency, components, pulled_within, pulls, restricted
 from rayising.values.model import IsingModel
 
 TOTAL_VARIATION = 1e-12
@@ -35,10 +36,9 @@ def certified_part(model: IsingModel) -> Part | None:
     with np.errstate(all="ignore"):
         bounds = influences(model)
     needed = sweeps_to_forget(*adjacency(model), bounds, *layout, TOTAL_VARIATION / model.n_spins, _MAX_SWEEPS)[labels]
-    spins = np.flatnonzero((needed > 0) & throughout(labels, pulls(model) <= MAX_FLOAT32_PULL))
+    spins = np.flatnonzero((needed > 0) & pulled_within(model, labels, MAX_FLOAT32_PULL)[labels])
     if not len(spins):
         return None
     sweeps = int(needed[spins].max())
-    info = {"method": "glauber", "guarantee": "certified", "sweeps": sweeps}
-    diagnostics = {"total_variation_per_row": TOTAL_VARIATION}
-    return Part(spins, fastest_glauber(restricted(model, spins), sweeps), info | {"diagnostics": diagnostics})
+    info = described("glauber", "certified", sweeps, total_variation_per_row=TOTAL_VARIATION)
+    return Part(spins, fastest_glauber(restricted(model, spins), sweeps), info)

@@ -1,70 +1,118 @@
-"""Choosing a sampler, component by component."""
+"""Choosing a sampler, component by component. Each route takes the components that it can vouch for."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import copy
+from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from rayising.arrays import Words
+from rayising.arrays import Integers
+from rayising.errors import MixingError
 from rayising.sampling.certified import certified_part
-from rayising.sampling.elimination import eliminated_part
+from rayising.sampling.diagnosed import clustered_part, tempered_part, unchecked
+from rayising.sampling.elimination import eliminated_part, out_of_reach
+from rayising.sampling.from_the_past import coalesced_part
 from rayising.sampling.glauber import Sampler
-from rayising.sampling.structure import Part, remembered, restricted, tamed
-from rayising.values.keys import derive
+from rayising.sampling.parts import Part, described, joined
+from rayising.sampling.structure import remembered, restricted, tamed
 from rayising.values.model import IsingModel
 
 Route: TypeAlias = Callable[[IsingModel], Part | None]
-"""Takes the components that it can vouch for."""
 
-GUARANTEES = ("exact", "certified", "diagnosed", "unchecked")
-_TRUSTED: tuple[Route, ...] = (
-    partial(eliminated_part, budget=2**21),
-    certified_part,
-    partial(eliminated_part, budget=2**27),
-)
+METHODS = ("auto", "exact", "elimination", "cftp", "glauber", "diagnosed", "swendsen-wang", "tempering")
+CHAINS = ("glauber", "swendsen-wang", "tempering")
+"""The methods that can run for a given number of sweeps."""
+_COMPARABLE = 1.25
+"""How much more an exact row may cost than a certified one, and still be preferred."""
+_FEW_ENTRIES, _MOST_ENTRIES = 2**21, 2**27
+"""Table entries that take no time to speak of, and that are worth it where no other route is as sure."""
+_OBSTACLES = {
+    "exact": f"{out_of_reach(_MOST_ENTRIES)}, and coupling from the past does not coalesce",
+    "elimination": out_of_reach(_MOST_ENTRIES),
+    "cftp": "coupling from the past does not coalesce",
+    "glauber": "Dobrushin's condition fails, so no number of Glauber sweeps is known to be enough",
+}
 
 
-@dataclass(frozen=True)
-class Joined:
-    """Samplers for disjoint sets of components, side by side."""
+class _Cover(NamedTuple):
+    """The parts found so far, the spins that are left, and why routes gave those up."""
 
     parts: tuple[Part, ...]
-
-    @property
-    def cost(self) -> float:
-        return sum(part.sampler.cost for part in self.parts)
-
-    def draw(self, key: int, words: range) -> Words:
-        out = np.empty((sum(len(part.spins) for part in self.parts), len(words)), np.uint64)
-        for index, part in enumerate(self.parts):
-            out[part.spins] = part.sampler.draw(derive(key, "part", index), words)
-        return out
+    left: Integers
+    failures: tuple[str, ...] = ()
 
 
-def _cover(model: IsingModel) -> tuple[Sampler, dict[str, Any]] | None:
-    model = tamed(model)
-    left, parts = np.arange(model.n_spins), []
-    for route in _TRUSTED:
-        if len(left) and (part := route(restricted(model, left))):
-            parts.append(part._replace(spins=left[part.spins]))
-            left = np.delete(left, part.spins)
-    return None if len(left) else _joined(parts)
+def _warm_part(model: IsingModel) -> Part | None:
+    """Certified Glauber, or coupling from the past on the same spins where that costs little more."""
+    if (certified := certified_part(model)) is None:
+        return None
+    exact = coalesced_part(restricted(model, certified.spins), _COMPARABLE * certified.sampler.cost)
+    return exact._replace(spins=certified.spins) if exact and len(exact.spins) == len(certified.spins) else certified
 
 
-def _joined(parts: list[Part]) -> tuple[Sampler, dict[str, Any]]:
-    if len(parts) == 1:
-        return parts[0].sampler, parts[0].info
-    return Joined(tuple(parts)), {
-        "method": "+".join(dict.fromkeys(part.info["method"] for part in parts)),
-        "guarantee": max((part.info["guarantee"] for part in parts), key=GUARANTEES.index),
-        "sweeps": max(part.info["sweeps"] or 0 for part in parts) or None,
-        "diagnostics": {"parts": [{"n_spins": len(part.spins), **part.info} for part in parts]},
+_small_part, _narrow_part = (partial(eliminated_part, budget=entries) for entries in (_FEW_ENTRIES, _MOST_ENTRIES))
+
+
+def _routes(method: str, budget: float) -> Iterable[Route]:
+    """For "auto", those that follow the trusted ones."""
+    clustered, tempered = (partial(route, budget=budget * 1e9) for route in (clustered_part, tempered_part))
+    routes: dict[str, Iterable[Route]] = {
+        "exact": (_narrow_part, coalesced_part),
+        "elimination": (_narrow_part,),
+        "cftp": (coalesced_part,),
+        "glauber": (certified_part,),
+        "swendsen-wang": (partial(clustered, frustrated_too=True),),
+        "tempering": (tempered,),
     }
+    return routes.get(method, (clustered, tempered))
+
+
+def _cover(model: IsingModel, routes: Iterable[Route], so_far: _Cover | None = None) -> _Cover:
+    parts, left, failures = so_far or _Cover((), np.arange(model.n_spins))
+    model = tamed(model) if len(left) else model
+    for route in routes:
+        try:
+            if len(left) and (part := route(restricted(model, left))):
+                parts, left = (*parts, part._replace(spins=left[part.spins])), np.delete(left, part.spins)
+        except MixingError as failure:
+            failures += (str(failure),)
+    return _Cover((joined(list(parts)),) if not len(left) else parts, left, failures)
+
+
+def _trusted(model: IsingModel) -> _Cover:
+    return remembered(model, "trusted", lambda: _cover(model, (_small_part, _warm_part, _narrow_part, coalesced_part)))
+
+
+def _handed_out(cover: _Cover) -> tuple[Sampler, dict[str, Any]]:
+    return cover.parts[0].sampler, copy.deepcopy(cover.parts[0].info)
 
 
 def trusted_sampler(model: IsingModel) -> tuple[Sampler, dict[str, Any]] | None:
     """An exact or certified sampler and its info, or None if some component has neither."""
-    found = remembered(model, "trusted", lambda: _cover(model))
-    return found and (found[0], dict(found[1]))
+    cover = _trusted(model)
+    return None if len(cover.left) else _handed_out(cover)
+
+
+def checked_sampler(model: IsingModel, method: str, budget: float) -> tuple[Sampler, dict[str, Any]]:
+    """A sampler that can vouch for its draws. Each diagnosed chain gets `budget` nominal seconds for its trials."""
+
+    def work() -> _Cover:
+        return _cover(model, _routes(method, budget), _trusted(model) if method == "auto" else None)
+
+    cover = remembered(model, (method, budget), work)
+    if not len(cover.left):
+        return _handed_out(cover)
+    advice = 'Use method="auto"' if method in _OBSTACLES else f"Raise budget= from {budget:g} or warm the model"
+    forced = method if method in CHAINS else "tempering"
+    raise MixingError(
+        f"No trustworthy draws for {len(cover.left):,} of the model's {model.n_spins:,} spins: "
+        f"{'; '.join(cover.failures) or _OBSTACLES[method]}. "
+        f'{advice}, or take unchecked draws with method="{forced}" and sweeps=.'
+    )
+
+
+def unchecked_sampler(model: IsingModel, method: str, sweeps: int) -> tuple[Sampler, dict[str, Any]]:
+    """One of CHAINS, run for exactly `sweeps` sweeps from a random start."""
+    sampler = remembered(model, (method, "sweeps", sweeps), lambda: unchecked(tamed(model), method, sweeps))
+    return sampler, described(method, "unchecked", sweeps)

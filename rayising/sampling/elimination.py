@@ -10,7 +10,8 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 from rayising.arrays import Array, Floats, Integers, Words
 from rayising.kernels import ancestral, ordering
 from rayising.kernels.elimination import eliminate
-from rayising.sampling.structure import MAX_FLOAT64_PULL, Part, adjacency, components, pulls, throughout
+from rayising.sampling.parts import Part, described
+from rayising.sampling.structure import MAX_FLOAT64_PULL, adjacency, components, pulled_within
 from rayising.values.model import IsingModel
 
 _FREE_PER_SPIN = 8
@@ -56,12 +57,19 @@ class Elimination:
         return eliminate(*self.layout, self.couplings, self.fields, self.largest, stack, chances)
 
 
+def out_of_reach(budget: int) -> str:
+    return (
+        f"the model is past the limits of elimination (width {ordering.MAX_WIDTH}, {budget:,} table entries, "
+        f"couplings of {MAX_FLOAT64_PULL:g})"
+    )
+
+
 def plan_elimination(model: IsingModel, budget: int) -> Elimination | None:
     """The components whose tables fit in `budget` entries together, smallest first; None if there are none."""
     labels = components(model)
     sizes = np.bincount(labels)
     free = _FREE_PER_SPIN * sizes
-    precise = np.bincount(labels, ~throughout(labels, pulls(model) <= MAX_FLOAT64_PULL)) == 0
+    precise = pulled_within(model, labels, MAX_FLOAT64_PULL)
     entries, turns, owners, members = _best_orders(model, labels, np.where(precise, free + budget, -1.0))
     charged = np.maximum(entries - free, 0)
     cheapest = np.argsort(charged, kind="stable")
@@ -127,6 +135,6 @@ def eliminated_part(model: IsingModel, budget: int) -> Part | None:
     spins, rows = np.unique(plan.order, return_inverse=True)
     cost = np.where(plan.widths <= ancestral.MAX_SLICED, 0.04 * (1 + plan.widths), 0.5 + 0.05 * plan.widths).sum()
     width = int(plan.widths.max())
-    info = {"method": {0: "product", 1: "forest"}.get(width, "elimination"), "guarantee": "exact", "sweeps": None}
+    info = described({0: "product", 1: "forest"}.get(width, "elimination"), "exact", None, width=width)
     sampler = Ancestral((*plan.layout, chances.astype(np.int64), rows), float(cost))
-    return Part(spins, sampler, info | {"diagnostics": {"width": width}})
+    return Part(spins, sampler, info)

@@ -10,8 +10,8 @@ from rayising.sampling.elimination import Elimination, plan_elimination
 from rayising.sampling.structure import remembered, tamed
 from rayising.values.model import IsingModel
 
-MAX_ENTRIES_FOR_LOG_PARTITION = 2**31
-MAX_ENTRIES_FOR_MOMENTS = 2**26
+LOG_PARTITION_ENTRIES = 2**31
+MOMENT_ENTRIES = 2**26
 _MAX_ENTRIES_VISITED = 2**32
 _VISITS_PER_PAIR = 128
 
@@ -32,7 +32,7 @@ def exact_log_partition(model: IsingModel) -> float | None:
     """The natural logarithm of Z, or None if the model is out of reach."""
 
     def work() -> float | None:
-        if (plan := _whole(model, MAX_ENTRIES_FOR_LOG_PARTITION)) is None:
+        if (plan := _whole(model, LOG_PARTITION_ENTRIES)) is None:
             return None
         return plan.log_partition() + float(abs(model.fields[plan.order] - plan.fields).sum())
 
@@ -40,7 +40,7 @@ def exact_log_partition(model: IsingModel) -> float | None:
 
 
 def _marginals(model: IsingModel) -> _Marginals | None:
-    if (plan := _whole(model, MAX_ENTRIES_FOR_MOMENTS)) is None:
+    if (plan := _whole(model, MOMENT_ENTRIES)) is None:
         return None
     tables = (*plan.layout, plan.chances(), plan.largest)
     return _Marginals(tables, *marginals(*tables), np.argsort(plan.order))

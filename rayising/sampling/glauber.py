@@ -10,7 +10,7 @@ from rayising.arrays import Array, Words
 from rayising.kernels import bitsliced, glauber
 from rayising.values.model import IsingModel
 
-_LOG2_ODDS = 2 / np.log(2)
+LOG2_ODDS = 2 / np.log(2)
 _MAX_KINDS = 1024
 
 
@@ -75,8 +75,8 @@ class BitSlicedGlauber:
 def scaled_graph(model: IsingModel) -> tuple[Array, Array, Array, Array]:
     """The model as the lane kernel takes it: (starts, neighbours, weights, fields), in log2 odds."""
     couplings = model.couplings
-    fields = (model.fields - couplings.sum(axis=1)) * _LOG2_ODDS
-    weights = couplings.data * (2 * _LOG2_ODDS)
+    fields = (model.fields - couplings.sum(axis=1)) * LOG2_ODDS
+    weights = couplings.data * (2 * LOG2_ODDS)
     return (
         couplings.indptr.astype(np.int64),
         couplings.indices.astype(np.int32),
@@ -87,12 +87,10 @@ def scaled_graph(model: IsingModel) -> tuple[Array, Array, Array, Array]:
 
 def dense_glauber(model: IsingModel, sweeps: int) -> DenseGlauber:
     n_spins, group = model.n_spins, glauber.GROUP
-    weights = np.pad(model.couplings.toarray() * _LOG2_ODDS, ((0, 0), (0, -n_spins % group))).reshape(
-        n_spins, -1, group
-    )
+    weights = np.pad(model.couplings.toarray() * LOG2_ODDS, ((0, 0), (0, -n_spins % group))).reshape(n_spins, -1, group)
     signs = 2.0 * (np.arange(2**group) >> np.arange(group)[:, None] & 1) - 1
     tables = sum(weights[:, :, place, None] * signs[place] for place in range(group))
-    return DenseGlauber(np.asarray(tables, "f4"), (model.fields * _LOG2_ODDS).astype("f4"), sweeps)
+    return DenseGlauber(np.asarray(tables, "f4"), (model.fields * LOG2_ODDS).astype("f4"), sweeps)
 
 
 def bitsliced_glauber(model: IsingModel, sweeps: int) -> BitSlicedGlauber | None:

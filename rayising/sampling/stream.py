@@ -78,21 +78,28 @@ def n_bytes(source: Source) -> int:
     return source.n_spins * -(-source.n_samples // 64) * 8
 
 
+def check_fits(n_spins: int, n_samples: int) -> None:
+    if (size := n_spins * n_samples // 8) > MAX_BYTES:
+        raise InputError(
+            f"{n_samples:,} samples of {n_spins:,} spins take {size / 2**30:,.1f} GiB, "
+            f"past the {MAX_BYTES // 2**30} GiB that one process may hold. Use fewer, or a stream in a one-pass test."
+        )
+
+
 def gather(source: Source) -> Samples:
     """The whole source in this process's memory, each block read or drawn once."""
     if isinstance(source, Samples):
         return source
-    if n_bytes(source) > MAX_BYTES:
-        raise InputError(
-            f"{source.n_samples:,} samples of {source.n_spins:,} spins take {n_bytes(source) / 2**30:,.1f} GiB, "
-            f"past the {MAX_BYTES // 2**30} GiB that one process may hold. Use fewer, or a stream in a one-pass test."
-        )
+    check_fits(source.n_spins, source.n_samples)
     starts = sample_ranges(source)
     planes = np.empty((1 + source.has_missing, source.n_spins, -(-source.n_samples // 64)), np.uint64)
     for start, block in zip(
         starts, each(partial(read_range, source, starts), len(starts), "samples", most=16), strict=True
     ):
-        planes[:, :, start // 64 : (start + starts.step) // 64] = block[: len(planes)]
+        words = slice(start // 64, (start + starts.step) // 64)
+        planes[0, :, words] = block.bits
+        if source.has_missing and block.observed is not None:
+            planes[1, :, words] = block.observed
     observed = planes[1] if source.has_missing else None
     described: dict[str, Any] = {name: getattr(source, name) for name in ("labels", "rows", "strata", "info")}
     return Samples(planes[0], source.n_samples, observed=observed, **described)

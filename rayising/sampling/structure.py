@@ -3,13 +3,12 @@
 import hashlib
 import weakref
 from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from rayising.arrays import Array, Floats, Integers
-from rayising.sampling.glauber import Sampler
 from rayising.values.model import IsingModel
 
 T = TypeVar("T")
@@ -19,14 +18,6 @@ MAX_FLOAT64_PULL = 1e8
 """The largest `pulls` at which rounding in those types leaves a spin's odds intact."""
 _DECISIVE = 400.0
 _memory: dict[int, tuple[bytes, dict[Hashable, Any]]] = {}
-
-
-class Part(NamedTuple):
-    """A sampler for some whole components of a model, with their spins in rising order."""
-
-    spins: Integers
-    sampler: Sampler
-    info: dict[str, Any]
 
 
 def remembered(model: IsingModel, name: Hashable, work: Callable[[], T]) -> T:
@@ -49,11 +40,6 @@ def components(model: IsingModel) -> Integers:
     return connected_components(model.couplings, connection="strong")[1].astype(np.int64)
 
 
-def throughout(labels: Integers, holds: Array) -> Array:
-    """For each spin, whether `holds` is true of every spin in its component."""
-    return np.asarray(np.bincount(labels, ~holds)[labels] == 0)
-
-
 def restricted(model: IsingModel, spins: Integers) -> IsingModel:
     return model if len(spins) == model.n_spins else model.subset(spins)
 
@@ -67,6 +53,11 @@ def pulls(model: IsingModel) -> Floats:
     """The most that each spin's neighbours can add to its field."""
     with np.errstate(over="ignore"):
         return np.asarray(abs(model.couplings).sum(axis=1))
+
+
+def pulled_within(model: IsingModel, labels: Integers, limit: float) -> Array:
+    """For each component, whether none of its `pulls` is past the limit."""
+    return np.asarray(np.bincount(labels, pulls(model) > limit) == 0)
 
 
 def tamed(model: IsingModel) -> IsingModel:

@@ -1,0 +1,58 @@
+"""Swendsen–Wang sweeps, for couplings of either sign and any fields."""
+
+import numpy as np
+
+from rayising.arrays import Array, Floats, Words
+from rayising.kernels.jit import helper, kernel
+from rayising.kernels.noise import LANES, fill_exponential, fill_logistic
+
+_CHUNK = 1024
+
+
+@helper
+def _join(roots: Array, u: int, v: int) -> None:
+    """Rem's union with splicing. Every link points to a lower spin."""
+    while roots[u] != roots[v]:
+        if roots[u] < roots[v]:
+            u, v = v, u
+        above, roots[u] = roots[u], roots[v]
+        if above == u:
+            break
+        u = above
+
+
+@kernel
+def run_clusters(
+    firsts: Array, seconds: Array, bonds: Array, fields: Floats, start: Words, state: Words, spacing: int, draws: Words
+) -> None:
+    """Run the 64 chains in the bits of `start`, and put each in `draws` (draws, n; zeros) every `spacing` sweeps.
+
+    `bonds` and `fields` are 2 J and 2 h, in base 2. A satisfied edge binds with chance 1 - 2**-|bond|. Each
+    cluster then takes its sign given the fields on it, so even one that spans the graph turns over in a small field.
+    """
+    n_spins = len(fields)
+    spins, roots, pulls = np.empty(n_spins, np.int8), np.empty(n_spins, np.uint32), np.empty(n_spins)
+    noise, bound = np.empty(max(n_spins + LANES, _CHUNK), np.float32), np.empty(_CHUNK, np.uint32)
+    for lane in range(64):
+        for u in range(n_spins):
+            spins[u] = 2 * (np.int64(start[u]) >> lane & 1) - 1
+        for sweep in range(spacing * len(draws)):
+            for u in range(n_spins):
+                roots[u], pulls[u] = u, 0.0
+            for first in range(0, len(bonds), _CHUNK):
+                size, count = min(_CHUNK, len(bonds) - first), np.uint64(0)
+                fill_exponential(state, noise, size)
+                for i in range(size):
+                    bound[count] = edge = np.uint64(first + i)
+                    count += np.uint64(noise[i] < bonds[edge] * np.float32(spins[firsts[edge]] * spins[seconds[edge]]))
+                for i in range(count):
+                    _join(roots, firsts[bound[i]], seconds[bound[i]])
+            for u in range(n_spins):
+                roots[u] = roots[roots[u]]
+                pulls[roots[u]] += fields[u] * spins[u]
+            fill_logistic(state, noise, n_spins)
+            for u in range(n_spins):
+                spins[u] *= 2 * (noise[roots[u]] < pulls[roots[u]]) - 1
+            if (sweep + 1) % spacing == 0:
+                for u in range(n_spins):
+                    draws[sweep // spacing, u] |= np.uint64(spins[u] > 0) << np.uint64(lane)

@@ -1,0 +1,131 @@
+"""Markov chains that come with no bound on their mixing time: Swendsen–Wang and parallel tempering."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from rayising.arrays import Array, Floats, Words
+from rayising.kernels.clusters import run_clusters
+from rayising.kernels.glauber import start_chains
+from rayising.kernels.tempering import run_ladders
+from rayising.sampling.glauber import LOG2_ODDS, scaled_graph
+from rayising.values.keys import derive
+from rayising.values.model import IsingModel
+
+MAX_RUNGS = 512
+_TUNING_SWEEPS = (16, 32, 64, 128)
+
+
+class Trace(NamedTuple):
+    """64 chains at even intervals: their states (draws, n), and the share that is known to remember its start."""
+
+    draws: Words
+    stale: Floats
+
+
+class Chain(Protocol):
+    @property
+    def n_spins(self) -> int: ...
+
+    @property
+    def sweep_cost(self) -> float:
+        """Rough nanoseconds for one sweep of one chain."""
+
+    def run(self, start: Words, state: Words, spacing: int, n_draws: int) -> Trace:
+        """Run the 64 chains in the bits of `start`, with generator `state`."""
+
+
+def random_start(n_spins: int, key: int, index: int) -> tuple[Words, Words]:
+    """Fair bits for 64 chains, and the generator for their run."""
+    start = np.empty(n_spins, np.uint64)
+    return start, start_chains(start, key, index)
+
+
+@dataclass(frozen=True)
+class Restarted:
+    """A sampler in which each row is the end of its own chain."""
+
+    chain: Chain
+    sweeps: int
+
+    @property
+    def cost(self) -> float:
+        return self.sweeps * self.chain.sweep_cost
+
+    def draw(self, key: int, words: range) -> Words:
+        ends = [self.chain.run(*random_start(self.chain.n_spins, key, word), self.sweeps, 1).draws[0] for word in words]
+        return np.stack(ends, axis=1)
+
+
+def edge_arrays(model: IsingModel) -> tuple[Array, Array, Floats, Floats]:
+    """The model as the kernels take it: (firsts, seconds, couplings, fields)."""
+    u, v, couplings = model.edges
+    return u.astype(np.uint32), v.astype(np.uint32), couplings, model.fields
+
+
+@dataclass(frozen=True)
+class SwendsenWang:
+    edges: tuple[Array, Array, Array, Floats]
+    n_spins: int
+    sweep_cost: float
+
+    def run(self, start: Words, state: Words, spacing: int, n_draws: int) -> Trace:
+        draws = np.zeros((n_draws, self.n_spins), np.uint64)
+        run_clusters(*self.edges, start, state, spacing, draws)
+        return Trace(draws, np.zeros(n_draws))
+
+
+def swendsen_wang(model: IsingModel) -> SwendsenWang:
+    u, v, couplings, fields = edge_arrays(model)
+    edges = u, v, (couplings * LOG2_ODDS).astype("f4"), fields * LOG2_ODDS
+    return SwendsenWang(edges, model.n_spins, 50 + 10.0 * model.n_spins + 1.5 * len(u))
+
+
+@dataclass(frozen=True)
+class Tempering:
+    """`coldness` is the factor on the model at each rung, from 0 up to 1."""
+
+    graph: tuple[Array, Array, Array, Array]
+    edges: tuple[Array, Array, Floats, Floats]
+    coldness: Floats
+
+    @property
+    def n_spins(self) -> int:
+        return len(self.graph[3])
+
+    @property
+    def sweep_cost(self) -> float:
+        return len(self.coldness) * (2 + 0.25 * self.n_spins + 0.04 * len(self.graph[1]))
+
+    @property
+    def tuning_cost(self) -> float:
+        """Rough nanoseconds for `tuned`, which needs about as many rungs as the square root of the size."""
+        rungs = max(len(self.coldness), self.n_spins**0.5)
+        return float(64 * sum(_TUNING_SWEEPS) * self.sweep_cost * rungs / len(self.coldness))
+
+    def run(self, start: Words, state: Words, spacing: int, n_draws: int) -> Trace:
+        draws = np.empty((n_draws, self.n_spins), np.uint64)
+        stale, _ = run_ladders(self.graph, self.edges, self.coldness, start, state, spacing, draws)
+        return Trace(draws, np.bitwise_count(stale).mean(axis=1) / 64)
+
+    def tuned(self) -> "Tempering":
+        """With rungs one unit of thermodynamic length apart, so that about half of all swaps are accepted."""
+        coldness, draws = self.coldness, np.empty((2, self.n_spins), np.uint64)
+        for sweeps in _TUNING_SWEEPS:
+            start = random_start(self.n_spins, derive(0, "ladder"), sweeps)
+            exponents = run_ladders(self.graph, self.edges, coldness, *start, sweeps // 2, draws)[1][1]
+            gaps = np.diff(coldness)
+            # The second term keeps some rungs where short runs are frozen, and so see no change in energy.
+            lengths = np.append(0, np.cumsum(np.sqrt(gaps * abs(np.diff(exponents))) + gaps))
+            marks = np.linspace(0, lengths[-1], min(MAX_RUNGS, int(lengths[-1]) + 2))
+            coldness = np.interp(marks, lengths, coldness).astype("f4").astype(float)
+        return replace(self, coldness=coldness)
+
+
+def tempering(model: IsingModel) -> Tempering:
+    """With a first ladder, which halves down to where the energy hardly matters."""
+    edges = edge_arrays(model)
+    spread = np.sqrt((edges[2] ** 2).sum() + (edges[3] ** 2).sum())
+    halvings = np.arange(-int(spread).bit_length(), 1)
+    return Tempering(scaled_graph(model), edges, np.append(0, np.ldexp(1.0, halvings)))
