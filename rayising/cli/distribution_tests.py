@@ -6,19 +6,23 @@ import click
 
 import rayising as ri
 from rayising.cli.inputs import data_options, model_options
-from rayising.cli.options import given, tests
+from rayising.cli.options import given, stacked, tests
+from rayising.cli.plan import alternative_options
 
 if TYPE_CHECKING:
     from rayising.values.result import Result
 
-_resamples = click.option("--resamples", type=int, help="The most null copies to draw.")
+_shared = stacked(
+    click.option("--resamples", type=int, help="The most null copies to draw."),
+    alternative_options,
+)
 
 
 @click.command()
 @click.argument("data")
 @data_options
-@_resamples
-@tests("auto, resampling, one-pass, localization, learn-then-test")
+@_shared
+@tests("auto, resampling, one-pass, localization, learn-then-test, forest, ferromagnet, high-temperature-ferromagnet")
 def independence(data: str, reading: dict[str, Any], **options: Any) -> "Result":
     """Test whether the columns of DATA are independent."""
     return ri.independence_test(ri.open_samples(data, **reading), **given(**options))
@@ -30,8 +34,8 @@ def independence(data: str, reading: dict[str, Any], **options: Any) -> "Result"
 @data_options
 @model_options
 @click.option("--fit-temperature", is_flag=True, help="Test the model up to a temperature, and report it.")
-@_resamples
-@tests("auto, resampling, one-pass")
+@_shared
+@tests("auto, resampling, one-pass, localization, learn-then-test, forest")
 def identity(data: str, model: str, reading: dict[str, Any], model_reading: dict[str, Any], **options: Any) -> "Result":
     """Test whether the rows of DATA are draws from a model."""
     null = ri.read_model(model, **model_reading)

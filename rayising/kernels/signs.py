@@ -2,19 +2,23 @@
 
 import numpy as np
 
-from rayising.arrays import Array
+from rayising.arrays import Array, Floats
 from rayising.kernels.jit import kernel
 from rayising.kernels.rng import generator, random_word
 
 
 @kernel
-def signed_sum(gaps: Array, held_out: Array, lead: int, key: int) -> float:
-    """The sum of sign(gaps) * held_out over the cells with row < column + lead. A fair coin signs each zero."""
-    state, total = generator(key, 0), 0.0
-    for u in range(len(gaps)):
-        start, coins = max(0, u + 1 - lead), np.uint64(0)
-        for v in range(start, gaps.shape[1]):
-            coins = random_word(state) if (v - start) & 63 == 0 else coins >> np.uint64(1)
-            up = (gaps[u, v] > 0) | ((gaps[u, v] == 0) & (coins & np.uint64(1) == 1))
-            total += held_out[u, v] * (2 * np.int64(up) - 1)
-    return total
+def signed_sum(values: Array, scale: float, left: Floats, right: Floats, held_out: Array, lead: int, key: int) -> float:
+    """The sum of sign(scale * values - outer(left, right)) * held_out over the cells with row < column + lead.
+
+    A fair coin signs each zero. With counts for `values`, the covariances that are signed are never written out.
+    """
+    state, total = generator(key, 0), held_out[0, 0] * 0
+    for u in range(len(values)):
+        for start in range(max(0, u + 1 - lead), len(right), 64):
+            coins = np.int64(random_word(state))
+            seen, others, terms = values[u, start : start + 64], right[start:], held_out[u, start:]
+            for v in range(len(seen)):
+                gap = scale * seen[v] - left[u] * others[v]
+                total += terms[v] if (gap > 0) | ((gap == 0) & (coins >> v & 1 == 1)) else -terms[v]
+    return float(total)

@@ -1,4 +1,4 @@
-"""Model families.
+"""Model families, and the instances that are hardest to test.
 
 Every `coupling` and `field` is one number, or an array with one for each edge (in the order of `model.edges`) or spin.
 """
@@ -14,15 +14,43 @@ from rayising.models.families import (
     random_tree,
     sherrington_kirkpatrick,
 )
+from rayising.models.hard_distributions import (
+    frozen_coupling,
+    frozen_field,
+    hidden_coupling,
+    random_fields,
+    random_matching,
+)
+from rayising.models.hard_graphs import (
+    biclique,
+    clique_chain,
+    hidden_clique,
+    open_cliques,
+    turan_blocks,
+    two_cycles,
+    two_paths,
+)
 
 __all__ = [
+    "biclique",
     "chain",
+    "clique_chain",
     "curie_weiss",
     "empty",
     "erdos_renyi",
+    "frozen_coupling",
+    "frozen_field",
     "grid",
+    "hidden_clique",
+    "hidden_coupling",
     "matching",
+    "open_cliques",
+    "random_fields",
+    "random_matching",
     "random_regular",
     "random_tree",
     "sherrington_kirkpatrick",
+    "turan_blocks",
+    "two_cycles",
+    "two_paths",
 ]

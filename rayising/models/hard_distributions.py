@@ -1,0 +1,76 @@
+"""The instances behind the lower bounds of Daskalakis, Dikkala and Kamath (Theorems 13 to 15).
+
+Distances are symmetric KL divergences.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from rayising.errors import InputError, check_count, check_number
+from rayising.models.families import empty, matching, on_graph
+from rayising.values.keys import numpy_generator, resolve_seed
+from rayising.values.model import IsingModel
+
+
+def random_fields(n_spins: int, epsilon: float, *, seed: int | None = None) -> IsingModel:
+    """Fields of size sqrt(3 epsilon / 2n) with random signs: at least epsilon from uniform (Theorem 13)."""
+    n_spins = empty(n_spins).n_spins
+    signs = numpy_generator(resolve_seed(seed), "random fields").choice([-1.0, 1.0], n_spins)
+    return empty(n_spins, _strength(n_spins, epsilon) * signs)
+
+
+def random_matching(n_spins: int, epsilon: float, *, seed: int | None = None) -> IsingModel:
+    """A random perfect matching with couplings sqrt(3 epsilon / n): at least epsilon from independence (Theorem 14).
+
+    Examples
+    --------
+    >>> random_matching(100, epsilon=1.0, seed=0)
+    IsingModel(100 spins, 50 edges)
+    """
+    if (n_spins := empty(check_count("n_spins", n_spins, least=2)).n_spins) % 2:
+        raise InputError(f"A perfect matching needs an even number of spins, not {n_spins}.")
+    order = numpy_generator(resolve_seed(seed), "random matching").permutation(n_spins)
+    return on_graph(n_spins, order[::2], order[1::2], _strength(n_spins // 2, epsilon))
+
+
+def hidden_coupling(coupling: float, epsilon: float) -> tuple[IsingModel, IsingModel]:
+    """Two spins without and with this coupling, in the field that leaves those models epsilon apart (Theorem 15)."""
+    coupling = check_number("coupling", coupling, 0, 100)
+
+    def distance(field: float) -> float:
+        opposed = 1 / (1 + math.cosh(2 * field)) - 1 / (1 + math.exp(2 * coupling) * math.cosh(2 * field))
+        return 2 * coupling * opposed
+
+    field = _solve(distance, epsilon, near=250.0, far=0.0)
+    return empty(2, field), matching(2, coupling, field)
+
+
+def frozen_coupling(coupling: float, epsilon: float) -> tuple[IsingModel, IsingModel]:
+    """Two spins with this coupling, and with the weaker one that is epsilon away (Theorem 15)."""
+    return matching(2, coupling), matching(2, _weaker(check_number("coupling", coupling, 0), epsilon))
+
+
+def frozen_field(field: float, epsilon: float) -> tuple[IsingModel, IsingModel]:
+    """One spin in this field, and in the weaker one that is epsilon away (Theorem 15)."""
+    return empty(1, field), empty(1, _weaker(check_number("field", field, 0), epsilon))
+
+
+def _strength(n_terms: int, epsilon: float) -> float:
+    strength = math.sqrt(1.5 * check_number("epsilon", epsilon, 0) / n_terms)
+    if math.tanh(strength) < strength / 1.5:
+        raise InputError(f"With so few spins this instance is less than {epsilon:g} away. Lower epsilon.")
+    return strength
+
+
+def _weaker(strength: float, epsilon: float) -> float:
+    return _solve(lambda weak: (strength - weak) * (np.tanh(strength) - np.tanh(weak)), epsilon, near=strength, far=0.0)
+
+
+def _solve(distance: Callable[[float], float], epsilon: float, *, near: float, far: float) -> float:
+    from scipy.optimize import brentq
+
+    if not distance(near) < check_number("epsilon", epsilon, 0) <= distance(far):
+        raise InputError(f"epsilon must be above {distance(near):.3g} and at most {distance(far):.3g}, not {epsilon}.")
+    return float(brentq(lambda x: distance(x) - epsilon, far, near))

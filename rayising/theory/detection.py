@@ -1,0 +1,90 @@
+"""What the statistics of the distribution tests are sure to detect. docs/distribution-paper.md has the derivations.
+
+Throughout, k is the number of rows, `alpha` is the level of that statistic alone, and `miss` is the chance of
+failing that is allowed.
+"""
+
+import math
+
+from rayising.theory.alternatives import Bounds
+from rayising.theory.variances import bilinear_variance, centred_variance, linear_variance
+from rayising.values.source import ALIGNMENT
+
+DRAWS_PER_ROW = 4
+"""Where a model's moments are not exact, they are estimated from this many draws for each row of the data."""
+DRAWN_VARIANCE = 1 + 1 / DRAWS_PER_ROW
+_TILT_LOSS = 1.08
+"""The chaos tail tries tilts on a grid with a smaller ratio than this."""
+
+
+def smallest_covariance(k: int, n_spins: int, alpha: float, miss: float) -> float:
+    """The covariance that Fisher's test of all pairs finds: Serfling's threshold, then Cantelli or McDiarmid."""
+    threshold = math.sqrt(2 * math.log(n_spins**2 / alpha) / (k - 2))
+    slack = min(_cantelli(4 / (3 * k), miss), math.sqrt(-8 * math.log(miss) / k))
+    return (threshold + slack) * k / (k - 1)
+
+
+def smallest_gap(k: int, n_spins: int, alpha: float, miss: float, *, exact: bool) -> float:
+    """The gap in a mean or a pair moment that the test of them all finds: Hoeffding's bound, twice."""
+    roots = math.sqrt(math.log(n_spins * (n_spins + 1) / alpha)) + math.sqrt(-math.log(miss))
+    return roots * math.sqrt(2 * (1 if exact else DRAWN_VARIANCE) / (k - 1))
+
+
+def finds_magnetization(k: int, n_spins: int, total: float, alpha: float, miss: float) -> bool:
+    """Whether the variance of the row sums exposes a zero-field ferromagnet whose pair moments add up to `total`."""
+    lowest = (k - 1) * (n_spins + 2 * total) * (1 - _cantelli(2 / (k - 1), miss))
+    return (lowest - n_spins * k) / 2 >= _chaos_threshold(k, n_spins, alpha)
+
+
+def learns_covariances(k: int, bounds: Bounds, total: float, n_hypotheses: int, alpha: float, miss: float) -> bool:
+    """Whether learn-then-test finds covariances whose sizes add up to `total`."""
+    n, n_pairs = bounds.n_spins, math.comb(bounds.n_spins, 2)
+    signal, miss = _learned(k, n_pairs, total, n_hypotheses, miss)
+    rows, variance = k // 2 - 1, bilinear_variance(n, bounds.influence, 0.0)
+    if bounds.max_field > 0:
+        rows, signal, variance = rows // 2, signal / 2, centred_variance(n, bounds.influence)
+    threshold = _chaos_threshold(rows, n, alpha / n_hypotheses)
+    return miss > 0 and rows * signal >= threshold + _shortfall(rows * variance, 2 * n_pairs, miss)
+
+
+def learns_gaps(
+    k: int, bounds: Bounds, total: float, n_hypotheses: int, alpha: float, miss: float, *, pairs: bool
+) -> bool:
+    """Whether learn-then-test finds gaps in the pair moments, or in the means, whose sizes add up to `total`."""
+    n, rows = bounds.n_spins, k // 2 - 1
+    n_terms = math.comb(n, 2) if pairs else n
+    spread = bilinear_variance(n, bounds.influence, bounds.max_field) if pairs else linear_variance(n, bounds.influence)
+    signal, miss = _learned(k, n_terms, total, n_hypotheses, miss)
+    variance = rows * spread * DRAWN_VARIANCE
+    threshold = _bernstein(variance, 2 * n_terms, alpha / n_hypotheses)
+    return miss > 0 and rows * signal >= threshold + _shortfall(variance, 2 * n_terms, miss)
+
+
+def learned_share(fold: int, mean_gap: float) -> float:
+    """The least share of the gaps' total size that the signs from `fold` rows capture on average (Lemma 10)."""
+    return min(0.3, 0.5 * mean_gap * math.sqrt(fold)) - 66 / (fold * mean_gap)
+
+
+def _learned(k: int, n_terms: int, total: float, n_hypotheses: int, miss: float) -> tuple[float, float]:
+    """A good hypothesis's mean score on one row, and what is left of `miss` if none may be good (Lemma 11)."""
+    fold = k // 2 // n_hypotheses // ALIGNMENT * ALIGNMENT
+    if not fold or not total > 0 or (half := learned_share(fold, total / n_terms) / 2) <= 0:
+        return 0.0, 0.0
+    return half * total, miss - math.exp(n_hypotheses * math.log1p(-half / (1 - half)))
+
+
+def _chaos_threshold(rows: int, n_spins: int, alpha: float) -> float:
+    exponent = -_TILT_LOSS * math.log(alpha)
+    return n_spins * (math.sqrt(rows * exponent) + exponent)
+
+
+def _shortfall(variance: float, largest: float, miss: float) -> float:
+    return min(_cantelli(variance, miss), _bernstein(variance, largest, miss))
+
+
+def _cantelli(variance: float, chance: float) -> float:
+    return math.sqrt(variance * (1 - chance) / chance)
+
+
+def _bernstein(variance: float, largest: float, chance: float) -> float:
+    return math.sqrt(-2 * variance * math.log(chance)) - largest * math.log(chance) / 3
