@@ -1,15 +1,59 @@
 """Accept data in whatever form users hold it."""
 
+import os
+from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
+from rayising.errors import InputError
+from rayising.sampling.stream import gather
+from rayising.values.model import IsingModel
 from rayising.values.samples import Samples
 from rayising.values.source import Source
 
 
-def as_samples(data: Any, **options: Any) -> Samples:
-    """Samples from an array."""
-    return Samples.from_numpy(data, **options)
+def as_samples(data: Any, *, labels: Iterable[object] | None = None, **options: Any) -> Samples:
+    """Samples from an array, a data frame, a scipy.sparse matrix, a dimod sample set, or other samples.
+
+    Every test does this by itself; call it to give options. They are those of `read_samples` that do not concern a
+    file, and `labels` names the columns of an array. `counts` and `strata` may also be arrays with one value a row.
+
+    Examples
+    --------
+    >>> table = {"a": ["y", "n", "y"], "b": [1, 0, None], "times": [5, 2, 1]}
+    >>> as_samples(table, counts="times")
+    Samples(8 rows x 2 spins)
+    """
+    _refuse_other_things(data)
+    if type(data) is np.ndarray and data.dtype.kind in "biuf" and options.keys() <= {"rows"}:
+        try:
+            return Samples.from_numpy(data, labels=labels, **options)
+        except InputError:
+            pass  # The general reader is slower, but says which column is at fault and which option would help.
+    from rayising.io.formats import from_memory, from_samples
+    from rayising.io.options import Options
+    from rayising.io.refine import finished
+
+    checked = Options.checked(options)
+    if not _is_source(data):
+        return finished(from_memory(data, checked, labels), checked)
+    samples = gather(data)
+    return finished(from_samples(samples if labels is None else samples.replace(labels=labels), checked), checked)
 
 
 def as_source(data: Any) -> Source:
-    return data if hasattr(type(data), "block") else as_samples(data)
+    """The data as they are if they can be read block by block, and otherwise as samples."""
+    return data if _is_source(data) else as_samples(data)
+
+
+def _is_source(data: Any) -> bool:
+    """Judged by the class, as a stream without a length cannot give all its attributes."""
+    return hasattr(type(data), "block")
+
+
+def _refuse_other_things(data: Any) -> None:
+    if isinstance(data, IsingModel) or hasattr(type(data), "quadratic"):
+        raise InputError("Expected samples, not a model. Draw some with sample(model, n_samples).")
+    if isinstance(data, str | os.PathLike):
+        raise InputError(f"Expected samples, not a path. Read the file with read_samples({os.fspath(data)[:200]!r}).")

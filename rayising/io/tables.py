@@ -19,6 +19,11 @@ def as_text(label: str) -> str:
     return re.sub(_FORMULA, r"'\1", label)
 
 
+def from_text(cell: str) -> str:
+    """The label that `as_text` was given."""
+    return cell[1:] if cell[:1] == "'" and re.match(_FORMULA, cell) else cell
+
+
 def check_table_path(path: PathLike) -> File:
     """Refuse a path that `write_table` would refuse, before any work is done."""
     if (file := locate(path)).suffix not in (".parquet", ".csv"):

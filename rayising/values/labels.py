@@ -1,7 +1,7 @@
 """The names of spins. A `range` stands for no labels."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from numbers import Integral
 from typing import TypeAlias
 
@@ -36,22 +36,35 @@ def label_column(labels: Labels, spins: Array) -> pa.Array:
 
 
 def positions(labels: Labels, wanted: Iterable[object]) -> Integers:
-    """Where the wanted labels stand."""
-    place: dict[object, int] = {label: i for i, label in enumerate(labels)}
+    """Where the wanted labels stand, by their text."""
+    place = {str(label): i for i, label in enumerate(labels)}
     names = list(wanted)
-    if unknown := [repr(name) for name in names if name not in place]:
+    if unknown := [repr(name) for name in names if str(name) not in place]:
         raise InputError(f"No spin is labelled {some(unknown)}. The labels are {some(map(repr, labels))}.")
-    return np.array([place[name] for name in names], np.int64)
+    return np.array([place[str(name)] for name in names], np.int64)
+
+
+def numbered_order(labels: Sequence[object]) -> Integers | None:
+    """Where 0, 1, 2 and so on stand, if the labels are just those numbers in some order."""
+    place = {str(label): i for i, label in enumerate(labels)}
+    if all(str(number) in place for number in range(len(labels))):
+        return np.array([place[str(number)] for number in range(len(labels))], np.int64)
+    return None
 
 
 def match(ours: Labels, theirs: Labels, we: str, they: str) -> Integers:
     """For each of our spins, its position among theirs: by label, or by position if a side has no labels.
 
-    A label is matched by its text, because a file's header cannot tell 7 from "7".
+    A label is matched by its text, because a file's header cannot tell 7 from "7". Unlabelled spins are 0 to
+    n - 1, so they match those same numbers by label.
     """
     if isinstance(ours, range) or isinstance(theirs, range):
         if len(ours) != len(theirs):
             raise InputError(f"There are {len(ours):,} spins in {we} and {len(theirs):,} in {they}.")
+        if not isinstance(theirs, range) and (order := numbered_order(theirs)) is not None:
+            return order
+        if not isinstance(ours, range) and (order := numbered_order(ours)) is not None:
+            return np.argsort(order)
         return np.arange(len(ours))
     left, right = tuple(map(str, ours)), tuple(map(str, theirs))
     sides = ((we, sorted(set(left) - set(right))), (they, sorted(set(right) - set(left))))

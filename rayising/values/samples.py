@@ -12,6 +12,8 @@ from rayising.kernels.packing import pack, take_samples, unpack
 from rayising.values.labels import check_labels
 from rayising.values.source import Block, Rows
 
+_NULLS = ("None", "nan", "NaT", "<NA>")
+
 
 class Samples:
     """k samples of n spins, packed one bit a cell. Build it with `from_numpy`, `read_samples` or `sample`.
@@ -87,7 +89,8 @@ class Samples:
                 f"The data must be 0/1 or -1/+1, but hold {len(seen):,} values ({some(seen)}): "
                 f"row {row}, column {column} is {cells[row, column]}. Mark missing cells as NaN."
             )
-        samples = cls(pack(up), len(cells), labels=labels, observed=observed, rows=rows, strata=strata)
+        samples = cls(pack(up), len(cells), labels=labels, observed=observed, rows=rows)
+        samples = samples if strata is None else samples.grouped(strata)
         return samples.complete() if check_choice("missing", missing, ("pairwise", "drop")) == "drop" else samples
 
     @property
@@ -112,16 +115,31 @@ class Samples:
     def replace(self, **changes: Any) -> Self:
         """A copy with some of the constructor's arguments changed."""
         kept = {name: getattr(self, name) for name in ("bits", "n_samples", "labels", "observed", "rows", "strata")}
-        return type(self)(**{**kept, "info": self.info, **changes})
+        stale = "strata_names" if "strata" in changes else None
+        info = {name: value for name, value in self.info.items() if name != stale}
+        return type(self)(**{**kept, "info": info, **changes})
+
+    def grouped(self, strata: ArrayLike) -> Self:
+        """A copy whose rows are in these groups. `info["strata_names"]` lists the groups in code order."""
+        groups = np.asarray(strata)
+        codes = _codes(groups, self.n_samples)
+        first = np.empty(codes.max() + 1, np.int64)
+        first[codes] = np.arange(len(codes))
+        names = [name if isinstance(name, str | int | float) else str(name) for name in groups[first].tolist()]
+        return self.replace(strata=codes, info=self.info | {"strata_names": names})
 
     def take(self, rows: ArrayLike) -> Self:
         """These rows, by position, in this order."""
-        index = np.arange(self.n_samples)[np.asarray(rows)]
+        index, info = np.arange(self.n_samples)[np.asarray(rows)], self.info
+        strata = None if self.strata is None else self.strata[index]
+        if strata is not None and "strata_names" in info:
+            info = info | {"strata_names": [info["strata_names"][code] for code in np.flatnonzero(np.bincount(strata))]}
         return self.replace(
             bits=take_samples(self.bits, index),
             n_samples=len(index),
             observed=None if self.observed is None else take_samples(self.observed, index),
-            strata=None if self.strata is None else self.strata[index],
+            strata=strata,
+            info=info,
         )
 
     def subset(self, spins: Array) -> Self:
@@ -142,7 +160,9 @@ class Samples:
                 f"Dropping rows with missing cells keeps {len(rows):,} of {self.n_samples:,} rows, which is too few. "
                 'Leave out the columns with the most gaps, or use a test that takes missing="pairwise".'
             )
-        return self.take(rows).replace(info={**self.info, "dropped_rows": self.n_samples - len(rows)})
+        kept = self.take(rows)
+        kept.info["dropped_rows"] = self.info.get("dropped_rows", 0) + self.n_samples - len(rows)
+        return kept
 
     def __len__(self) -> int:
         return self.n_samples
@@ -176,7 +196,13 @@ def _codes(strata: ArrayLike, n_samples: int) -> Array:
     groups = np.asarray(strata)
     if groups.shape != (n_samples,):
         raise InputError(f"strata must hold one value for each of the {n_samples:,} rows, not shape {groups.shape}.")
-    if (absent := (groups != groups) | np.equal(groups, np.array(None))).any():
+    if groups.dtype.kind == "i" and groups.min() == 0 and groups.max() < n_samples and np.bincount(groups).all():
+        return groups.astype(np.int32)
+    if groups.dtype == object:
+        absent = np.array([not isinstance(group, str) and str(group) in _NULLS for group in groups])
+    else:
+        absent = groups != groups
+    if absent.any():
         raise InputError(f"Every row needs a stratum, but row {np.argmax(absent)} has none.")
     return np.unique(groups.astype(str) if groups.dtype == object else groups, return_inverse=True)[1].astype(np.int32)
 

@@ -1,0 +1,185 @@
+"""Tables to samples, a batch at a time, so that only the bits are ever held whole."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from rayising.arrays import Array, Integers, Words
+from rayising.errors import InputError, some
+from rayising.io.cells import Cells, Table
+from rayising.io.coding import FILLED, NUMBER, OBSERVED, UNKNOWN, UP, WORD, Coding, canonical, shown
+from rayising.io.columns import Header
+from rayising.io.groups import Keys, crossed, read_counts, read_keys
+from rayising.io.options import Options, say
+from rayising.io.refine import counted, select
+from rayising.kernels.packing import pack
+from rayising.values.samples import Samples
+
+_FULL = np.uint64(2**64 - 1)
+
+
+def planes(codes: Array) -> tuple[Words, Words | None]:
+    """(rows, spins) codes as bits and, if a cell is missing, observed bits."""
+    complete = np.bitwise_and.reduce(codes, axis=None) & OBSERVED
+    return pack((codes & UP).view(bool)), None if complete else pack((codes & OBSERVED) != 0)
+
+
+def joined(pieces: list[tuple[Words, Words | None]], axis: int) -> tuple[Words, Words | None]:
+    """The pieces side by side. The list is emptied as they are copied, to give their memory back."""
+    shape = list(pieces[0][0].shape)
+    stop = shape[axis] = sum(bits.shape[axis] for bits, _ in pieces)
+    bits = np.empty(shape, np.uint64)
+    observed = np.empty(shape, np.uint64) if any(seen is not None for _, seen in pieces) else None
+    while pieces:
+        piece, seen = pieces.pop()
+        at = (*[slice(None)] * axis, slice(stop - piece.shape[axis], stop))
+        bits[at] = piece
+        if observed is not None:
+            observed[at] = _FULL if seen is None else seen
+        stop -= piece.shape[axis]
+    return bits, observed
+
+
+def spin_codes(cells: Cells, columns: Integers, header: Header, coding: Coding) -> tuple[Array, Array]:
+    """The cells' codes, and each column's codes ORed. A value with no meaning is refused."""
+    codes = cells.codes(columns, coding)
+    flags = _ored(codes)
+    if len(odd := columns[np.flatnonzero(flags & UNKNOWN)]):
+        raise InputError(_unknown_value(cells, odd, header.names, coding))
+    return codes, flags
+
+
+def _ored(codes: Array) -> Array:
+    """OR down each column. Narrow rows are first laid 64 abreast, since numpy pays for each row."""
+    whole = len(codes) // 64 * 64
+    if codes.flags.c_contiguous and whole:
+        abreast = np.bitwise_or.reduce(codes[:whole].reshape(whole // 64, -1))
+        codes = np.concatenate([abreast.reshape(64, -1), codes[whole:]])
+    return np.asarray(np.bitwise_or.reduce(codes))
+
+
+def _unknown_value(cells: Cells, columns: Integers, names: Sequence[object], coding: Coding) -> str:
+    name, (index, values) = names[columns[0]], cells.distinct(int(columns[0]))
+    unknown = np.array([coding.code(value) & UNKNOWN for value in values], bool)[index]
+    row, forms = int(unknown.argmax()), {canonical(value) for value in values}
+    found = (
+        f"Column {name!r} holds {some(sorted(set(map(shown, values))))}, and {shown(values[index[row]])} on "
+        f"{cells.place(row)} is not known as a yes, a no or a missing value."
+    )
+    if len(columns) > 1:
+        found += f" Other such columns: {some(repr(names[column]) for column in columns[1:])}."
+    ways = [f"Say what the values mean with {say('yes')}, {say('no')} and {say('na')}"]
+    if {form for form in forms if isinstance(form, float)} in ({1.0, 2.0}, {2.0}) and not coding.named:
+        ways = [f"If it is coded 1/2, say which is yes, as in {say('yes', 2)} and {say('no', 1)}"]
+    elif all(isinstance(form, float) and form.is_integer() and form >= 0 for form in forms):
+        ways.append(f"if it counts the rows, give {say('counts', name)}")
+    if len(values) < len(index):
+        ways.append(f"if it groups them, give {say('strata', name)}")
+    return f"{found} {'; '.join(ways)}; or leave it out with {say('exclude', name)}."
+
+
+def described(table: Table, coding: Coding, *notes: str) -> dict[str, Any]:
+    """The `info` of samples read from a table. Plain numbers and booleans in memory need no note."""
+    obvious = not (table.is_text or coding.named) and all(
+        not code & OBSERVED or code & NUMBER or (code & WORD and value in ("true", "false"))
+        for value, code in coding.seen.items()
+    )
+    return {"values": coding.mapping(), "notes": [*table.notes, *notes, *[coding.sentence()] * (not obvious)]}
+
+
+def from_rows(table: Table, options: Options, coding: Coding) -> Samples:
+    """A table with one row a sample."""
+    header, names = table.header, table.header.names
+    counting, grouping = header.named("counts", options), header.named("strata", options)
+    if len(counting) > 1:
+        raise InputError(f"counts must name one column, not {len(counting)}.")
+    spins = header.spins(options, counting + grouping)
+
+    def work(cells: Cells) -> Any:
+        counts = [read_counts(cells, column, names[column]) for column in counting]
+        keys = [read_keys(cells, column, names[column]) for column in grouping]
+        return *spin_codes(cells, spins, header, coding), counts, keys
+
+    pieces, waiting, counts, strata = [], [], [], [Keys(names[column]) for column in grouping]
+    flags, n_rows = np.zeros(len(spins), np.uint8), 0
+    for codes, more_flags, more_counts, keys in table.map(work):
+        flags |= more_flags
+        counts += more_counts
+        for column, values in zip(strata, keys, strict=True):
+            column.add(*values)
+        waiting.append(codes)
+        if n_rows // 64 < (n_rows := n_rows + len(codes)) // 64:
+            waiting = [rows for rows in waiting if len(rows)]
+            rows = waiting[0] if len(waiting) == 1 else np.concatenate(waiting)
+            pieces.append(planes(rows[: len(rows) // 64 * 64]))
+            waiting = [rows[len(rows) // 64 * 64 :].copy()]
+    if not n_rows:
+        raise InputError("The data have no rows.")
+    if n_rows % 64:
+        pieces.append(planes(np.concatenate(waiting)))
+    bits, observed = joined(pieces, axis=1)
+    coding.check(flags, [names[column] for column in spins.tolist()])
+    if table.is_text and not (kept := ~_padding(header, spins, flags)).all():
+        bits, observed, spins = bits[kept], None if observed is None else observed[kept], spins[kept]
+        if observed is not None and np.bitwise_count(observed).sum(axis=1).min(initial=n_rows) >= n_rows:
+            coding.seen.pop("", None)
+    if options.columns is None:
+        header.check_spin_names(spins)
+    notes = [f"Column {column} was read as row names." for column in header.row_names if table.is_text]
+    info = described(table, coding, *notes * (options.columns is None))
+    groups = None
+    if strata:
+        groups, info["strata_names"] = crossed([column.finish(sort_text=True) for column in strata])
+    samples = Samples(bits, n_rows, labels=_labels(header, spins), observed=observed, strata=groups, info=info)
+    return counted(samples, replace(options, counts=np.concatenate(counts)) if counts else options)
+
+
+def _padding(header: Header, spins: Integers, flags: Array) -> Array:
+    """The columns that only stray separators made: empty, and without a label or at an edge."""
+    empty = flags & (FILLED | OBSERVED) == 0
+    if header.labelled:
+        empty[empty] = [header.names[column] == "" for column in spins[empty]]
+        return np.asarray(empty)
+    return np.asarray(np.logical_and.accumulate(empty) | np.logical_and.accumulate(empty[::-1])[::-1])
+
+
+def _labels(header: Header, spins: Integers) -> list[object] | None:
+    """The spins' labels. Columns that are called 0, 1, 2 and so on get those numbers."""
+    if not header.labelled:
+        return None
+    labels = [header.names[column] for column in spins.tolist()]
+    if "" in labels:
+        column = int(spins[labels.index("")])
+        raise InputError(f"Column {column} has no label. Give it one, or leave it out with {say('exclude', column)}.")
+    numbered = all(label == str(at) for at, label in enumerate(labels))
+    return list(range(len(labels))) if numbered else labels
+
+
+def from_columns(table: Table, options: Options, coding: Coding) -> Samples:
+    """A table with one row a spin. Its row names become labels, and the options then pick among the spins."""
+    options.refuse(("counts",) * isinstance(options.counts, tuple), "a transposed table")
+    header = table.header
+    columns = header.spins(Options(), ())
+
+    def work(cells: Cells) -> Any:
+        codes, flags = spin_codes(cells, columns, header, coding)
+        names = [read_keys(cells, column, header.names[column]) for column in header.row_names[:1]]
+        return codes, flags, [values[at] for index, values in names for at in index]
+
+    pieces, labels, spin_flags, flags = [], [], [], np.zeros(len(columns), np.uint8)
+    for codes, more_flags, names in table.map(work):
+        flags |= more_flags
+        labels += names
+        if len(codes):
+            pieces.append(planes(codes.T))
+            spin_flags.append(np.bitwise_or.reduce(codes, axis=1))
+    if not pieces:
+        raise InputError("The data have no rows.")
+    bits, observed = joined(pieces, axis=0)
+    coding.check(np.concatenate(spin_flags), labels or range(len(bits)))
+    samples = Samples(bits, len(columns), labels=labels or None, observed=observed, info=described(table, coding))
+    if table.is_text and (padding := _padding(header, columns, flags)).any():
+        samples = samples.take(np.flatnonzero(~padding))
+    return counted(select(samples, options), options)

@@ -1,0 +1,129 @@
+"""Lines of text to cells.
+
+Arrow's CSV reader pays for every column in every block, which at 100,000 columns outweighs the parsing. So it is
+given one cell to a line, with a marker cell after each row, and returns all cells as a single array.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv as csv
+
+from rayising.arrays import Array, Integers
+from rayising.errors import InputError
+from rayising.io.cells import indexed
+from rayising.io.coding import Coding
+from rayising.io.options import say
+from rayising.kernels.tokens import look_up
+
+_END = b"\x1e"
+_ROW_END = b"\n" + _END + b"\n"
+
+
+def squeezed(text: str) -> str:
+    """Whole lines, with one space between cells and none around them."""
+    text = text.replace("\t", " ")
+    while "  " in text:
+        text = text.replace("  ", " ")
+    return text.replace(" \n", "\n").replace("\n ", "\n").strip(" ")
+
+
+@dataclass(frozen=True)
+class TextCells:
+    """Row i is cells `starts[i]` onwards, and stands on line `lines[i]`."""
+
+    cells: pa.Array
+    starts: Integers
+    lines: Integers
+    separator: str
+
+    def _picked(self, columns: Any) -> tuple[Array, list[Any]]:
+        wanted = np.add.outer(self.starts, columns)
+        index, values = indexed(self.cells.take(_arrow(pa.int64(), wanted.size, wanted)))
+        texts = [value.replace(_ROW_END, b"\r").replace(b"\n", self.separator.encode()).decode() for value in values]
+        return index.reshape(wanted.shape), texts
+
+    def codes(self, columns: Integers, coding: Coding) -> Array:
+        if coding.seen:
+            codes = np.empty((len(self.starts), len(columns)), np.uint8)
+            offsets, text = _buffers(self.cells)
+            if look_up(text, offsets, self.starts, columns, coding.short, codes):
+                return codes
+        return coding.encode_indexed(*self._picked(columns))
+
+    def distinct(self, column: int) -> tuple[Array, list[Any]]:
+        return self._picked(column)
+
+    def place(self, row: int) -> str:
+        return f"line {self.lines[row]:,}"
+
+
+def _arrow(kind: pa.DataType, length: int, *arrays: Any) -> pa.Array:
+    """Unlike `pa.array`, this does not import pandas."""
+    return pa.Array.from_buffers(kind, length, [None, *map(pa.py_buffer, arrays)])
+
+
+def _buffers(cells: pa.Array) -> tuple[Array, Array]:
+    _, offsets, text = map(memoryview, (b"", *cells.buffers()[1:]))
+    ends = np.frombuffer(offsets.toreadonly(), np.int32, len(cells) + 1)
+    return ends, np.frombuffer(text.toreadonly(), np.uint8, ends[-1])
+
+
+def _split(text: bytes, separator: str) -> pa.Array:
+    """All cells, each row followed by a marker. One more marker ends the array, as `look_up` reads ahead."""
+    if not separator:
+        marked = text.replace(b"\n", _END) + _END
+        return _arrow(pa.binary(), len(marked), np.arange(len(marked) + 1, dtype=np.int32), marked)
+    raw = np.frombuffer((text + b"\n").replace(b"\n", _ROW_END), np.uint8)
+    lines = (raw == ord(separator)).view(np.uint8)
+    lines *= ord(separator) ^ ord("\n")
+    lines ^= raw
+    table = csv.read_csv(
+        pa.py_buffer(lines),
+        csv.ReadOptions(column_names=["cell"], use_threads=False, block_size=len(lines) + 1),
+        csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False),
+        csv.ConvertOptions(column_types={"cell": pa.binary()}),
+    )
+    column = table.column(0)
+    return column.chunk(0) if column.num_chunks == 1 else pa.concat_arrays(column.chunks)
+
+
+def parse(text: str, first_line: int, separator: str, width: int, keep_blank: bool) -> TextCells:
+    """The rows in some whole lines. Blank lines are skipped, and so are rows of empty cells unless `keep_blank`."""
+    if separator in ("", " "):
+        text = squeezed(text)
+    if "\0" in text or _END.decode() in text or not (separator or text.isascii()):
+        raise InputError(f"From line {first_line:,} on, this is not plain text. Name its {say('encoding')}.")
+    cells = _split(text.encode(), separator)
+    offsets, data = _buffers(cells)
+    marks = np.flatnonzero(data == _END[0]).astype(np.int32)
+    ends = np.arange(width, len(cells), width + 1)
+    if len(ends) == len(marks) - 1 and np.array_equal(offsets[ends], marks[:-1]) and _is_marker(offsets, ends).all():
+        last_lines = np.arange(len(ends))
+    else:
+        ends = np.searchsorted(offsets, marks, "right") - 1
+        last_lines = np.flatnonzero(_is_marker(offsets, ends))
+        if not len(last_lines) or last_lines[-1] != len(marks) - 1:
+            line = first_line + (last_lines[-1] + 1 if len(last_lines) else 0)
+            raise InputError(f"A quotation mark on line {line:,} is never closed.")
+        last_lines = last_lines[:-1]
+        ends = ends[last_lines]
+    starts, lines = np.append(0, ends + 1)[:-1], first_line + np.append(0, last_lines + 1)[:-1]
+    fits = (ends - starts >= width) & (offsets[np.minimum(starts + width, ends)] == offsets[ends])
+    filled = offsets[ends] > offsets[starts]
+    for row in np.flatnonzero(~fits & filled):
+        content = data[offsets[starts[row]] : offsets[ends[row]]].tobytes().decode(errors="replace").strip("\x1a \t")
+        if content and not content.startswith("#"):
+            raise InputError(
+                f"Line {lines[row]:,} has {ends[row] - starts[row]:,} cells, but the table has {width:,} columns. "
+                f"It starts {content[:30]!r}. Mend or remove that line."
+            )
+    kept = fits & (filled | keep_blank)
+    return TextCells(cells, starts[kept], lines[kept], separator)
+
+
+def _is_marker(offsets: Array, cells: Array) -> Array:
+    """Whether cells that hold a marker hold nothing else; the others have a line break inside quotes."""
+    return np.asarray(offsets[cells + 1] - offsets[cells] == 1)
