@@ -1,1 +1,49 @@
-"""Commands."""
+"""`rayising test connectivity`, `cycle` and `clique`."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import rayising as ri
+from rayising.cli.inputs import data_options
+from rayising.cli.options import given, stacked, tests
+
+if TYPE_CHECKING:
+    from rayising.values.result import Result
+
+_graph_options = stacked(
+    click.argument("data"),
+    click.option("--min-coupling", type=float, help="The weakest coupling that matters, for the guarantee of power."),
+    click.option("--max-coupling", type=float, help="A cap on the size of every coupling."),
+    click.option("--max-degree", type=int, help="A cap on every spin's number of neighbours."),
+    click.option("--power", type=float, help="The power to guarantee, 0.8 by default."),
+    data_options,
+)
+
+
+@click.command()
+@tests("auto, screening, all-equal, correlation-fit")
+@_graph_options
+def connectivity(data: str, reading: dict[str, Any], **options: Any) -> "Result":
+    """Are all the spins joined in one graph?"""
+    return ri.connectivity_test(ri.open_samples(data, **reading), **given(**options))
+
+
+@click.command()
+@tests("auto, screening, correlation-fit")
+@_graph_options
+def cycle(data: str, reading: dict[str, Any], **options: Any) -> "Result":
+    """Does the graph have a cycle, or will a forest do?"""
+    return ri.cycle_test(ri.open_samples(data, **reading), **given(**options))
+
+
+@click.command()
+@tests("auto, screening, correlation-fit")
+@click.option("--size", type=int, default=3, show_default=True, help="The number of spins in the clique.")
+@_graph_options
+def clique(data: str, reading: dict[str, Any], **options: Any) -> "Result":
+    """Are some spins all neighbours of each other? It needs --max-coupling and --max-degree."""
+    return ri.clique_test(ri.open_samples(data, **reading), **given(**options))
+
+
+TESTS = (connectivity, cycle, clique)

@@ -78,7 +78,7 @@ def _le_cam(divergence: float) -> float:
 
 def _tried(least: int, most: int) -> list[int]:
     """Whole numbers from `least` to `most`: all the small ones, and then fewer and fewer."""
-    return np.unique(np.geomspace(least, most, 40).round().astype(int)).tolist() if least <= most else []  # type: ignore[no-any-return]
+    return np.unique(np.geomspace(least, most, 40).round().astype(int)).tolist() if least <= most else []
 
 
 def _divergences(name: str, stated: GraphClass, coupling: float, k: int) -> Iterator[float]:
@@ -147,7 +147,7 @@ def clique_chain(n_spins: int, size: int, coupling: float, k: int) -> float:
     """Proposition 4.3."""
     t, shortfall = math.tanh(coupling), _shortfall(clique_log_odds(size, coupling))
     # The two ties multiply the law by (1 + t x_a x_e)(1 - t x_b x_e), whose mean is 1 - t^2 moment.
-    mean = max(_shortfall(2 * coupling) * (1 + t) + t**2 * shortfall, 1e-150)
+    mean = _shortfall(2 * coupling) * (1 + t) + t**2 * shortfall
     each = shortfall * (t**4 * (2 - shortfall) + 2 * t**2) / mean**2
     return _uncorrelated(each, (n_spins - 1) // size, k)
 

@@ -1,0 +1,84 @@
+"""What the paper's methods assume of the model, checked against the data. Each check errs less than once in 3,000."""
+
+import math
+
+import numpy as np
+
+from rayising.arrays import Array
+from rayising.errors import Refusal
+from rayising.inference.evidence import Evidence
+from rayising.inference.graphs.cycles import any_field_cycle
+from rayising.inference.graphs.pairs import binomial_tail
+from rayising.kernels.counts import count_ones
+from rayising.kernels.edge_scores import MAGNITUDE
+from rayising.scan.edges import Edges, TopEdges
+from rayising.theory.graph_class import GraphClass
+from rayising.theory.graph_correlations import edge_bound
+from rayising.values.samples import Samples
+
+_RISK = 3e-4
+
+
+def biased_spin(data: Samples) -> int | None:
+    """A spin that is clearly not a fair coin, as every spin is when there is no field."""
+    k, ones = data.n_samples, count_ones(data.bits)
+    u = int(np.argmax(abs(2 * ones - k)))
+    return u if 2 * data.n_spins * binomial_tail(max(ones[u], k - ones[u]), k, 0.0) <= _RISK else None
+
+
+def require_zero_field(data: Samples, stated: GraphClass) -> None:
+    if (u := biased_spin(data)) is not None:
+        k, ones = data.n_samples, count_ones(data.bits)
+        takes_fields = stated.test in ("connectivity", "cycle")
+        raise Refusal(
+            f"Spin {data.labels[u]!r} is +1 in {ones[u]:,} of {k:,} rows, but this method needs a model with no field, "
+            "in which every spin is a fair coin. "
+            + ('Use method="auto".' if takes_fields else "With fields, use cycle_test or connectivity_test, or fit.")
+        )
+
+
+def exceeds(data: Samples, moments: Array | float, bound: float) -> Array:
+    """Whether these sample moments are too large for pairs whose |moment| is at most `bound`."""
+    counts = np.floor(data.n_samples * (1 + np.asarray(moments)) / 2 + 1e-3)
+    return np.asarray(2 * math.comb(data.n_spins, 2) * binomial_tail(counts, data.n_samples, bound) <= _RISK)
+
+
+def require_caps(data: Samples, stated: GraphClass, largest: float) -> None:
+    """Under both caps no pair's moment can pass `edge_bound`. `largest` is the largest in size."""
+    if stated.max_coupling is None or stated.max_degree is None:
+        return
+    if exceeds(data, largest, bound := edge_bound(stated.max_degree, stated.max_coupling)):
+        raise Refusal(
+            f"{strongest_pair(data)}, but max_coupling={stated.max_coupling:g} and max_degree={stated.max_degree} "
+            f"allow at most {bound:.3g}. Raise the caps."
+        )
+
+
+def require_degrees(data: Samples, stated: GraphClass, edges: Edges) -> None:
+    """A pair whose moment is clearly past the no-edge bound is an edge, so no spin has too many of them."""
+    sure = edges.take(exceeds(data, edges.score, stated.null_moment()))
+    degrees = np.bincount(np.concatenate([sure.u, sure.v]), minlength=1)
+    if degrees.max() > stated.need("max_degree", "screening"):
+        raise Refusal(
+            f"Under these caps spin {data.labels[int(degrees.argmax())]!r} must have at least {degrees.max():,} "
+            f"neighbours, but max_degree is {stated.max_degree}. Raise max_degree or max_coupling."
+        )
+
+
+def strongest_pair(data: Samples) -> str:
+    (u, v, size), _ = TopEdges(data.n_spins, MAGNITUDE, 0.0, 1).run(data)
+    return f"Spins {data.labels[u[0]]!r} and {data.labels[v[0]]!r} have a moment of size {size[0]:.3g}"
+
+
+def confirmed(evidence: Evidence, data: Samples, stated: GraphClass, alpha: float, finding: str) -> Evidence:
+    """For a cycle found in data that no forest within the limits could give: the cause may be a wrong limit.
+
+    A cap on the degree lets `require_caps` judge the limits. Without one, the test with no limits must agree.
+    """
+    if stated.max_degree is None and (other := any_field_cycle(data).pvalue) > alpha:
+        raise Refusal(
+            f"{finding}, which no forest within the stated couplings gives. Either the limits are wrong or there is a "
+            f'cycle, and method="auto" does not find one (p = {other:.3g}). Widen the limits, or if you are sure of '
+            "them, give max_degree= too."
+        )
+    return evidence

@@ -1,0 +1,75 @@
+"""Correlation screening (Neykov and Liu, Algorithms 1 to 4), with exact tails in place of the paper's threshold.
+
+Find the witness whose weakest pair agrees most often. Without the property, every witness has a pair whose moment
+is at most `null_moment`, and that pair's agreements are binomial. The level holds for couplings of any sign.
+"""
+
+import math
+from bisect import bisect_left
+from collections.abc import Callable
+
+import numpy as np
+
+from rayising.arrays import Integers
+from rayising.inference.evidence import Evidence, Witnesses
+from rayising.inference.graphs.assumptions import confirmed, exceeds, require_caps, require_degrees, strongest_pair
+from rayising.inference.graphs.connectivity import weakest_link
+from rayising.inference.graphs.cycles import first_cycle, weakest_edge
+from rayising.inference.graphs.pairs import FEW_SPINS, agreements, binomial_tail
+from rayising.kernels.edge_scores import AGREEMENT
+from rayising.scan.edges import Edges, FirstCycle, SpanningForest, TopEdges
+from rayising.theory.graph_class import GraphClass
+from rayising.values.samples import Samples
+
+MAX_EDGES = 5 * 10**6
+Search = Callable[[int, Integers, Integers], Integers]
+"""Given the number of spins and ranked edges, the indices of a witness that uses as short a prefix as it can."""
+
+
+def screen_connectivity(data: Samples, stated: GraphClass, alpha: float) -> Evidence:
+    """Algorithm 2."""
+    n, k = data.n_spins, data.n_samples
+    forest, largest = SpanningForest(n, AGREEMENT, _floor(data, 0.0, n - 1)).run(data)
+    require_caps(data, stated, largest)
+    counts = agreements(data, forest.u, forest.v)
+    return weakest_link(data, forest, 2 * counts / k - 1, binomial_tail(counts, k, 0.0), alpha, "moment")
+
+
+def screen_cycle(data: Samples, stated: GraphClass, alpha: float) -> Evidence:
+    """Algorithm 3."""
+    n = data.n_spins
+    edges, largest = FirstCycle(n, AGREEMENT, _floor(data, stated.null_moment(), stated.n_pairs)).run(data)
+    require_caps(data, stated, largest)
+    evidence = _judged(data, stated, edges.take(first_cycle(n, edges.u, edges.v)))
+    if evidence.pvalue <= alpha and exceeds(data, largest, math.tanh(stated.need("max_coupling", "screening"))):
+        return confirmed(evidence, data, stated, alpha, strongest_pair(data))
+    return evidence
+
+
+def screen_property(data: Samples, stated: GraphClass, search: Search) -> Evidence:
+    """Meta-Algorithm 1, and with a search for cliques Algorithm 4."""
+    n, floor = data.n_spins, _floor(data, stated.null_moment(), stated.n_pairs)
+    # Twice the most edges that the model can have, and all pairs of a few spins.
+    count = min(MAX_EDGES, n * int(stated.need("max_degree", "screening")) + FEW_SPINS**2)
+    edges, largest = TopEdges(n, AGREEMENT, floor, count).run(data)
+    require_caps(data, stated, largest)
+    require_degrees(data, stated, edges)
+    witness = edges.take(search(n, edges.u, edges.v))
+    ran_out = f"No witness lies among the {count:,} strongest pairs, and the rest were not searched."
+    return _judged(data, stated, witness).noting(*[ran_out] * (len(edges.u) == count and not len(witness.u)))
+
+
+def _floor(data: Samples, null_moment: float, tries: int) -> float:
+    """Just under the least sample moment that can give a p-value below 1."""
+    k = data.n_samples
+    if data.n_spins <= FEW_SPINS:
+        return -2.0
+    count = bisect_left(range(k + 1), True, key=lambda count: bool(tries * binomial_tail(count, k, null_moment) < 1))
+    return (2 * count - 1) / k - 1
+
+
+def _judged(data: Samples, stated: GraphClass, witness: Edges) -> Evidence:
+    k, counts = data.n_samples, agreements(data, witness.u, witness.v)
+    pvalues = np.minimum(1.0, stated.n_pairs * binomial_tail(counts, k, stated.null_moment()))
+    edges = Witnesses(witness.u, witness.v, 2 * counts / k - 1, pvalues)
+    return weakest_edge(edges.take(np.argsort(-counts, kind="stable")), "moment")

@@ -1,0 +1,180 @@
+"""Exact tests that two spins are independent given a third.
+
+Each value of the third spin gives a 2 x 2 table (both, a, b, k): the overlap of columns with a and b ones among k.
+Under the null the two overlaps are independent and hypergeometric, and the statistic is their sum.
+"""
+
+import math
+from typing import TypeAlias
+
+import numpy as np
+
+from rayising.arrays import Array, Floats, Integers, Words
+from rayising.kernels.hypergeometric import log_pmf, surprise
+from rayising.kernels.jit import helper, kernel, typed
+from rayising.kernels.simd import popcount
+
+Table: TypeAlias = tuple[int, int, int, int]
+
+
+@helper
+def _ratio(both: int, a: int, b: int, k: int) -> float:
+    """pmf(both + 1) / pmf(both): 0 at the top of the range, and infinite below its bottom."""
+    return float(a - both) * (b - both) / ((both + 1.0) * (k - a - b + both + 1))
+
+
+@kernel
+def _tilted(peak: int, a: int, b: int, k: int, tilt: float, terms: Floats) -> tuple[int, int]:
+    """pmf(peak + i) tilt^i / pmf(peak), written around the middle of `terms`; and the range of i that matters."""
+    middle, low, high = len(terms) // 2, 0, 0
+    terms[middle] = 1.0
+    while terms[middle + high] > 1e-15 and high < middle:
+        terms[middle + high + 1] = terms[middle + high] * (_ratio(peak + high, a, b, k) * tilt)
+        high += 1
+    while terms[middle + low] > 1e-15 and -low < middle:
+        terms[middle + low - 1] = terms[middle + low] * (1 / (_ratio(peak + low - 1, a, b, k) * tilt))
+        low -= 1
+    return low, high
+
+
+@kernel
+def summed_surprise(one: Table, two: Table) -> float:
+    """Minus the log of twice the tail of the summed overlap, on its observed side of the mean.
+
+    Both laws are tilted so that their peaks add up to the observed sum. Then few terms matter, and none overflows.
+    """
+    (x, a, b, k), (y, c, d, m) = one, two
+    if x + y < float(a) * b / max(k, 1) + float(c) * d / max(m, 1):
+        x, b, y, d = a - x, k - b, c - y, m - d
+    while _ratio(x, a, b, k) > _ratio(y - 1, c, d, m):
+        x, y = x + 1, y - 1
+    while _ratio(y, c, d, m) > _ratio(x - 1, a, b, k):
+        x, y = x - 1, y + 1
+    rise, total = min(1.0, max(_ratio(x, a, b, k), _ratio(y, c, d, m))), 1.0
+    if rise > 0:
+        middle = 40 + int(3 * math.sqrt(max(k, m)))
+        terms = np.empty((2, 2 * middle + 1))
+        low, high = _tilted(x, a, b, k, 1 / rise, terms[0])
+        bottom, top = _tilted(y, c, d, m, 1 / rise, terms[1])
+        total = tail = 0.0
+        for i in range(-top, high + 1):
+            tail = tail * rise + (terms[1, middle - i] if -i >= bottom else 0.0)
+            total += terms[0, middle + i] * tail if i >= low else 0.0
+    return max(0.0, -log_pmf(x, a, b, k) - log_pmf(y, c, d, m) - math.log(2 * total))
+
+
+@helper
+def _moments(both: float, a: float, b: float, k: float) -> tuple[float, float]:
+    """An overlap less its mean, and its variance."""
+    size = max(k, 2.0)
+    scale = 1 / (size * (size - 1))
+    return (both * k - a * b) * (size - 1) * scale, a * (k - a) * (b * (k - b)) * (size - 1) * scale * scale
+
+
+@helper
+def _bernstein(one: Table, two: Table) -> float:
+    """A lower bound on `summed_surprise`. It holds because a hypergeometric count is a sum of independent coins."""
+    gap, variance = _moments(float(one[0]), float(one[1]), float(one[2]), float(one[3]))
+    other_gap, other_variance = _moments(float(two[0]), float(two[1]), float(two[2]), float(two[3]))
+    gap = abs(gap + other_gap)
+    return gap * gap / (2 * (variance + other_variance + gap / 3) + 1e-9) - math.log(2)
+
+
+@kernel
+def _masked_table(bits: Words, u: int, v: int, mask: Words) -> Table:
+    both = a = b = k = 0
+    left, right = bits[u], bits[v]
+    for word in range(len(mask)):
+        both += popcount(left[word] & right[word] & mask[word])
+        a += popcount(left[word] & mask[word])
+        b += popcount(right[word] & mask[word])
+        k += popcount(mask[word])
+    return both, a, b, k
+
+
+@helper
+def _seen(observed: Words, spin: int) -> Words:
+    """`observed` may be one row that stands for every spin."""
+    return observed[min(spin, len(observed) - 1)]  # type: ignore[no-any-return]
+
+
+@kernel
+def _split_tables(bits: Words, observed: Words, u: int, v: int, w: int, mask: Words) -> tuple[Table, Table]:
+    """The tables of u and v where w is up and where it is down, over the rows in which all three are observed."""
+    first, second, third, given = _seen(observed, u), _seen(observed, v), _seen(observed, w), bits[w]
+    for word in range(len(mask)):
+        mask[word] = first[word] & second[word] & given[word]
+    up = _masked_table(bits, u, v, mask)
+    for word in range(len(mask)):
+        mask[word] ^= first[word] & second[word] & third[word]
+    return up, _masked_table(bits, u, v, mask)
+
+
+@kernel
+def pair_tables(bits: Words, observed: Words, u: Integers, v: Integers) -> Integers:
+    """The tables (pairs, 4) of these pairs."""
+    tables, mask = np.empty((len(u), 4), np.int64), np.empty(bits.shape[1], np.uint64)
+    for i in range(len(u)):
+        first, second = _seen(observed, u[i]), _seen(observed, v[i])
+        for word in range(len(mask)):
+            mask[word] = first[word] & second[word]
+        tables[i, 0], tables[i, 1], tables[i, 2], tables[i, 3] = _masked_table(bits, u[i], v[i], mask)
+    return tables
+
+
+@kernel
+def surprises(tables: Integers) -> Floats:
+    """Minus the log of Fisher's two-sided p-value for each table."""
+    found = np.empty(len(tables))
+    for i in range(len(tables)):
+        found[i] = surprise(tables[i, 0], tables[i, 1], tables[i, 2], tables[i, 3])
+    return found
+
+
+@kernel
+def given_partners(
+    bits: Words, observed: Words, u: Integers, v: Integers, starts: Integers, partners: Integers, floor: float
+) -> Floats:
+    """For each pair, its surprise given the partner of either spin that seems to explain it best; inf with none.
+
+    Spin u's partners are `partners[starts[u] : starts[u + 1]]`. One that takes the pair far below `floor` is enough.
+    """
+    found, mask = np.full(len(u), np.inf), np.empty(bits.shape[1], np.uint64)
+    for i in range(len(u)):
+        least, best = np.inf, typed(-1)
+        for end in (u[i], v[i]):
+            for w in partners[starts[end] : starts[end + 1]]:
+                if w != u[i] and w != v[i] and least > floor / 8:
+                    one, two = _split_tables(bits, observed, u[i], v[i], w, mask)
+                    bound = _bernstein(one, two)
+                    if bound < least:
+                        least, best = bound, w
+        if best >= 0:
+            one, two = _split_tables(bits, observed, u[i], v[i], best, mask)
+            found[i] = summed_surprise(one, two)
+    return found
+
+
+@helper
+def _given(up: Array, down: Array, w: int) -> tuple[Table, Table]:
+    return (up[0, w], up[1, w], up[2, w], up[3, w]), (down[0, w], down[1, w], down[2, w], down[3, w])
+
+
+@kernel
+def given_all(up: Integers, down: Integers, u: int, v: int, enough: float) -> float:
+    """A pair's least surprise given any one other spin, from its tables (4, n) where that spin is up and down.
+
+    Above `enough` the answer may be Bernstein's lower bound.
+    """
+    bounds = np.empty(up.shape[1])
+    for w in range(len(bounds)):
+        one, two = _given(up, down, w)
+        bounds[w] = _bernstein(one, two)
+    bounds[u] = bounds[v] = least = np.inf
+    for w in range(len(bounds)):
+        if bounds[w] >= enough:
+            least = min(least, bounds[w])
+        elif bounds[w] < least:
+            one, two = _given(up, down, w)
+            least = min(least, summed_surprise(one, two))
+    return least

@@ -1,0 +1,129 @@
+"""The reducers that keep a graph: a spanning forest, the edges up to the first cycle, the top edges, or partners.
+
+Each ranks a tile's pairs by one score, picks some, and prunes again whenever two ranked lists merge.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from rayising.arrays import Array, Floats, Integers
+from rayising.engine.run import Summary
+from rayising.kernels.edge_scores import OFFSET, X_LOG_X, score_tables
+from rayising.kernels.forests import among_first, boruvka, kruskal, partner_cells, row_maxima
+from rayising.scan.tiles import Tile, scan
+from rayising.values.source import Source
+
+
+class Edges(NamedTuple):
+    """Pairs by position with u < v, strongest first. Scores have single precision, and serve only to rank."""
+
+    u: Integers
+    v: Integers
+    score: Floats
+
+    def take(self, index: Array | slice) -> Self:
+        return type(self)(self.u[index], self.v[index], self.score[index])
+
+
+@dataclass(frozen=True)
+class EdgeReducer:
+    """Keeps pairs that score at least `floor`, by one of the kinds in `kernels.edge_scores`."""
+
+    n_spins: int
+    kind: int
+    floor: float
+
+    fuses = False
+
+    def pick(self, scores: Array, shift: int) -> Integers:
+        """Cells (m, 2) of a tile that include all that may be kept. See `kernels.forests` for the arguments."""
+        raise NotImplementedError
+
+    def keep(self, u: Array, v: Array) -> Array | slice:
+        """Which of these ranked edges to keep."""
+        raise NotImplementedError
+
+    def reduce(self, tile: Tile) -> Summary:
+        upper, scores = tile.rows == tile.columns, np.empty((len(tile.rows), len(tile.columns)), np.float32)
+        largest = score_tables(*tile.tables, upper, self.kind, self.floor, X_LOG_X, scores)
+        ranks = scores.view(np.int32)
+        u, v = self.pick(ranks, 0 if upper else len(tile.rows)).T
+        return self._pruned(ranks[u, v], u + tile.rows.start, v + tile.columns.start, np.array([largest]))
+
+    def merge(self, left: Summary, right: Summary) -> Summary:
+        return self._pruned(*(np.concatenate([left[name], right[name]]) for name in ("rank", "u", "v", "largest")))
+
+    def _pruned(self, rank: Array, u: Array, v: Array, largest: Array) -> Summary:
+        order = np.argsort(-rank, kind="stable")
+        order = order[self.keep(u[order], v[order])]
+        return {"rank": rank[order], "u": u[order], "v": v[order], "largest": largest.max(keepdims=True)}
+
+    def run(self, data: Source) -> tuple[Edges, float]:
+        """The edges kept and, for the kinds that use it, the largest |mean of x_u x_v| among all pairs."""
+        summary = scan(data, self)
+        scores = summary["rank"].view(np.float32).astype(float) - OFFSET
+        return Edges(summary["u"], summary["v"], scores), float(summary["largest"][0]) / data.n_samples
+
+
+class SpanningForest(EdgeReducer):
+    """A maximum spanning forest."""
+
+    def pick(self, scores: Array, shift: int) -> Integers:
+        return boruvka(scores, shift)
+
+    def keep(self, u: Array, v: Array) -> Array:
+        return kruskal(u, v, self.n_spins) > 0
+
+
+class FirstCycle(EdgeReducer):
+    """The strongest edges, down to the first that closes a cycle."""
+
+    def pick(self, scores: Array, shift: int) -> Integers:
+        return _top_cells(scores, sum(scores.shape))
+
+    def keep(self, u: Array, v: Array) -> slice:
+        closing = np.flatnonzero(kruskal(u[: self.n_spins], v[: self.n_spins], self.n_spins) == 0)
+        return slice(closing[0] + 1 if len(closing) else None)
+
+
+@dataclass(frozen=True)
+class TopEdges(EdgeReducer):
+    count: int
+
+    def pick(self, scores: Array, shift: int) -> Integers:
+        return _top_cells(scores, self.count)
+
+    def keep(self, u: Array, v: Array) -> slice:
+        return slice(self.count)
+
+
+@dataclass(frozen=True)
+class Partners(EdgeReducer):
+    """The `count` strongest edges of every spin."""
+
+    count: int
+
+    def pick(self, scores: Array, shift: int) -> Integers:
+        return partner_cells(scores, self.count)
+
+    def keep(self, u: Array, v: Array) -> Array:
+        return among_first(u, v, self.n_spins, self.count)
+
+
+def _top_cells(scores: Array, count: int) -> Integers:
+    """The best `count` cells. Only rows that can hold one are searched, and the best few rows set the bar."""
+    maxima = row_maxima(scores)
+    rows = np.argsort(-maxima, kind="stable")[: np.count_nonzero(maxima)]
+    lead = scores[rows[: 32 + 8 * count // scores.shape[1]]].ravel()
+    bar = max(1, np.partition(lead, -count)[-count]) if len(lead) > count else 1
+    rows = np.sort(rows[maxima[rows] >= bar])
+    values = (scores if len(rows) == len(scores) else scores[rows]).ravel()
+    found = np.flatnonzero(values >= bar)
+    if len(found) > count:
+        kept = values[found]
+        bar = np.partition(kept, -count)[-count]
+        found = np.concatenate([found[kept > bar], found[kept == bar]])[:count]
+    row, column = np.divmod(found, scores.shape[1])
+    return np.stack([rows[row], column], axis=1)
