@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from pickle import PicklingError
 from typing import TypeVar
 
 import ray
@@ -34,7 +35,7 @@ class Actors:
         self.pool.check_open()
         try:
             parcel = parcels.pack(task)
-        except TypeError as error:
+        except (TypeError, PicklingError) as error:
             raise InputError(f"This work cannot be sent to Ray's workers: {error}. Run it on threads.") from None
         binding = Binding(ray.put(parcel), parcels.size(parcel), self.limit)
         try:

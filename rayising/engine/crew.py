@@ -47,7 +47,7 @@ class Crew:
         self.false_starts = 0
         self.versions = actor.library_versions()
         self.code = None if session.embedded else ray.put(actor.installed_code())
-        cloudpickle.register_pickle_by_value(actor)  # type: ignore[attr-defined]
+        cloudpickle.register_pickle_by_value(actor)
         self.remote: Any = ray.remote(num_cpus=1)(actor.Actor)
 
     def resize(self, wanted: int, *, shrink: bool) -> None:

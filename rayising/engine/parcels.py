@@ -27,11 +27,11 @@ def _frozen(array: Array) -> Array:
     return array
 
 
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc, name-defined]
+class _Pickler(cloudpickle.Pickler):
     def reducer_override(self, thing: Any) -> Any:
         if type(thing) is np.ndarray and not (thing.flags.writeable or thing.flags.forc):
             return _frozen, (thing.copy(),)  # numpy keeps the flag of contiguous arrays only.
-        return super().reducer_override(thing)
+        return super().reducer_override(thing)  # type: ignore[no-untyped-call]
 
 
 def pack(thing: object) -> Parcel:
@@ -44,7 +44,7 @@ def pack(thing: object) -> Parcel:
         return raw.nbytes <= _INLINE_BYTES
 
     file = io.BytesIO()
-    _Pickler(file, protocol=5, buffer_callback=inline).dump(thing)
+    _Pickler(file, protocol=5, buffer_callback=inline).dump(thing)  # type: ignore[no-untyped-call]
     return file.getvalue(), buffers
 
 

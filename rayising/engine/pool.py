@@ -5,7 +5,6 @@ mishap is to run the task again elsewhere, and the first result stands.
 """
 
 import math
-import os
 import threading
 import time
 from collections import deque
@@ -22,7 +21,8 @@ import ray
 from rayising.engine.crew import MAX_LOSSES, Crew, Member, reason, say
 from rayising.engine.parcels import unpack
 from rayising.engine.session import Session
-from rayising.errors import ClusterError, InputError
+from rayising.engine.settings import setting
+from rayising.errors import ClusterError
 
 TICK_SECONDS = 0.5
 STALL_SECONDS = 15.0
@@ -63,16 +63,9 @@ class _Job:
             self.future.set_result(result) if error is None else self.future.set_exception(error)
 
 
-def _patience() -> float:
-    try:
-        return float(text := os.environ.get("RAYISING_PATIENCE", "900"))
-    except ValueError:
-        raise InputError(f"RAYISING_PATIENCE must be a number of seconds, not {text!r}.") from None
-
-
 class Pool:
     def __init__(self, session: Session) -> None:
-        self.patience = _patience()
+        self.patience = setting("RAYISING_PATIENCE", 900)
         self.inbox: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self.crew = Crew(session, self._when_done)
         self.queue: deque[_Job] = deque()

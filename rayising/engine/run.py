@@ -2,12 +2,13 @@
 
 A unit is a pure function of its number. Units travel in batches, sized as the run goes; each batch is an aligned
 power of two, so it is a whole subtree of one fixed merge tree and batching never shows in a result.
+Inside `journal.journaled`, finished batches are saved, and a loop that was run before picks up where it stopped.
 """
 
 import sys
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import closing
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from typing import Generic, TypeAlias, TypeVar
 from tqdm import tqdm
 
 from rayising.arrays import Array
+from rayising.engine.journal import Log
 from rayising.engine.workers import SERIAL, current, one_blas_thread, using
 
 T = TypeVar("T")
@@ -30,15 +32,22 @@ def each(unit: Callable[[int], T], n_units: int, label: str, *, most: int = 1024
 
     `unit` must pickle. `label` names the progress bar. `most` caps a batch, for units with large results.
     """
-    with closing(_batches(partial(_listed, unit), n_units, label, most)) as batches:
-        for _, results in batches:
+    task = partial(_listed, unit)
+    log = Log(task, n_units, covers=False)
+    with closing(_resumed(task, log, n_units, label, most)) as batches:
+        for units, results in batches:
+            log.keep(units, results)
             yield from results
 
 
 def fold(unit: Callable[[int], Summary], merge: Merge, n_units: int, label: str) -> Summary:
     """Merge the results of all units (at least one), on the workers as far as possible."""
-    with closing(_batches(partial(_folded, unit, merge), n_units, label, n_units)) as batches:
-        return _merge_tree(((len(units), summary) for units, summary in batches), merge)
+    task = partial(_folded, unit, merge)
+    log = Log(task, n_units, covers=True)
+    with closing(_resumed(task, log, n_units, label, n_units)) as batches:
+        summary = _merge_tree(batches, merge, log.keep)
+    log.keep(range(n_units), summary)
+    return summary
 
 
 def add(left: Summary, right: Summary) -> Summary:
@@ -51,16 +60,20 @@ def _listed(unit: Callable[[int], T], units: range) -> list[T]:
 
 
 def _folded(unit: Callable[[int], Summary], merge: Merge, units: range) -> Summary:
-    return _merge_tree(((1, unit(index)) for index in units), merge)
+    return _merge_tree(((range(index, index + 1), unit(index)) for index in units), merge, lambda *_: None)
 
 
-def _merge_tree(parts: Iterable[tuple[int, Summary]], merge: Merge) -> Summary:
-    """Merge (number of units, summary) like a binary counter: equal neighbours first."""
-    stack: list[tuple[int, Summary]] = []
-    for size, summary in parts:
-        while stack and stack[-1][0] == size:
-            size, summary = 2 * size, merge(stack.pop()[1], summary)
-        stack.append((size, summary))
+def _merge_tree(
+    parts: Iterable[tuple[range, Summary]], merge: Merge, keep: Callable[[range, Summary], None]
+) -> Summary:
+    """Merge (units, summary) like a binary counter: equal neighbours first. `keep` sees each new top of the stack."""
+    stack: list[tuple[range, Summary]] = []
+    for units, summary in parts:
+        while stack and len(stack[-1][0]) == len(units):
+            before, left = stack.pop()
+            units, summary = range(before.start, units.stop), merge(left, summary)
+        stack.append((units, summary))
+        keep(units, summary)
     summary = stack.pop()[1]
     while stack:
         summary = merge(stack.pop()[1], summary)
@@ -77,17 +90,25 @@ class _Timed(Generic[T]):
             return self.task(units), time.perf_counter() - start
 
 
-def _batches(task: Callable[[range], T], n_units: int, label: str, most: int) -> Generator[tuple[range, T], None, None]:
+def _resumed(
+    task: Callable[[range], T], log: Log, n_units: int, label: str, most: int
+) -> Generator[tuple[range, T], None, None]:
+    yield from log.replay()
+    if log.done < n_units:
+        yield from _batches(task, log.done, n_units, label, most)
+
+
+def _batches(task: Callable[[range], T], sent: int, n_units: int, label: str, most: int) -> Iterator[tuple[range, T]]:
     workers = current()
     if workers is SERIAL:
-        yield from ((range(index, index + 1), task(range(index, index + 1))) for index in range(n_units))
+        yield from ((range(index, index + 1), task(range(index, index + 1))) for index in range(sent, n_units))
         return
     window: deque[tuple[range, Future[tuple[T, float]]]] = deque()
-    sent, wanted = 0, 1
+    wanted = 1
     quiet = None if sys.stderr else True
     with (
         workers.bind(_Timed(task), n_units) as start,
-        tqdm(desc=label, total=n_units, delay=2, leave=False, disable=quiet) as progress,
+        tqdm(desc=label, total=n_units, initial=sent, delay=2, leave=False, disable=quiet) as progress,
     ):
         try:
             while window or sent < n_units:

@@ -17,7 +17,7 @@ from unittest import mock
 
 import ray
 from ray._private import ray_constants, services, worker
-from ray._raylet import AuthenticationTokenLoader
+from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
 from rayising.engine.actor import THREAD_LIMITS
 from rayising.engine.workers import n_cores

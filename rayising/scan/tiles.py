@@ -15,6 +15,7 @@ from rayising.arrays import Array, Integers, Words
 from rayising.engine.run import Merge, Summary, add, fold
 from rayising.kernels.counts import MAX_WORDS, add_counts, count_ones
 from rayising.sampling.stream import gather, n_bytes, read_range, sample_ranges
+from rayising.scan.spool import GATHER_BYTES, spool
 from rayising.values.source import Block, Source
 
 PANEL = 1024
@@ -134,7 +135,7 @@ def settled(source: Source) -> Source:
     """The source as the scan will read it. Only a long stream of few spins stays a stream, good for one pass."""
     if source.stored or (source.n_spins <= FEW_SPINS and n_bytes(source) > _SMALL_BYTES):
         return source
-    return gather(source)
+    return gather(source) if n_bytes(source) <= GATHER_BYTES else spool(source)
 
 
 def _count_range(source: Source, starts: range, index: int) -> Summary:
