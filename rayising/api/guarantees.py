@@ -10,11 +10,11 @@ from rayising.errors import InputError, check_count
 from rayising.inference.evidence import Evidence
 from rayising.sampling.stream import Stream
 from rayising.theory.alternatives import Bounds, default_hypotheses
+from rayising.theory.detection import ROWS_PER_FOLD
 from rayising.values.source import Source
 
 MAX_STREAM_NANOSECONDS = 3.6e12
 """An open-ended stream is drawn only if that is about an hour's work for one core, going by the model alone."""
-_ROWS_PER_FOLD = 8
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def n_hypotheses(test: str, bounds: Bounds, n_samples: int, hypotheses: int | No
     """The user's number, or the paper's as far as that leaves each fold a few rows."""
     if hypotheses is not None:
         return check_count("hypotheses", hypotheses)
-    return max(1, min(default_hypotheses(test, bounds), n_samples // (2 * _ROWS_PER_FOLD)))
+    return max(1, min(default_hypotheses(test, bounds), n_samples // (2 * ROWS_PER_FOLD)))
 
 
 def _of_length(stream: Stream, needed: int) -> Stream:

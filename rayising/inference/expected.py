@@ -4,20 +4,20 @@ In a tile on the diagonal, cell (u, u) holds the mean of spin u. Cells below it 
 """
 
 from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import TypeAlias
 
 import numpy as np
 
-from rayising.arrays import Floats, Integers
+from rayising.arrays import Array, Floats, Integers
 from rayising.errors import Refusal
 from rayising.kernels.path_products import meeting_depths, walk
 from rayising.sampling.choose import trusted_sampler
 from rayising.sampling.exact import exact_moments
-from rayising.sampling.stream import Stream, gather
+from rayising.sampling.glauber import Sampler
+from rayising.sampling.stream import Stream
 from rayising.sampling.structure import adjacency, components, remembered
-from rayising.scan.tiles import FEW_SPINS, Tile, whole_tile
+from rayising.scan.tiles import FEW_SPINS, Tables, Tile, settled, whole_tile
 from rayising.theory.detection import DRAWS_PER_ROW
 from rayising.values.keys import derive
 from rayising.values.model import IsingModel
@@ -28,27 +28,30 @@ Moments: TypeAlias = Callable[[range, range], Floats]
 
 
 class Expected:
-    """What a model leads one to expect. `draws_per_row` is 0 if that is known exactly."""
+    """What a model leads one to expect. `draws_per_row` is 0 if its moments are known exactly."""
 
     def __init__(self, model: IsingModel, seed: int) -> None:
-        self._moments = remembered(model, "all moments", lambda: _exact(model))
-        self._seed, self.draws_per_row = seed, 0 if self._moments else DRAWS_PER_ROW
-        if self._moments is None:
-            if (trusted := trusted_sampler(model)) is None:
-                raise Refusal(
-                    "This method needs the model's moments, but they can be neither computed nor estimated from "
-                    'draws that are known to be right. Use method="auto", which needs none.'
-                )
-            self._stream = Stream(trusted[0], 0, range(model.n_spins), None, {})
+        self._model, self._seed = model, seed
+        self._exact = remembered(model, "all moments", lambda: _exact(model))
+        self.draws_per_row = 0 if self._exact else DRAWS_PER_ROW
 
-    def beside(self, data: Source, *purpose: int) -> Moments:
-        """The moments to compare these data with. Each purpose has draws of its own."""
-        if self._moments is not None:
-            return self._moments
-        stream = replace(
-            self._stream, key=derive(self._seed, "expected", *purpose), length=self.draws_per_row * data.n_samples
-        )
-        return partial(_estimated, stream if data.n_spins <= FEW_SPINS else gather(stream))
+    def moments(self, n_rows: int, purpose: str) -> Moments:
+        """The moments to compare so many rows with."""
+        return self._exact or partial(_estimated, self.draws(self.draws_per_row * n_rows, purpose))
+
+    def draws(self, n_rows: int, purpose: str) -> Source:
+        """Fresh rows from the model. Those of few spins are drawn when they are read."""
+        stream = Stream(self._sampler, derive(self._seed, purpose), range(self._model.n_spins), n_rows, {})
+        return stream if stream.n_spins <= FEW_SPINS else settled(stream)
+
+    @cached_property
+    def _sampler(self) -> Sampler:
+        if (trusted := trusted_sampler(self._model)) is None:
+            raise Refusal(
+                "This method needs the model's moments, but they can be neither computed nor estimated from "
+                'draws that are known to be right. Use method="auto", which needs none.'
+            )
+        return trusted[0]
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -60,12 +63,17 @@ def is_forest(model: IsingModel) -> bool:
     return model.n_edges == model.n_spins - int(components(model).max()) - 1
 
 
+def cell_sums(tables: Tables, diagonal: bool) -> Array:
+    """The sums of x_u x_v over complete rows, and on the diagonal those of x_u."""
+    both, row_ones, column_ones, total = tables
+    sums: Array = 4 * both - (2 * row_ones - total) - 2 * column_ones
+    if diagonal:
+        np.fill_diagonal(sums, 2 * row_ones - total)
+    return sums
+
+
 def tile_moments(tile: Tile) -> Floats:
-    """The moments of complete data."""
-    moments = tile.tables.pair_moments()
-    if tile.rows == tile.columns:
-        np.fill_diagonal(moments, 2 * (tile.tables.both.diagonal() / tile.source.n_samples) - 1)
-    return moments
+    return cell_sums(tile.tables, tile.rows == tile.columns) / tile.source.n_samples
 
 
 def _estimated(draws: Source, rows: range, columns: range) -> Floats:

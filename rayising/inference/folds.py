@@ -15,7 +15,7 @@ from rayising.values.source import ALIGNMENT, Source
 
 
 class Folds(NamedTuple):
-    """Rows 2i and 2i + 1 of `held_out` are in one stratum. If `whole` is not stored, the parts make it up."""
+    """Rows 2i and 2i + 1 of each part are in one stratum. If `whole` is not stored, the parts make it up."""
 
     whole: Source
     learning: list[Source]
@@ -33,18 +33,22 @@ def split(source: Source, n_folds: int, seed: int) -> Folds:
         parts: list[Source] = [source.part(rows[i * length : (i + 1) * length]) for i in range(n_folds)]
         return Folds(source, parts, source.part(rows[n_folds * length :]))
     data = gather(source)
-    learn, held = np.split(numpy_generator(seed, "folds").permutation(data.n_samples), [data.n_samples // 2])
-    seconds = np.arange(1, len(held), 2)
+    rng = numpy_generator(seed, "folds")
+    order = rng.permutation(data.n_samples)
+    seconds = np.arange(1, len(order), 2)
     if data.strata is not None:
-        held = held[np.argsort(data.strata[held], kind="stable")]
-        seconds = np.flatnonzero((np.arange(len(held)) - np.searchsorted(data.strata[held], data.strata[held])) % 2)
-    if len(learn) < n_folds or not len(seconds):
+        order = order[np.argsort(data.strata[order], kind="stable")]
+        places = np.arange(len(order)) - np.searchsorted(data.strata[order], data.strata[order])
+        seconds = rng.permutation(np.flatnonzero(places % 2))
+    learn, held = np.split(order[np.column_stack([seconds - 1, seconds])], [len(seconds) // 2])
+    if len(learn) < n_folds:
         raise InputError(
-            f"{data.n_samples:,} rows are too few to learn {n_folds:,} hypotheses on half of them and to pair "
-            "the other half within strata. Ask for fewer hypotheses, or use another method."
+            f"{n_folds:,} hypotheses need {2 * n_folds:,} pairs of rows, each within a stratum, but these "
+            f"{data.n_samples:,} rows make {len(seconds):,}. Ask for fewer hypotheses, or use another method."
         )
-    learning: list[Source] = [_bare(data, np.sort(part)) for part in np.array_split(learn, n_folds)]
-    return Folds(data, learning, _bare(data, held[np.column_stack([seconds - 1, seconds]).ravel()]))
+    return Folds(
+        data, [_bare(data, part.ravel()) for part in np.array_split(learn, n_folds)], _bare(data, held.ravel())
+    )
 
 
 def _bare(data: Samples, rows: Integers) -> Samples:

@@ -18,19 +18,17 @@ from rayising.inference.expected import Expected
 from rayising.inference.folds import Folds, split
 from rayising.inference.localization import localize, needs_resampling, screen_pairs
 from rayising.inference.moment_gaps import localize_gaps
-from rayising.inference.signed_sums import score_hypotheses
+from rayising.inference.signed_sums import score_covariances, score_gaps
 from rayising.inference.zero_field import require_zero_field
 from rayising.scan.tiles import Margins, Scannable, Tile
-from rayising.theory.detection import DRAWN_VARIANCE
+from rayising.theory.detection import DRAWN_VARIANCE, ROWS_FOR_ZERO_FIELD
 from rayising.theory.variances import bilinear_variance, linear_variance
 from rayising.values.model import IsingModel
 from rayising.values.source import Source
 
-_ROWS_FOR_ZERO_FIELD = 1024
-"""With fewer rows, a field that is too weak to be refused could still pass for dependence."""
 _NOT_VOUCHED = (
     f"Differences of rows were scored, which is valid in any field: zero field is relied on only from "
-    f"{_ROWS_FOR_ZERO_FIELD:,} complete rows without strata."
+    f"{ROWS_FOR_ZERO_FIELD:,} complete rows without strata."
 )
 _COLD = "The model is not at high temperature, so the signed sums are weak here and the screen does the work."
 
@@ -38,23 +36,20 @@ _COLD = "The model is not at high temperature, so the signed sums are weak here 
 def learn_dependence(data: Source, *, n_hypotheses: int, zero_field: bool, seed: int, draws: int) -> Evidence:
     """Algorithms 6 and 8. Under independence, the non-zero entries that are scored are fair, independent signs."""
     folds = split(data, n_hypotheses, seed)
-    plain = zero_field and data.n_samples >= _ROWS_FOR_ZERO_FIELD and data.strata is None and not data.has_missing
-    scores = score_hypotheses(folds, seed, differences=not plain)
+    plain = zero_field and data.n_samples >= ROWS_FOR_ZERO_FIELD and data.strata is None and not data.has_missing
+    scores = score_covariances(folds, seed, differences=not plain)
     whole = Scannable(folds.whole) if scores.counted is None else _Counted(scores.counted)
     if zero_field:
         require_zero_field(whole.margins, data.labels, "max_field=0")
     screened = localize(folds.whole, seed=seed, draws=2 * draws) if needs_resampling(data) else screen_pairs(whole)[0]
-    rows_by_size = scores.rows_by_size
-    if plain:
-        rows_by_size[data.n_spins] = folds.held_out.n_samples
-    sums = {"pairs": (scores.pairs, chaos_tail(scores.pairs, rows_by_size))}
+    sums = {"pairs": (scores.pairs, chaos_tail(scores.pairs, scores.rows_by_size))}
     return _combined(screened, folds, sums).noting(*[_NOT_VOUCHED] * (zero_field and not plain))
 
 
 def learn_departure(data: Source, model: IsingModel, *, n_hypotheses: int, zero_field: bool, seed: int) -> Evidence:
     """Algorithms 9 and 10. Under the model, a row's score has mean 0 and a bounded variance, whatever the signs."""
     folds, expected, n = split(data, n_hypotheses, seed), Expected(model, seed), model.n_spins
-    scores = score_hypotheses(folds, seed, expected=expected)
+    scores = score_gaps(folds, seed, expected)
     influence = float(abs(model.couplings).tanh().sum(axis=1).max())
     rows = folds.held_out.n_samples * (DRAWN_VARIANCE if expected.draws_per_row else 1)
     variance = rows * bilinear_variance(n, influence, float(abs(model.fields).max()))

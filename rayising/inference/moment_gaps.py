@@ -13,8 +13,7 @@ from rayising.engine.run import Summary
 from rayising.inference.evidence import MAX_WITNESSES, Component, Evidence, Witnesses, bonferroni
 from rayising.inference.expected import Expected, Moments, tile_moments
 from rayising.kernels.binomial import moment_surprises
-from rayising.sampling.stream import gather
-from rayising.scan.tiles import FEW_SPINS, Tile, Tiling, whole_tile
+from rayising.scan.tiles import FEW_SPINS, Tile, Tiling, settled, whole_tile
 from rayising.values.source import Source
 
 _EXPECTED_CANDIDATES = 30
@@ -24,11 +23,11 @@ def localize_gaps(data: Source, expected: Expected, counted: Tile | None = None)
     """An exact test of every mean and pair moment, with a union bound. `counted` spares a pass over few spins."""
     n_tests = math.comb(data.n_spins + 1, 2)
     floor = math.log(n_tests / _EXPECTED_CANDIDATES)
-    compare = partial(_compare, expected.beside(data), expected.draws_per_row, floor)
+    compare = partial(_compare, expected.moments(data.n_samples, "screening draws"), expected.draws_per_row, floor)
     if data.n_spins <= FEW_SPINS:
         summary = compare(counted or whole_tile(data))
     else:
-        summary = Tiling(data.n_spins).fold(partial(_compare_tile, compare, gather(data)), _merge)
+        summary = Tiling(data.n_spins).fold(partial(_compare_tile, compare, settled(data)), _merge)
     surprises, u, v, gaps = summary["found"].T
     pvalues = np.minimum(1.0, n_tests * np.exp(-surprises))
     witnesses = Witnesses(u.astype(np.int64), np.where(u == v, -1, v).astype(np.int64), gaps, pvalues).notable()

@@ -1,23 +1,24 @@
 """The loop of learn-then-test, for both nulls: each fold's signs, dotted with sums over the held-out rows.
 
 With few spins the held-out sums are broadcast and the hypotheses are the units. With many, the tiles are the units.
-Either way a sign is used as it is learned, and never stored.
+Either way a sign is used as it is learned, and never stored. What is signed is a sum of terms in {-1, 0, +1} that
+is symmetric where there is no departure, so even a short fold leans the right way.
 """
 
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from rayising.arrays import Array, Floats, Words
 from rayising.engine.run import Summary, add, fold
-from rayising.inference.expected import Expected, Moments, tile_moments
+from rayising.inference.expected import Expected, Moments, cell_sums
 from rayising.inference.folds import Folds
 from rayising.kernels.packing import row_sums
 from rayising.kernels.signs import signed_sum
 from rayising.sampling.stream import read_range, sample_ranges
-from rayising.scan.tiles import FEW_SPINS, Tables, Tile, Tiling, count_tables, overlaps, whole_tile
+from rayising.scan.tiles import FEW_SPINS, Tables, Tile, Tiling, count_tables, overlaps
 from rayising.values.keys import derive
 from rayising.values.source import Block, Source
 
@@ -30,79 +31,84 @@ class Scores(NamedTuple):
     pairs: Floats
     means: Floats
     rows_by_size: Array
-    """For differences of rows: how many have each number of non-zero entries."""
+    """How many of the rows that were scored, or of their differences, have each number of non-zero entries."""
     counted: Tile | None
     """The counts of a whole stream, which is not to be drawn again."""
 
 
-def score_hypotheses(folds: Folds, seed: int, *, expected: Expected | None = None, differences: bool = False) -> Scores:
-    """Learn the signs of the covariances, or of the gaps from `expected`, and score them.
+def score_covariances(folds: Folds, seed: int, *, differences: bool) -> Scores:
+    """Learn the signs of the sums of d_u d_v, where d is half the difference of two rows.
 
-    The score sums sign * (x_u x_v - expected) over pairs and held-out rows; with `differences`, it sums
-    sign * d_u d_v, where d is half the difference of two rows.
+    Score them on the same sums of the held-out rows or, without `differences`, on the sums of x_u x_v.
     """
-    parts, held_out = [*folds.learning, folds.held_out], folds.held_out
-    centres = None if expected is None else [expected.beside(part, i) for i, part in enumerate(parts)]
-    loop, spins = _Loop(folds.learning, centres, seed), range(held_out.n_spins)
-    few = len(spins) <= FEW_SPINS
-    starts = sample_ranges(held_out, len(spins) ** 2 / 8000 * few)
-    held = fold(partial(_read_held_out, held_out, differences, few, starts), add, len(starts), "held-out rows")
-    if not few:
-        pairs, means = Tiling(len(spins)).fold(partial(loop.on_tile, held_out, differences), add)["scores"].T
-        return Scores(pairs, means, held["sizes"], None)
-    sums = held["products"] if differences else loop.centred(_counted(held_out, held))
-    learned = fold(partial(loop.on_hypothesis, sums), _merge, len(folds.learning), "hypotheses")
-    pairs, means = learned.pop("scores").T
-    return Scores(pairs, means, held["sizes"], _counted(folds.whole, add(learned, held)) if learned else None)
+    return _scores(folds, _Learner(folds.learning, None, seed), _HeldOut(folds.held_out, differences, None))
+
+
+def score_gaps(folds: Folds, seed: int, expected: Expected) -> Scores:
+    """Learn how each fold's sums differ from those of as many draws, and score that on the held-out gaps."""
+    partners = [expected.draws(part.n_samples, f"learning draws {i}") for i, part in enumerate(folds.learning)]
+    held_out = _HeldOut(folds.held_out, False, expected.moments(folds.held_out.n_samples, "held-out draws"))
+    return _scores(folds, _Learner(folds.learning, partners, seed), held_out)
 
 
 @dataclass(frozen=True)
-class _Loop:
-    """`centres` has the expected moments for each learning fold, and last for the held-out rows."""
+class _HeldOut:
+    source: Source
+    differences: bool
+    centre: Moments | None
 
-    learning: list[Source]
-    centres: list[Moments] | None
+    def centred(self, sums: Array, rows: range, columns: range) -> Array:
+        return (
+            sums.astype(np.int64) if self.centre is None else sums - self.source.n_samples * self.centre(rows, columns)
+        )
+
+
+@dataclass(frozen=True)
+class _Learner:
+    """Each fold is set against its partner or, if there are none, each of its rows against the next."""
+
+    folds: list[Source]
+    partners: list[Source] | None
     seed: int
 
-    def on_hypothesis(self, sums: Array, index: int) -> Summary:
-        tile = whole_tile(self.learning[index])
-        centre = None if self.centres is None else self.centres[index](tile.rows, tile.columns)
-        scores = {"scores": np.array([self._score(tile, centre, sums, index)])}
-        return scores if tile.source.stored else scores | tile.tables._asdict()
+    def on_hypothesis(self, held: Array, index: int) -> Summary:
+        tally = _tally(self.folds[index], self.partners is None)
+        learned = (
+            tally["sums"] if self.partners is None else tally["sums"] - _tally(self.partners[index], False)["sums"]
+        )
+        counts = {name: tally[name] for name in Tables._fields if name in tally}
+        return counts | {"scores": np.array([self._score(learned, held, 0, 0, index)])}
 
-    def on_tile(self, held_out: Source, differences: bool, rows: range, columns: range) -> Summary:
-        held = Tile(held_out, rows, columns)
-        sums = _products(*held.blocks(range(held_out.n_samples))) if differences else self.centred(held)
-        centre = lru_cache(1)(lambda moments: moments(rows, columns))  # Exact moments are one for all folds.
-        scores = [
-            self._score(Tile(part, rows, columns), centre(self.centres[i]) if self.centres else None, sums, i)
-            for i, part in enumerate(self.learning)
-        ]
+    def on_tile(self, held_out: _HeldOut, rows: range, columns: range) -> Summary:
+        held = held_out.centred(_tile_sums(held_out.source, held_out.differences, rows, columns), rows, columns)
+        scores = []
+        for index, part in enumerate(self.folds):
+            learned = _tile_sums(part, self.partners is None, rows, columns)
+            if self.partners is not None:
+                learned -= _tile_sums(self.partners[index], False, rows, columns)
+            scores.append(self._score(learned, held, rows.start, columns.start, index))
         return {"scores": np.array(scores)}
 
-    def centred(self, held: Tile) -> Array:
-        """Each cell's sum over the held-out rows, less what is expected of it."""
-        k = held.source.n_samples
-        if self.centres is None:
-            return np.rint(k * tile_moments(held)).astype(np.int64)
-        return k * (tile_moments(held) - self.centres[-1](held.rows, held.columns))
-
-    def _score(self, tile: Tile, centre: Floats | None, sums: Array, index: int) -> tuple[float, float]:
-        lead = tile.columns.start - tile.rows.start
-        key = derive(self.seed, "ties", index, tile.rows.start, tile.columns.start)
-        both, row_ones, column_ones, total = tile.tables
-        if centre is not None:
-            gaps = tile_moments(tile) - centre
-            means = 0.0 if lead else _signed(np.diag(gaps)[None].copy(), np.diag(sums)[None].copy(), 1, key ^ 1)
-            return _signed(gaps, sums, lead, key), means
-        if tile.source.has_missing:
-            return _signed(both * total.astype(float) - row_ones.astype(float) * column_ones, sums, lead, key), 0.0
-        left, right = row_ones.ravel().astype(float), column_ones.ravel().astype(float)
-        return signed_sum(both, float(tile.source.n_samples), left, right, sums, lead, key), 0.0
+    def _score(self, learned: Array, held: Array, row: int, column: int, index: int) -> tuple[float, float]:
+        pairs = signed_sum(learned, held, column - row, derive(self.seed, "ties", index, row, column))
+        if self.partners is None or row != column:
+            return pairs, 0.0
+        learned, held = (np.array([cells.diagonal()]) for cells in (learned, held))
+        return pairs, signed_sum(learned, held, 1, derive(self.seed, "ties of means", index, row))
 
 
-def _signed(gaps: Floats, sums: Array, lead: int, key: int) -> float:
-    return signed_sum(gaps, 1.0, np.zeros(len(gaps)), np.zeros(gaps.shape[1]), sums, lead, key)
+def _scores(folds: Folds, learner: _Learner, held_out: _HeldOut) -> Scores:
+    spins, counted = range(folds.whole.n_spins), None
+    held = _tally(held_out.source, held_out.differences, with_sizes=True)
+    if len(spins) > FEW_SPINS:
+        learned = Tiling(len(spins)).fold(partial(learner.on_tile, held_out), add)
+    else:
+        unit = partial(learner.on_hypothesis, held_out.centred(held["sums"], spins, spins))
+        learned = fold(unit, _merge, len(folds.learning), "hypotheses")
+    if not folds.whole.stored:
+        counted = Tile(folds.whole, spins, spins)
+        counted.tables = Tables(*(learned[name] + held[name] for name in Tables._fields))
+    return Scores(learned["scores"][:, 0], learned["scores"][:, 1], held["sizes"], counted)
 
 
 def _merge(left: Summary, right: Summary) -> Summary:
@@ -111,25 +117,31 @@ def _merge(left: Summary, right: Summary) -> Summary:
     return counts | {"scores": np.concatenate([left["scores"], right["scores"]])}
 
 
-def _counted(source: Source, counts: Summary) -> Tile:
-    tile = Tile(source, range(source.n_spins), range(source.n_spins))
-    tile.tables = Tables(*(counts[name] for name in Tables._fields))
-    return tile
+def _tile_sums(source: Source, differences: bool, rows: range, columns: range) -> Array:
+    tile = Tile(source, rows, columns)
+    return _products(*tile.blocks(range(source.n_samples))) if differences else cell_sums(tile.tables, rows == columns)
 
 
-def _read_held_out(source: Source, differences: bool, few: bool, starts: range, index: int) -> Summary:
-    """Everything that is wanted of one range of held-out rows."""
-    summary: Summary = {"sizes": np.zeros(source.n_spins + 1, np.int64)}
-    block = read_range(source, starts, index)
-    if differences:
-        higher = _higher(block)
-        sizes = row_sums(higher, block.n_samples // 2 * 2).reshape(-1, 2).sum(axis=1)
-        summary["sizes"] = np.bincount(sizes, minlength=source.n_spins + 1)
-        if few:
-            summary["products"] = _products(block, block)
-    if few and not (differences and source.stored):
-        summary |= {name: part.astype(np.int64) for name, part in count_tables(block, block, True)._asdict().items()}
-    return summary
+def _tally(source: Source, differences: bool, *, with_sizes: bool = False) -> Summary:
+    """One pass over the rows: with few spins their "sums", and for a stream its tables too."""
+    starts = sample_ranges(source, source.n_spins**2 / 4000 if source.n_spins <= FEW_SPINS else 0.0)
+    return fold(partial(_tally_range, source, differences, with_sizes, starts), add, len(starts), "samples")
+
+
+def _tally_range(source: Source, differences: bool, with_sizes: bool, starts: range, index: int) -> Summary:
+    block, n_spins = read_range(source, starts, index), source.n_spins
+    tally: Summary = {}
+    if with_sizes and differences:
+        sizes = row_sums(_higher(block), block.n_samples // 2 * 2)
+        tally["sizes"] = np.bincount(sizes[::2] + sizes[1::2], minlength=n_spins + 1)
+    elif with_sizes:
+        tally["sizes"] = block.n_samples * np.bincount([n_spins])
+    if n_spins <= FEW_SPINS:
+        tables = None if differences and source.stored else count_tables(block, block, upper=True)
+        tally["sums"] = _products(block, block) if differences or tables is None else cell_sums(tables, True)
+        if tables is not None and not source.stored:
+            tally |= tables._asdict()
+    return {name: counts.astype(np.int64) for name, counts in tally.items()}
 
 
 def _swapped(bits: Words) -> Words:
@@ -148,4 +160,4 @@ def _higher(block: Block) -> Words:
 def _products(left: Block, right: Block) -> Array:
     """The sum of d_u d_v: pairs of rows in which u and v are higher in the same row, less in opposite rows."""
     ours, theirs, upper = _higher(left), _higher(right), left is right
-    return overlaps(ours, theirs, upper).astype(np.int64) - overlaps(ours, _swapped(theirs), upper)
+    return np.asarray(overlaps(ours, theirs, upper) - overlaps(ours, _swapped(theirs), upper))

@@ -13,6 +13,10 @@ from rayising.values.source import ALIGNMENT
 DRAWS_PER_ROW = 4
 """Where a model's moments are not exact, they are estimated from this many draws for each row of the data."""
 DRAWN_VARIANCE = 1 + 1 / DRAWS_PER_ROW
+ROWS_PER_FOLD = 8
+"""The default number of hypotheses leaves each learning fold at least this many rows."""
+ROWS_FOR_ZERO_FIELD = 1024
+"""With fewer rows, a field that is too weak to be refused could still pass for dependence in learn-then-test."""
 _TILT_LOSS = 1.08
 """The chaos tail tries tilts on a grid with a smaller ratio than this."""
 
@@ -39,9 +43,9 @@ def finds_magnetization(k: int, n_spins: int, total: float, alpha: float, miss: 
 def learns_covariances(k: int, bounds: Bounds, total: float, n_hypotheses: int, alpha: float, miss: float) -> bool:
     """Whether learn-then-test finds covariances whose sizes add up to `total`."""
     n, n_pairs = bounds.n_spins, math.comb(bounds.n_spins, 2)
-    signal, miss = _learned(k, n_pairs, total, n_hypotheses, miss)
-    rows, variance = k // 2 - 1, bilinear_variance(n, bounds.influence, 0.0)
-    if bounds.max_field > 0:
+    signal, miss = _learned(_fold(k, n_hypotheses) // 2, n_pairs, total, n_hypotheses, miss)
+    rows, variance = k // 2, bilinear_variance(n, bounds.influence, 0.0)
+    if bounds.max_field > 0 or k < ROWS_FOR_ZERO_FIELD:
         rows, signal, variance = rows // 2, signal / 2, centred_variance(n, bounds.influence)
     threshold = _chaos_threshold(rows, n, alpha / n_hypotheses)
     return miss > 0 and rows * signal >= threshold + _shortfall(rows * variance, 2 * n_pairs, miss)
@@ -51,25 +55,34 @@ def learns_gaps(
     k: int, bounds: Bounds, total: float, n_hypotheses: int, alpha: float, miss: float, *, pairs: bool
 ) -> bool:
     """Whether learn-then-test finds gaps in the pair moments, or in the means, whose sizes add up to `total`."""
-    n, rows = bounds.n_spins, k // 2 - 1
+    n, rows = bounds.n_spins, k // 2
     n_terms = math.comb(n, 2) if pairs else n
     spread = bilinear_variance(n, bounds.influence, bounds.max_field) if pairs else linear_variance(n, bounds.influence)
-    signal, miss = _learned(k, n_terms, total, n_hypotheses, miss)
+    signal, miss = _learned(_fold(k, n_hypotheses), n_terms, total, n_hypotheses, miss)
     variance = rows * spread * DRAWN_VARIANCE
     threshold = _bernstein(variance, 2 * n_terms, alpha / n_hypotheses)
     return miss > 0 and rows * signal >= threshold + _shortfall(variance, 2 * n_terms, miss)
 
 
-def learned_share(fold: int, mean_gap: float) -> float:
-    """The least share of the gaps' total size that the signs from `fold` rows capture on average (Lemma 10)."""
-    return min(0.3, 0.5 * mean_gap * math.sqrt(fold)) - 66 / (fold * mean_gap)
+def learned_share(n_terms: int, mean_gap: float) -> float:
+    """The least share of the gaps' total size that a fold's signs capture on average (Lemma 10).
+
+    Each sign is that of a sum of `n_terms` terms in {-1, 0, +1}, whose mean is half the gap.
+    """
+    return min(0.29, 0.35 * mean_gap * math.sqrt(n_terms - 1))
 
 
-def _learned(k: int, n_terms: int, total: float, n_hypotheses: int, miss: float) -> tuple[float, float]:
+def _fold(k: int, n_hypotheses: int) -> int:
+    """The fewest rows in a learning fold, of stored data or of a stream; 0 if there would be fewer hypotheses."""
+    rows = k // 4 // n_hypotheses * 2
+    return rows // ALIGNMENT * ALIGNMENT or rows * (rows >= ROWS_PER_FOLD)
+
+
+def _learned(n_terms: int, n_gaps: int, total: float, n_hypotheses: int, miss: float) -> tuple[float, float]:
     """A good hypothesis's mean score on one row, and what is left of `miss` if none may be good (Lemma 11)."""
-    fold = k // 2 // n_hypotheses // ALIGNMENT * ALIGNMENT
-    if not fold or not total > 0 or (half := learned_share(fold, total / n_terms) / 2) <= 0:
+    if not n_terms:
         return 0.0, 0.0
+    half = learned_share(n_terms, total / n_gaps) / 2
     return half * total, miss - math.exp(n_hypotheses * math.log1p(-half / (1 - half)))
 
 

@@ -43,7 +43,7 @@ class Promise:
         """The fewest rows from which the promise is proved."""
         self._require_bounds()
         holds = self._independence if self.test == "independence" else self._identity
-        return max(_first(holds), 2 * (self.hypotheses or 0) + 4)
+        return max(_first(holds), 4 * (self.hypotheses or 0))
 
     @property
     def notes(self) -> tuple[str, ...]:
