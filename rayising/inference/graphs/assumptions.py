@@ -33,7 +33,7 @@ def require_zero_field(data: Samples, stated: GraphClass) -> None:
         raise Refusal(
             f"Spin {data.labels[u]!r} is +1 in {ones[u]:,} of {k:,} rows, but this method needs a model with no field, "
             "in which every spin is a fair coin. "
-            + ('Use method="auto".' if takes_fields else "With fields, use cycle_test or connectivity_test, or fit.")
+            + ('Use method="auto".' if takes_fields else "Only the connectivity and cycle tests allow fields.")
         )
 
 
@@ -70,15 +70,18 @@ def strongest_pair(data: Samples) -> str:
     return f"Spins {data.labels[u[0]]!r} and {data.labels[v[0]]!r} have a moment of size {size[0]:.3g}"
 
 
-def confirmed(evidence: Evidence, data: Samples, stated: GraphClass, alpha: float, finding: str) -> Evidence:
+def confirmed(evidence: Evidence, data: Samples, alpha: float, finding: str, advice: str) -> Evidence:
     """For a cycle found in data that no forest within the limits could give: the cause may be a wrong limit.
 
-    A cap on the degree lets `require_caps` judge the limits. Without one, the test with no limits must agree.
+    So the test that needs no limits must agree, and the larger p-value stands.
     """
-    if stated.max_degree is None and (other := any_field_cycle(data).pvalue) > alpha:
+    other = any_field_cycle(data)
+    finding += ", which no forest within the stated couplings gives"
+    if other.pvalue > alpha:
         raise Refusal(
-            f"{finding}, which no forest within the stated couplings gives. Either the limits are wrong or there is a "
-            f'cycle, and method="auto" does not find one (p = {other:.3g}). Widen the limits, or if you are sure of '
-            "them, give max_degree= too."
+            f'{finding}. Either the limits are wrong, or there is a cycle that method="auto" does not find '
+            f"(p = {other.pvalue:.3g}). {advice}"
         )
-    return evidence
+    return max(evidence, other, key=lambda each: each.pvalue).noting(
+        f'{finding}. The larger of this method\'s p-value and that of method="auto" is reported.'
+    )

@@ -59,7 +59,7 @@ def fit_forest(data: Samples, stated: GraphClass, alpha: float) -> Evidence:
     if pvalue <= alpha and len(outside := np.flatnonzero((tree.score > high + noise) | (tree.score < low - noise))):
         a, b, size = tree.take(outside)
         finding = f"Spins {data.labels[a[0]]!r} and {data.labels[b[0]]!r} have a moment of size {size[0]:.3g}"
-        return confirmed(evidence, data, stated, alpha, finding)
+        return confirmed(evidence, data, alpha, finding, "Widen the limits.")
     return evidence
 
 

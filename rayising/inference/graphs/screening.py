@@ -41,9 +41,12 @@ def screen_cycle(data: Samples, stated: GraphClass, alpha: float) -> Evidence:
     edges, largest = FirstCycle(n, AGREEMENT, _floor(data, stated.null_moment(), stated.n_pairs)).run(data)
     require_caps(data, stated, largest)
     evidence = _judged(data, stated, edges.take(first_cycle(n, edges.u, edges.v)))
-    if evidence.pvalue <= alpha and exceeds(data, largest, math.tanh(stated.need("max_coupling", "screening"))):
-        return confirmed(evidence, data, stated, alpha, strongest_pair(data))
-    return evidence
+    if evidence.pvalue > alpha or not exceeds(data, largest, math.tanh(stated.need("max_coupling", "screening"))):
+        return evidence
+    if stated.max_degree is not None:
+        return evidence.noting(f"{strongest_pair(data)}. The verdict rests on the caps, by which that takes a cycle.")
+    advice = "Raise max_coupling, or if you are sure of it, give max_degree= too."
+    return confirmed(evidence, data, alpha, strongest_pair(data), advice)
 
 
 def screen_property(data: Samples, stated: GraphClass, search: Search) -> Evidence:
