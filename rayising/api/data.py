@@ -57,3 +57,9 @@ def _refuse_other_things(data: Any) -> None:
         raise InputError("Expected samples, not a model. Draw some with sample(model, n_samples).")
     if isinstance(data, str | os.PathLike):
         raise InputError(f"Expected samples, not a path. Read the file with read_samples({os.fspath(data)[:200]!r}).")
+
+
+def check_model(model: object) -> IsingModel:
+    if not isinstance(model, IsingModel):
+        raise InputError(f"Expected an IsingModel, not a {type(model).__name__}. See read_model and from_dimod.")
+    return model

@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from rayising.api.data import as_source
-from rayising.io import model_file, sample_file
+from rayising.api.data import as_source, check_model
+from rayising.errors import InputError
+from rayising.io import model_file, model_text, sample_file
 from rayising.io.formats import from_file, from_samples
-from rayising.io.options import Options
+from rayising.io.options import Options, check_names
 from rayising.io.paths import PathLike, blaming, locate
 from rayising.io.refine import finished
 from rayising.sampling.stream import gather
@@ -65,14 +66,54 @@ def open_samples(path: PathLike, **options: Any) -> Source:
 
 
 def write_samples(data: Any, path: PathLike) -> None:
-    sample_file.write(as_source(data), locate(path))
+    """Write samples, a stream or any other data, block by block. An old file is replaced only once all is written.
+
+    A .parquet file is bit-packed and keeps the strata, `rows` and `info`. A .csv file holds 0, 1 and ? alone.
+    """
+    source, file = as_source(data), locate(path)
+    (sample_file.write if file.ending(".parquet", ".csv") == ".parquet" else sample_file.write_csv)(source, file)
 
 
-def read_model(path: PathLike) -> IsingModel:
+def read_model(path: PathLike, **options: Any) -> IsingModel:
+    """Read a model from our Parquet, UAI, a dimod .bqm file, or an edge list or a matrix in text.
+
+    `info["log_offset"]`, where present, is what to add to the model's log partition function to get the file's.
+
+    Parameters
+    ----------
+    convention
+        For text: "exponent" for P proportional to exp(+sum) over spins of -1 and +1, "energy" for
+        exp(-sum / temperature), or "0/1" for exp(+sum) over 0 and 1.
+    temperature
+        For an energy, and for .bqm files.
+    layout
+        "edges", "matrix", or "triangle" for the upper triangle by rows. It is needed where the shape does not tell.
+    numbering
+        For an edge list whose spins are numbers: 0 or 1 if they are positions counted from there, or "labels".
+    diagonal
+        "fields" if the entries that pair a spin with itself are its field.
+    fields
+        The path of a file with each spin's field.
+    encoding
+        The text's encoding, if not UTF-8.
+    """
+    check_names(options, ["convention", "temperature", "layout", "numbering", "diagonal", "fields", "encoding"])
     file = locate(path)
     with blaming(file.name):
-        return model_file.read(file)
+        return model_file.read(file, {name: value for name, value in options.items() if value is not None})
 
 
-def write_model(model: IsingModel, path: PathLike) -> None:
-    model_file.write(model, locate(path))
+def write_model(model: IsingModel, path: PathLike, **options: Any) -> None:
+    """Write a model as .parquet, which keeps its `info`, or as .csv.
+
+    For .csv, `layout` is "edges" (the default) or "matrix", and `convention` ("exponent" by default) and `temperature`
+    are as in `read_model`. The first line records them, so reading the file takes no options.
+    """
+    model, file = check_model(model), locate(path)
+    check_names(options, ["convention", "temperature", "layout"])
+    if file.ending(".parquet", ".csv") == ".csv":
+        model_text.write(model, file, **options)
+    elif options:
+        raise InputError(f"The option {next(iter(options))} applies only to .csv files.")
+    else:
+        model_file.write(model, file)

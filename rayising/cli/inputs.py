@@ -66,10 +66,13 @@ data_options = _gathered(
 model_options = _gathered(
     "model_reading",
     {
-        "layout": {"metavar": "LAYOUT", "help": "For a model in text: edges or matrix."},
+        "layout": {"metavar": "LAYOUT", "help": "For a model in text: edges, matrix or triangle."},
         "convention": {"metavar": "NAME", "help": "What its numbers mean: exponent, energy or 0/1."},
         "temperature": {"type": float, "help": "The temperature of a model that is given as an energy."},
-        "first_index": {"type": int, "help": "For a numbered edge list: the number of the first spin, 0 or 1."},
+        "numbering": {"metavar": "KIND", "help": "For an edge list: 0 or 1 for positions from there, or labels."},
+        "diagonal": {"metavar": "fields", "help": "Read the entries that pair a spin with itself as fields."},
+        "fields": {"metavar": "FILE", "help": "A file with each spin's field, or its threshold."},
+        "encoding": {"metavar": "NAME", "help": "The encoding of a model in text, if it is not UTF-8."},
     },
     prefix="model-",
 )

@@ -133,6 +133,8 @@ class _FrameCells:
         if cells.type in _NUMBERS:
             return cells
         try:
+            if pa.types.is_dictionary(cells.type):
+                return cells.dictionary.cast(pa.large_string()).take(cells.indices)
             return cells.cast(pa.large_string())
         except pa.ArrowException:
             name = self.batch.schema.names[column]

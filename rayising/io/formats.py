@@ -20,7 +20,6 @@ from rayising.io.pivot import from_long
 from rayising.io.refine import counted, select
 from rayising.io.streams import decoded, unpacked
 from rayising.io.text import text_table
-from rayising.values.labels import numbered_order
 from rayising.values.samples import Samples
 
 _FOREIGN = {
@@ -122,6 +121,4 @@ def _from_sample_set(reads: Any, options: Options) -> Samples:
     record, labels = reads.record, list(reads.variables)
     if (record.num_occurrences != 1).any():
         options = replace(options, counts=np.asarray(record.num_occurrences))
-    order = numbered_order(labels)
-    table = array_table(record.sample, labels) if order is None else array_table(record.sample[:, order])
-    return _from_table(table, options)
+    return _from_table(array_table(record.sample, labels), options)

@@ -1,11 +1,17 @@
-"""Models in Parquet: rows (u, v, value) by position, where u = v is a field."""
+"""Model files. Ours are Parquet: rows (u, v, value) by position, where u = v is a field."""
+
+import struct
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from rayising.errors import InputError
-from rayising.io import stored
+from rayising.io import model_text, stored, uai
+from rayising.io.conventions import from_bqm, import_dimod
+from rayising.io.options import say
 from rayising.io.paths import File
+from rayising.io.streams import unpacked
 from rayising.values.model import IsingModel
 
 _SCHEMA = pa.schema({"u": pa.int64(), "v": pa.int64(), "value": pa.float64()})
@@ -18,7 +24,7 @@ def write(model: IsingModel, file: File) -> None:
         parquet.write_table(pa.Table.from_arrays(list(columns), schema=_SCHEMA))
 
 
-def read(file: File) -> IsingModel:
+def _read_parquet(file: File) -> IsingModel:
     with stored.reader(file) as parquet:
         if (header := stored.header(parquet.metadata, "model")) is None:
             raise InputError("This Parquet file is not a model that rayising wrote. Save other models as edge lists.")
@@ -28,3 +34,32 @@ def read(file: File) -> IsingModel:
     model = IsingModel.from_edges(header["n_spins"], u[edge], v[edge], value[edge], fields, header["labels"])
     model.info = header["info"]
     return model
+
+
+def read(file: File, options: dict[str, Any]) -> IsingModel:
+    file.stamp()
+    if stored.is_parquet(file):
+        _allow(options, (), "rayising's own files")
+        return _read_parquet(file)
+    with unpacked(file) as stream:
+        if stream.peek(8).startswith(b"DIMOD"):
+            _allow(options, ("temperature",), "dimod's files")
+            return from_bqm(_load_bqm(stream.read()), options.get("temperature"))
+    lines = model_text.lines_of(file, options.get("encoding"))
+    if file.suffix == ".uai" or next(uai.words_of(lines), "").upper() in uai.KINDS:
+        _allow(options, ("encoding",), "UAI files")
+        return uai.read(lines)
+    return model_text.read(lines, options)
+
+
+def _allow(options: dict[str, Any], allowed: tuple[str, ...], what: str) -> None:
+    if unused := [name for name in options if name not in allowed]:
+        raise InputError(f"The option {say(unused[0], prefix='model-')} does not apply to {what}.")
+
+
+def _load_bqm(content: bytes) -> Any:
+    load = import_dimod().BinaryQuadraticModel.from_file
+    try:
+        return load(content)
+    except (ValueError, KeyError, IndexError, RuntimeError, struct.error) as error:
+        raise InputError(f"This is not a whole file of a dimod BinaryQuadraticModel: {error}") from None

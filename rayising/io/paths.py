@@ -44,6 +44,12 @@ class File(NamedTuple):
         """The file of the same name with another ending."""
         return File(self.system, *(os.path.splitext(text)[0] + suffix for text in (self.path, self.name)))
 
+    def ending(self, *allowed: str) -> str:
+        """The ending of a file to be written, which must be one of these."""
+        if self.suffix not in allowed:
+            raise InputError(f"{self.name}: The name must end in {' or '.join(allowed)}.")
+        return self.suffix
+
     @property
     def suffix(self) -> str:
         return os.path.splitext(self.path)[1].lower()

@@ -13,7 +13,9 @@ from rayising.arrays import Array, Words
 from rayising.engine.run import each
 from rayising.errors import InputError
 from rayising.io import stored
-from rayising.io.paths import File, blaming
+from rayising.io.paths import File, blaming, replacing
+from rayising.io.tables import as_text
+from rayising.kernels.packing import unpack
 from rayising.sampling.stream import read_range, sample_ranges
 from rayising.values.labels import Labels, check_labels
 from rayising.values.source import ALIGNMENT, Block, Rows, Source
@@ -61,6 +63,22 @@ def write(source: Source, file: File) -> None:
                 planes = [None if plane is None else plane[first : first + PANEL] for plane in (bits, observed)]
                 codes = None if strata is None or first else strata[rows.start : rows.stop].astype(np.int32)
                 parquet.write_table(pa.Table.from_arrays([*map(_cell, (*planes, codes))], schema=_SCHEMA))
+
+
+def write_csv(source: Source, file: File) -> None:
+    """0, 1 and ?, under a header if the spins have labels."""
+    if source.strata is not None:
+        raise InputError(f"{file.name}: A .csv file would lose the strata. Write .parquet instead.")
+    with replacing(file) as stream:
+        if not isinstance(source.labels, range):
+            names = [as_text(str(label)).replace('"', '""') for label in source.labels]
+            stream.write((",".join(f'"{name}"' for name in names) + "\n").encode())
+        for rows, (bits, observed, _) in strips(source, _power_of_two(_BLOCK_BITS // source.n_spins)):
+            text = np.full((len(rows), 2 * source.n_spins), ord(","), np.uint8)
+            text[:, ::2], text[:, -1] = unpack(bits, len(rows)) + ord("0"), ord("\n")
+            if observed is not None:
+                text[:, ::2][unpack(observed, len(rows)) == 0] = ord("?")
+            stream.write(text.data.cast("B"))
 
 
 @lru_cache(maxsize=8)

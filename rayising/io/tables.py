@@ -8,7 +8,6 @@ import pyarrow.compute as pc
 import pyarrow.csv as csv
 import pyarrow.parquet as pq
 
-from rayising.errors import InputError
 from rayising.io.paths import File, PathLike, locate, replacing
 
 _FORMULA = r"^('*[=+\-@\t\r])"
@@ -26,8 +25,7 @@ def from_text(cell: str) -> str:
 
 def check_table_path(path: PathLike) -> File:
     """Refuse a path that `write_table` would refuse, before any work is done."""
-    if (file := locate(path)).suffix not in (".parquet", ".csv"):
-        raise InputError(f"{file.name}: The name must end in .parquet or .csv.")
+    (file := locate(path)).ending(".parquet", ".csv")
     return file
 
 

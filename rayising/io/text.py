@@ -227,7 +227,7 @@ def _names(rows: list[Record], width: int, coding: Coding, skipped: int) -> list
         names = [*names, ""] if trailing else ["", *names] if leading else names
     if len(names) < width or any(names[width:]):
         raise InputError(
-            f"Line {skipped + rows[0].line + 1} has {len(names):,} cells, but the table has {width:,} columns. If it is "
-            f"a title, give {say('skip', skipped + rows[0].line + 1)}."
+            f"Line {skipped + rows[0].line + 1} has {len(names):,} cells, but the table has {width:,} columns. "
+            f"If it is a title, give {say('skip', skipped + rows[0].line + 1)}."
         )
     return [from_text(name) if name[:1] == "'" else name for name in names[:width]]

@@ -42,7 +42,8 @@ class TextCells:
     def _picked(self, columns: Any) -> tuple[Array, list[Any]]:
         wanted = np.add.outer(self.starts, columns)
         index, values = indexed(self.cells.take(_arrow(pa.int64(), wanted.size, wanted)))
-        texts = [value.replace(_ROW_END, b"\r").replace(b"\n", self.separator.encode()).decode() for value in values]
+        restored = str.maketrans({"\n": self.separator, _END.decode(): "\n"})
+        texts = [value.replace(_ROW_END, _END).decode().translate(restored) for value in values]
         return index.reshape(wanted.shape), texts
 
     def codes(self, columns: Integers, coding: Coding) -> Array:
