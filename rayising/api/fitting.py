@@ -14,6 +14,7 @@ from rayising.fitting.estimate import Estimate
 from rayising.fitting.fit import ESTIMATORS, Fit
 from rayising.fitting.provenance import FITTED_TO, fingerprint
 from rayising.inference import pairwise_fit
+from rayising.inference.resampling import n_draws
 from rayising.inference.row_order import require_independent_rows
 from rayising.sampling.stream import gather
 from rayising.scan.tiles import overlaps
@@ -95,13 +96,13 @@ def fit_test(
     'a pairwise model is not enough'
     """
     question = Question.checked("fit", method, ("auto", "bootstrap"), alpha, seed, resamples)
-    source = as_source(data)
+    source, draws = as_source(data), n_draws(question.alpha / pairwise_fit.MARGIN, question.draws)
     check_spins(source, 3, "fit")
     columns = Columns.of(_complete_rows(source, "The fit test"))
     free = columns.free_data()
     pairwise_fit.check_size(free)
     notes = require_independent_rows(columns.data, "the fit test", question.seed)
-    evidence = pairwise_fit.bootstrap_test(free, seed=question.seed, draws=question.draws)
+    evidence = pairwise_fit.bootstrap_test(free, seed=question.seed, draws=draws)
     worst = evidence.details["triplets"][0]
     if max(evidence.pvalue, worst["pvalue"]) <= question.alpha:
         blame = f"effect {worst['effect']:+.3g}, adjusted p = {worst['pvalue']:.3g}"

@@ -34,6 +34,16 @@ def independent_start(counts: Floats, terms: Integers) -> Floats:
     return np.where(np.bitwise_count(terms) == 1, np.log((counts[terms] + 0.5) / (counts[0] - counts[terms] + 0.5)), 0)
 
 
+def firth_counts(table: Floats, terms: Integers, chances: Floats) -> Floats:
+    """The table with half of each state's leverage added. Fitting that removes the first-order bias (Firth 1993)."""
+    sets = np.concatenate([[0], terms])
+    unions = sets[:, None] | sets
+    information = likelihood.superset_sums(chances)[unions] + np.diag(RIDGE * (sets > 0) / table.sum())
+    # x' I^-1 x is a polynomial in the spins, so summing its coefficients over subsets gives it at every state.
+    coefficients = np.bincount(unions.ravel(), np.linalg.inv(information).ravel(), len(table))
+    return table + 0.5 * chances * likelihood.superset_sums(coefficients[::-1].astype(float))[::-1]
+
+
 def exact_fit(data: Samples) -> Estimate:
     """The maximum of the likelihood, or where that is at infinity, of the likelihood with the ridge."""
     counts, terms = likelihood.superset_sums(state_counts(data)), model_terms(data.n_spins)

@@ -1,6 +1,10 @@
-"""Is a pairwise model enough? Fit one, measure what it leaves, and compare with draws from it that are refitted."""
+"""Is a pairwise model enough? Fit one, measure what it leaves, and compare with draws from it that are refitted.
 
-from dataclasses import dataclass
+The best fit is more extreme than the truth, so its draws would be sparser than the data and leave less to measure.
+They come from the fit with Firth's correction instead.
+"""
+
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Self
 
@@ -9,7 +13,7 @@ import numpy as np
 from rayising.arrays import Floats, Integers
 from rayising.errors import InputError, Refusal
 from rayising.fitting.estimate import RIDGE, NotConverged
-from rayising.fitting.exact import independent_start, model_terms, state_counts
+from rayising.fitting.exact import firth_counts, independent_start, model_terms, state_counts
 from rayising.inference.evidence import Evidence
 from rayising.inference.resampling import resample
 from rayising.kernels import likelihood
@@ -20,6 +24,9 @@ from rayising.values.samples import Samples
 STATISTICS = ("triplet max", "triplet squares", "active spins")
 MAX_SPINS = 16
 ROWS_PER_PARAMETER = 2
+MARGIN = 1.5
+"""The factor on every p-value. Without it some small and sparse tables reject 7% of true nulls at 5%."""
+_FIRTH_ROUNDS = 3
 _LISTED = 10
 
 
@@ -39,10 +46,11 @@ class Refits:
         """Also the data's statistics, and its triplets' gaps and variances."""
         table, terms = state_counts(data), model_terms(data.n_spins)
         triplets = (1 << np.array(list(combinations(range(data.n_spins), 3)))).sum(axis=1)
-        parameters, weights = independent_start(likelihood.superset_sums(table), terms), np.empty(len(table))
+        parameters = independent_start(likelihood.superset_sums(table), terms)
         statistics, gaps = _misfit(table, terms, triplets, parameters)
-        likelihood.fill_weights(parameters, weights)
-        return cls(terms, triplets, parameters, weights / weights.sum(), data.n_samples, seed), statistics, gaps
+        for _ in range(_FIRTH_ROUNDS):
+            _misfit(firth_counts(table, terms, _chances(parameters, table)), terms, triplets[:1], parameters)
+        return cls(terms, triplets, parameters, _chances(parameters, table), data.n_samples, seed), statistics, gaps
 
     def __call__(self, copies: range) -> Floats:
         tables = (
@@ -51,6 +59,11 @@ class Refits:
         return np.array(
             [_misfit(t.astype(float), self.terms, self.triplets, self.parameters.copy())[0] for t in tables]
         )
+
+
+def _chances(parameters: Floats, table: Floats) -> Floats:
+    likelihood.fill_weights(parameters, weights := np.empty_like(table))
+    return np.asarray(weights / weights.sum())
 
 
 def _misfit(table: Floats, terms: Integers, triplets: Integers, parameters: Floats) -> tuple[Floats, Floats]:
@@ -86,13 +99,16 @@ def bootstrap_test(data: Samples, *, seed: int, draws: int) -> Evidence:
         {
             "spins": [data.labels[u] for u in range(n_spins) if copies.triplets[t] >> u & 1],
             "effect": 8 * float(gaps[t]) / n_samples,
-            "pvalue": float(adjusted),
+            "pvalue": min(1.0, MARGIN * float(adjusted)),
         }
         for t, adjusted in zip(top, found.tail("triplet max", score[top]), strict=True)
     ]
-    return found.evidence(
+    evidence = found.evidence(
+        pvalue=MARGIN * found.pvalue,
         calibration="approximate",
         effect=8 * float(np.sqrt(max(np.mean(gaps**2 - variances), 0.0))) / n_samples,
         effect_name="root mean square error in the triplets' moments beyond chance",
         details={"triplets": triplets},
     )
+    components = [component._replace(pvalue=MARGIN * component.pvalue) for component in evidence.components]
+    return replace(evidence, components=components, mc_error=MARGIN * evidence.mc_error)

@@ -8,6 +8,7 @@ from rayising.kernels.jit import kernel
 
 _FLOOR = 0.05
 """Added to each variance, so that a count which can hardly vary does not turn rounding into evidence."""
+_DAMPING = 0.5
 
 
 @kernel
@@ -26,5 +27,14 @@ def summarise(gaps: Floats, variances: Floats) -> tuple[float, float, float]:
     peak = squares = total = 0.0
     for i in range(len(gaps)):
         peak = larger_surprise(peak, gaps[i], variances[i] + _FLOOR)
-        squares, total = squares + gaps[i] ** 2 / (variances[i] + 0.5), total + gaps[i]
+        squares, total = squares + gaps[i] ** 2 / (variances[i] + _DAMPING), total + gaps[i]
     return peak, squares, abs(total)
+
+
+@kernel
+def expected_squares(variances: Floats) -> float:
+    """The null mean of the sum of squares of `summarise`."""
+    total = 0.0
+    for variance in variances:
+        total += variance / (variance + _DAMPING)
+    return total

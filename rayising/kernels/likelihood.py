@@ -11,7 +11,7 @@ import numpy as np
 
 from rayising.arrays import Floats, Integers
 from rayising.kernels.cholesky import factorise, solve, whiten
-from rayising.kernels.gaps import summarise
+from rayising.kernels.gaps import expected_squares, summarise
 from rayising.kernels.jit import helper, kernel
 from rayising.kernels.simd import F64, Code, Memory, Value, popcount, vector, vectorised
 
@@ -118,7 +118,8 @@ def misfit(
     """Fit a table of counts from `parameters`, in place, and measure what is left. False if the fit failed.
 
     `gaps` (2, triplets) gets how many more rows than fitted have all three spins at 1, and the variance of that
-    number given the pairs. `out` gets the largest triplet, their sum of squares, and G^2 for the number of 1s in a row.
+    number given the pairs. `out` gets the largest triplet, their sum of squares on a scale that depends little on
+    the model, and G^2 for the number of 1s in a row.
     """
     size, counts = len(terms), superset_sums(table)
     weights, factor, links = np.zeros(len(table)), np.empty((size, size)), np.empty((size, len(triplets)))
@@ -137,7 +138,9 @@ def misfit(
     for i in range(size):
         for t in range(len(triplets)):
             gaps[1, t] -= links[i, t] ** 2
-    out[0], out[1], _ = summarise(gaps[0], gaps[1])
+    out[0], squares, _ = summarise(gaps[0], gaps[1])
+    expected = expected_squares(gaps[1])
+    out[1] = (squares - expected) / math.sqrt(expected + 0.1)
     seen, fitted = np.zeros(64), np.zeros(64)
     for state in range(len(table)):
         seen[popcount(state)] += table[state]
