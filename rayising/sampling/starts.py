@@ -29,7 +29,7 @@ def _leading_direction(model: IsingModel) -> Floats:
     """Nearly the top eigenvector of the couplings, which is the pattern that orders first on cooling."""
     direction, shift = numpy_generator(0, "leading direction").random(model.n_spins) - 0.5, 0.0
     for _ in range(100):
-        pulled: Floats = model.couplings @ direction
+        pulled = np.asarray(model.couplings @ direction)
         shift = max(shift, abs(pulled).max())
         direction = pulled + shift * direction
         direction /= abs(direction).max() or 1.0

@@ -1,0 +1,152 @@
+"""Draws against answers from outside, and the diagnosed route on 30 hard models.
+
+Run as `python -m benchmarks.sampling_answers [outside] [hard] [--only NUMBER ...]`.
+"""
+
+import argparse
+
+import numpy as np
+
+import rayising as ri
+from benchmarks.harness import Targets, data_folder
+from tests.sampling import answers
+
+M = ri.models
+LEVEL = 1e-3
+CRITICAL = np.log(1 + 2**0.5) / 2
+
+
+def how(samples):
+    return "{method}, {guarantee}, {sweeps} sweeps".format(**samples.info)
+
+
+def outside(targets, k):
+    def agrees(name, samples, pvalue):
+        targets.holds(name, pvalue > LEVEL, f"p = {pvalue:.3f} ({how(samples)})")
+
+    path = data_folder() / "models" / "Grids_12.uai"
+    model, means = ri.read_model(path), answers.published_means(path.with_suffix(".uai.MAR"))
+    gap = abs(answers.edge_moments(model, model)[:100] - means).max() / 2
+    targets.holds("Grids_12, exact marginals", gap < 1e-6, f"off by at most {gap:.1e}")
+    log10_z = (ri.log_partition(model) + model.info.get("log_constant", 0)) / np.log(10)
+    targets.holds("Grids_12, log10 Z", abs(log10_z - 303.08596) < 1e-5, f"{log10_z:.6f} (published 303.08596)")
+    for method in ("auto", "diagnosed"):
+        x = ri.sample(model, k, method=method, seed=0)
+        gap = abs(x.to_numpy().mean(axis=0) - means).max() / 2
+        pvalue = answers.moments_pvalue(x, model, answers.edge_moments(model, model))
+        agrees(f"Grids_12, drawn marginals off by at most {gap:.3f}", x, pvalue)
+    for coupling in (0.35, CRITICAL, 0.55):
+        model, exact = M.grid((64, 64), coupling, periodic=True), answers.torus_energy(64, coupling)
+        energies = model.energy((x := ri.sample(model, k, seed=0)).to_numpy())
+        figures = f"{energies.mean():.2f} +- {energies.std() / k**0.5:.2f}, exactly {exact:.2f}"
+        agrees(f"64 x 64 torus at {coupling:.4f}, energy {figures}", x, answers.mean_pvalue(energies, exact))
+    for strength in (0.7, 1.5):
+        for field in (0.0, 0.005):
+            x = ri.sample(M.curie_weiss(200, strength / 200, field), k, seed=0)
+            agrees(
+                f"Curie–Weiss, nJ = {strength}, h = {field}", x, answers.curie_weiss_pvalue(x, strength / 200, field)
+            )
+
+
+def hard_models():
+    """Yield (name, model, its exact means and edge moments): by elimination, or by summing over blocks."""
+    rng = np.random.default_rng(0)
+
+    def on(graph, couplings, field=0.0):
+        u, v, _ = graph.edges
+        fields = field * rng.normal(size=graph.n_spins) if np.isscalar(field) else field
+        return ri.IsingModel.from_edges(graph.n_spins, u, v, couplings(len(u)), fields)
+
+    def normal(scale):
+        return lambda size: scale * rng.normal(size=size)
+
+    def signed(scale):
+        return lambda size: scale * rng.choice([-1, 1], size)
+
+    def equal(scale):
+        return lambda size: scale
+
+    def planted(n_spins, n_patterns, coldness):
+        """Hamze et al.'s Wishart ensemble: a deep state in a narrow basin."""
+        patterns, signs = rng.normal(size=(n_spins, n_patterns)), rng.choice([-1, 1], n_spins)
+        patterns = (patterns - patterns.mean(axis=0)) * signs[:, None]
+        return ri.IsingModel(-coldness / n_spins * (patterns @ patterns.T) * (1 - np.eye(n_spins)), 0.01 * signs)
+
+    square, torus, cube = M.grid((12, 12), 1), M.grid((8, 8), 1, periodic=True), M.grid((4, 4, 4), 1)
+    regular, halves = M.random_regular(80, 3, 1, seed=0), np.repeat([0.06, -0.05], 72)
+    pinned = np.full(144, 0.04) - 3.0 * np.isin(np.arange(144), [52, 91])
+    locked = M.grid((10, 10), np.where(rng.random(180) < 0.1, 8.0, 0.3 * rng.normal(size=180)), 0.1)
+    narrow = {
+        "glass, 12 x 12": on(square, normal(2.0)),
+        "glass, 12 x 12, colder, fields": on(square, normal(4.0), 0.2),
+        "+-J glass, 12 x 12": on(square, signed(2.0), 0.05),
+        "+-J glass, 8 x 8 torus": on(torus, signed(3.0)),
+        "glass, 8 x 8 torus, frozen": on(torus, normal(10.0), 0.5),
+        "glass, 4 x 4 x 4": on(cube, normal(2.0), 0.1),
+        "+-J glass, 4 x 4 x 4": on(cube, signed(1.5)),
+        "glass, 3-regular": on(regular, normal(3.0), 0.1),
+        "antiferromagnet, 3-regular": on(regular, equal(-2.0), 0.05),
+        "Sherrington–Kirkpatrick, 22": M.sherrington_kirkpatrick(22, 4.0, seed=0),
+        "Sherrington–Kirkpatrick, 22, fields": M.sherrington_kirkpatrick(22, 8.0, 0.1, seed=1),
+        "planted, 22": planted(22, 14, 6.0),
+        "planted, 22, narrower": planted(22, 6, 20.0),
+        "cold ferromagnet, small field": on(square, equal(1.0), np.full(144, 0.004)),
+        "cold ferromagnet, opposed halves": on(square, equal(1.0), halves),
+        "cold ferromagnet, two pins against the field": on(square, equal(1.2), pinned),
+        "cold ferromagnet, random fields": on(square, equal(1.0), 0.6),
+        "cold ferromagnet, strong random fields": on(square, equal(2.0), 2.0),
+        "cold antiferromagnet in a field": on(torus, equal(-1.5), np.full(64, 1.0)),
+        "cold ladder": on(M.grid((3, 100), 1), equal(1.5), 0.05),
+        "weak glass with locked pairs": locked,
+    }
+    for name, model in narrow.items():
+        yield name, model, answers.edge_moments(model, model)
+
+    def blocks(sizes, within, between, fields, hidden=False):
+        couplings = np.where(np.eye(len(sizes)), within, between)
+        return answers.block_model(sizes, couplings, fields, rng.choice([-1, 1], sum(sizes)) if hidden else None)
+
+    yield "Curie–Weiss, small field", *blocks([100], 0.03, 0, [0.005])
+    yield "Curie–Weiss, opposed fields", *blocks([50, 50], 0.03, 0.03, [0.1, -0.08])
+    yield "Curie–Weiss, a few strong fields against many weak", *blocks([76, 4], 0.05, 0.05, [0.15, -3.0])
+    yield "the same, hidden", *blocks([76, 4], 0.05, 0.05, [0.15, -3.0], hidden=True)
+    yield "two cliques, weakly joined", *blocks([40, 40], 0.08, 0.0003, [0.02, -0.03])
+    yield "three cliques, frustrated", *blocks([25, 25, 25], 0.12, -0.004, [0.02, 0.0, -0.01])
+    yield "four cliques, frustrated, hidden", *blocks([16] * 4, 0.25, -0.01, [0.05, 0.02, 0.0, -0.03], hidden=True)
+    yield "first order: aligned or opposed", *blocks([40, 40], 0.06, -0.02, [0.8, 0.8], hidden=True)
+    wide_basin = [[0.1, 0.1, -0.01], [0.1, 0.1, 0.02], [-0.01, 0.02, 0.08]]
+    yield "the wide basin is the wrong one", *answers.block_model([40, 4, 30], wide_basin, [0.4, -4.6, 0.05])
+
+
+def hard(targets, k, only):
+    outcomes, fooled = [], 0
+    for number, (name, model, truth) in enumerate(hard_models(), 1):
+        if only and number not in only:
+            continue
+        plain = answers.moments_pvalue(ri.sample(model, k, sweeps=100, seed=0), model, truth)
+        fooled += plain <= LEVEL
+        try:
+            x = ri.sample(model, k, method="diagnosed", seed=0)
+        except ri.MixingError as error:
+            outcome, figures = "refused", str(error)
+        else:
+            pvalue = answers.moments_pvalue(x, model, truth)
+            outcome, figures = "right" if pvalue > LEVEL else "wrong", f"p = {pvalue:.3f} ({how(x)})"
+        outcomes.append(outcome)
+        print(f"{number:2} {outcome:8}{name}: {figures}; plain Glauber p = {plain:.2g}", flush=True)
+    print(f"100 unchecked Glauber sweeps are wrong on {fooled} of {len(outcomes)}.")
+    targets.at_most("silently wrong", outcomes.count("wrong"), 0)
+    targets.at_least("right", outcomes.count("right"), 0.8 * len(outcomes))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=["outside", "hard"])
+    parser.add_argument("--samples", type=int, default=2048)
+    parser.add_argument("--only", type=int, nargs="+", help="Run only these hard models, numbered from 1.")
+    arguments, targets = parser.parse_args(), Targets()
+    if "outside" in arguments.parts:
+        outside(targets, arguments.samples)
+    if "hard" in arguments.parts:
+        hard(targets, arguments.samples, arguments.only)
+    targets.finish()
