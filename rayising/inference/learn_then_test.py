@@ -6,6 +6,7 @@ hypothesis on the same held-out rows. All rows are screened, which the union bou
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -52,10 +53,11 @@ def learn_departure(data: Source, model: IsingModel, *, n_hypotheses: int, zero_
     scores = score_gaps(folds, seed, expected)
     influence = float(abs(model.couplings).tanh().sum(axis=1).max())
     rows = folds.held_out.n_samples * (DRAWN_VARIANCE if expected.draws_per_row else 1)
-    variance = rows * bilinear_variance(n, influence, float(abs(model.fields).max()))
-    sums = {"pairs": (scores.pairs, _tail(scores.pairs, variance, math.comb(n, 2)))}
+    tail = partial(_tail, rows=rows, n_spins=n, influence=influence)
+    variance = bilinear_variance(n, influence, float(abs(model.fields).max()))
+    sums = {"pairs": (scores.pairs, tail(scores.pairs, variance, degree=2))}
     if not zero_field:
-        sums["means"] = scores.means, _tail(scores.means, rows * linear_variance(n, influence), n)
+        sums["means"] = scores.means, tail(scores.means, linear_variance(n, influence), degree=1)
     screened = localize_gaps(folds.whole, expected, scores.counted)
     return _combined(screened, folds, sums).noting(*[_COLD] * (influence >= 1))
 
@@ -68,11 +70,16 @@ class _Counted(Scannable):
         self.margins = Margins(tile.tables.row_ones.ravel(), np.full(len(tile.rows), tile.source.n_samples))
 
 
-def _tail(scores: Floats, variance: float, n_terms: int) -> Floats:
-    """A tail bound for a sum of independent terms, none more than 2 * n_terms above its mean."""
-    if not n_terms:
+def _tail(scores: Floats, variance: float, *, degree: int, rows: float, n_spins: int, influence: float) -> Floats:
+    """A tail bound for signed sums of products of `degree` spins: Bennett's, or Azuma's where that is smaller.
+
+    Revealing one more spin moves a row's expected score by at most its number of terms over Dobrushin's gap.
+    """
+    if not (largest := 2 * math.comb(n_spins, degree)):
         return np.ones(len(scores))
-    return np.exp(-bennett(np.maximum(scores, 0) / (2 * n_terms), np.array(variance / (2 * n_terms) ** 2)))
+    excess, step = np.maximum(scores, 0), math.comb(n_spins - 1, degree - 1)
+    azuma = (excess * max(0.0, 1 - influence) / step) ** 2 / (2 * rows * n_spins)
+    return np.exp(-np.maximum(azuma, bennett(excess / largest, np.array(rows * variance / largest**2))))
 
 
 def _combined(screened: Evidence, folds: Folds, sums: dict[str, tuple[Floats, Floats]]) -> Evidence:
