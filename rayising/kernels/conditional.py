@@ -156,25 +156,23 @@ def given_partners(
 
 
 @helper
-def _given(up: Array, down: Array, w: int) -> tuple[Table, Table]:
-    return (up[0, w], up[1, w], up[2, w], up[3, w]), (down[0, w], down[1, w], down[2, w], down[3, w])
+def _given(tables: Array, w: int) -> Table:
+    return typed(tables[0, w]), typed(tables[1, w]), typed(tables[2, w]), typed(tables[3, w])
 
 
 @kernel
-def given_all(up: Integers, down: Integers, u: int, v: int, enough: float) -> float:
+def given_all(up: Array, down: Array, u: int, v: int, enough: float) -> float:
     """A pair's least surprise given any one other spin, from its tables (4, n) where that spin is up and down.
 
     Above `enough` the answer may be Bernstein's lower bound.
     """
     bounds = np.empty(up.shape[1])
     for w in range(len(bounds)):
-        one, two = _given(up, down, w)
-        bounds[w] = _bernstein(one, two)
+        bounds[w] = _bernstein(_given(up, w), _given(down, w))
     bounds[u] = bounds[v] = least = np.inf
     for w in range(len(bounds)):
         if bounds[w] >= enough:
             least = min(least, bounds[w])
         elif bounds[w] < least:
-            one, two = _given(up, down, w)
-            least = min(least, summed_surprise(one, two))
+            least = min(least, summed_surprise(_given(up, w), _given(down, w)))
     return least

@@ -1,7 +1,7 @@
 """The graph algorithms that run inside a scan, without the GIL: on a tile's dense scores, and on ranked edges.
 
-Scores arrive as int32, larger for stronger pairs and 0 for none. Row u is vertex u, and column v is vertex
-`shift` + v, where `shift` is 0 on a diagonal tile and the number of rows elsewhere.
+Scores arrive as int32, larger for stronger pairs and 0 for none, with each row's `maxima`. Row u is vertex u, and
+column v is vertex `shift` + v, where `shift` is 0 on a diagonal tile and the number of rows elsewhere.
 """
 
 import numpy as np
@@ -42,12 +42,12 @@ def _best_outside(line: Array, u: int, own: int, groups: Array, column_best: Arr
 
 
 @kernel
-def boruvka(scores: Array, shift: int) -> Integers:
+def boruvka(scores: Array, maxima: Array, shift: int) -> Integers:
     """The cells (m, 2) of a maximum spanning forest. A row with no pair outside its group is never read again."""
     n_rows, n_columns = scores.shape
     n = max(n_rows, shift + n_columns)
     parents, groups = np.arange(n), np.arange(n).astype(np.int32)
-    cells, size, alive = np.empty((n, 2), np.int64), 0, row_maxima(scores)
+    cells, size, alive = np.empty((n, 2), np.int64), 0, maxima.copy()
     while alive.any():
         column_best, column_row = np.zeros(n_columns, np.int32), np.zeros(n_columns, np.int32)
         offers, theirs = np.zeros((n, 3), np.int64), groups[shift : shift + n_columns]
@@ -106,7 +106,7 @@ def among_first(u: Array, v: Array, n: int, count: int) -> Array:
 
 
 @kernel
-def partner_cells(scores: Array, count: int) -> Integers:
+def partner_cells(scores: Array, maxima: Array, count: int) -> Integers:
     """Cells (m, 2) that include the best `count` of every row and of every column, and few others.
 
     A row's columns are dealt into `count` hands; the least of the hands' maxima is at most its `count`-th best.
@@ -114,7 +114,7 @@ def partner_cells(scores: Array, count: int) -> Integers:
     """
     n_rows, n_columns = scores.shape
     hands, row_bars = np.zeros((count, n_columns), np.int32), np.zeros(n_rows, np.int32)
-    alive = np.flatnonzero(row_maxima(scores))
+    alive = np.flatnonzero(maxima)
     for u in alive:
         line, hand = scores[u], hands[u % count]
         for v in range(n_columns):

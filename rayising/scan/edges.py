@@ -10,7 +10,8 @@ import numpy as np
 
 from rayising.arrays import Array, Floats, Integers
 from rayising.engine.run import Summary
-from rayising.kernels.edge_scores import OFFSET, X_LOG_X, score_tables
+from rayising.kernels.counts import WIDTH
+from rayising.kernels.edge_scores import INFORMATION, OFFSET, X_LOG_X, score_bits, score_tables
 from rayising.kernels.forests import among_first, boruvka, kruskal, partner_cells, row_maxima
 from rayising.scan.tiles import Tile, scan
 from rayising.values.source import Source
@@ -37,7 +38,7 @@ class EdgeReducer:
 
     fuses = False
 
-    def pick(self, scores: Array, shift: int) -> Integers:
+    def pick(self, scores: Array, maxima: Array, shift: int) -> Integers:
         """Cells (m, 2) of a tile that include all that may be kept. See `kernels.forests` for the arguments."""
         raise NotImplementedError
 
@@ -46,17 +47,24 @@ class EdgeReducer:
         raise NotImplementedError
 
     def reduce(self, tile: Tile) -> Summary:
-        upper, scores = tile.rows == tile.columns, np.empty((len(tile.rows), len(tile.columns)), np.float32)
-        largest = score_tables(*tile.tables, upper, self.kind, self.floor, X_LOG_X, scores)
-        ranks = scores.view(np.int32)
-        u, v = self.pick(ranks, 0 if upper else len(tile.rows)).T
+        upper, k, height, width = tile.rows == tile.columns, tile.source.n_samples, len(tile.rows), len(tile.columns)
+        if tile.fusable and self.kind != INFORMATION:
+            ranks, maxima = np.zeros((height, width + -width % WIDTH), np.int32), np.zeros(height, np.int32)
+            left, right = tile.blocks(range(k))
+            largest = score_bits(left.bits, right.bits, k, upper, self.kind, self.floor, ranks, maxima)
+        else:
+            ranks = np.empty((height, width), np.int32)
+            largest = score_tables(*tile.tables, upper, self.kind, self.floor, X_LOG_X, ranks.view(np.float32))
+            maxima = row_maxima(ranks)
+        u, v = self.pick(ranks, maxima, 0 if upper else height).T
         return self._pruned(ranks[u, v], u + tile.rows.start, v + tile.columns.start, np.array([largest]))
 
     def merge(self, left: Summary, right: Summary) -> Summary:
         return self._pruned(*(np.concatenate([left[name], right[name]]) for name in ("rank", "u", "v", "largest")))
 
     def _pruned(self, rank: Array, u: Array, v: Array, largest: Array) -> Summary:
-        order = np.argsort(-rank, kind="stable")
+        # A stable order by falling rank. Sorting packed keys is several times faster than argsort.
+        order = np.sort(-rank.astype(np.int64) << 32 | np.arange(len(rank))) & (2**32 - 1)
         order = order[self.keep(u[order], v[order])]
         return {"rank": rank[order], "u": u[order], "v": v[order], "largest": largest.max(keepdims=True)}
 
@@ -70,8 +78,8 @@ class EdgeReducer:
 class SpanningForest(EdgeReducer):
     """A maximum spanning forest."""
 
-    def pick(self, scores: Array, shift: int) -> Integers:
-        return boruvka(scores, shift)
+    def pick(self, scores: Array, maxima: Array, shift: int) -> Integers:
+        return boruvka(scores, maxima, shift)
 
     def keep(self, u: Array, v: Array) -> Array:
         return kruskal(u, v, self.n_spins) > 0
@@ -80,8 +88,8 @@ class SpanningForest(EdgeReducer):
 class FirstCycle(EdgeReducer):
     """The strongest edges, down to the first that closes a cycle."""
 
-    def pick(self, scores: Array, shift: int) -> Integers:
-        return _top_cells(scores, sum(scores.shape))
+    def pick(self, scores: Array, maxima: Array, shift: int) -> Integers:
+        return _top_cells(scores, maxima, sum(scores.shape))
 
     def keep(self, u: Array, v: Array) -> slice:
         closing = np.flatnonzero(kruskal(u[: self.n_spins], v[: self.n_spins], self.n_spins) == 0)
@@ -92,8 +100,8 @@ class FirstCycle(EdgeReducer):
 class TopEdges(EdgeReducer):
     count: int
 
-    def pick(self, scores: Array, shift: int) -> Integers:
-        return _top_cells(scores, self.count)
+    def pick(self, scores: Array, maxima: Array, shift: int) -> Integers:
+        return _top_cells(scores, maxima, self.count)
 
     def keep(self, u: Array, v: Array) -> slice:
         return slice(self.count)
@@ -105,19 +113,18 @@ class Partners(EdgeReducer):
 
     count: int
 
-    def pick(self, scores: Array, shift: int) -> Integers:
-        return partner_cells(scores, self.count)
+    def pick(self, scores: Array, maxima: Array, shift: int) -> Integers:
+        return partner_cells(scores, maxima, self.count)
 
     def keep(self, u: Array, v: Array) -> Array:
         return among_first(u, v, self.n_spins, self.count)
 
 
-def _top_cells(scores: Array, count: int) -> Integers:
+def _top_cells(scores: Array, maxima: Array, count: int) -> Integers:
     """The best `count` cells. Only rows that can hold one are searched, and the best few rows set the bar."""
-    maxima = row_maxima(scores)
     rows = np.argsort(-maxima, kind="stable")[: np.count_nonzero(maxima)]
     lead = scores[rows[: 32 + 8 * count // scores.shape[1]]].ravel()
-    bar = max(1, np.partition(lead, -count)[-count]) if len(lead) > count else 1
+    bar = np.partition(lead, -count)[-count] if np.count_nonzero(lead) > count else 1
     rows = np.sort(rows[maxima[rows] >= bar])
     values = (scores if len(rows) == len(scores) else scores[rows]).ravel()
     found = np.flatnonzero(values >= bar)

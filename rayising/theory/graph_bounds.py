@@ -63,16 +63,17 @@ def risk_lower_bound(
     stated = GraphClass.checked(test, n_spins, size, low, high, max_degree)
     weakest = stated.need("min_coupling", "its lower bound")
     if null is not None and divider is not None:
-        return _le_cam(packing_divergence(null, divider, weakest, k))
+        return le_cam(packing_divergence(null, divider, weakest, k))
     names = [name for name in _CONSTRUCTIONS[test] if not (ferromagnetic and name in _SIGNED)]
     if method not in (None, "auto"):
         names = [check_choice("method", method, _CONSTRUCTIONS[test])]
     strengths = {weakest, stated.max_coupling or weakest}
     found = (each for name in names for strength in strengths for each in _divergences(name, stated, strength, k))
-    return _le_cam(min(found, default=math.inf))
+    return le_cam(min(found, default=math.inf))
 
 
-def _le_cam(divergence: float) -> float:
+def le_cam(divergence: float) -> float:
+    """The least risk, given log(1 + chi2)."""
     return max(0.0, 1 - math.sqrt(math.expm1(min(max(divergence, 0.0), 2.0))) / 2)
 
 

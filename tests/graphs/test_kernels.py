@@ -13,7 +13,7 @@ from rayising.kernels.conditional import given_all, summed_surprise
 from rayising.kernels.edge_scores import AGREEMENT, INFORMATION, MAGNITUDE
 from rayising.kernels.forests import worst_fit
 from rayising.scan import edges
-from rayising.scan.tiles import Tile, Tiling, overlaps
+from rayising.scan.tiles import Tile, Tiling, overlaps, whole_tile
 
 
 def blocks(k, n, seed, missing=0.0):
@@ -36,22 +36,25 @@ def slow_scores(cells, kind):
     return scores
 
 
-@pytest.mark.parametrize("side", [7, 32, 64])
+@pytest.mark.parametrize("side", [7, 32, 80, None])
 @pytest.mark.parametrize(
     ("kind", "floor", "missing"),
     [(AGREEMENT, -2.0, 0), (AGREEMENT, 0.31, 0), (MAGNITUDE, 0.0, 0), (INFORMATION, 0.0, 0), (INFORMATION, 3.0, 0.2)],
 )
 def test_reducers_keep_what_brute_force_keeps(monkeypatch, side, kind, floor, missing):
-    n, cells = 45, blocks(70, 45, side, missing)
+    n, cells = 90, blocks(70, 90, side or 0, missing)
     data = ri.Samples.from_numpy(cells)
     scores = {pair: score for pair, score in slow_scores(cells, kind).items() if score >= floor}
     ranked = sorted(scores.values(), reverse=True)
 
     def in_tiles(source, reducer):
+        if side is None:
+            return reducer.reduce(whole_tile(source))
         return Tiling(n, side).fold(lambda *at: reducer.reduce(Tile(source, *at)), reducer.merge)
 
     def kept(reducer):
-        found, _ = reducer.run(data)
+        found, size = reducer.run(data)
+        assert size == pytest.approx(0 if kind == INFORMATION else 1)
         pairs = list(zip(found.u.tolist(), found.v.tolist(), strict=True))
         assert len(set(pairs)) == len(pairs)
         assert found.score == pytest.approx([scores[pair] for pair in pairs], abs=1e-5)

@@ -10,12 +10,12 @@ import math
 from functools import partial
 
 import numpy as np
-import rustworkx as rx
+from scipy.sparse.csgraph import breadth_first_order
 
 from rayising.arrays import Array, Floats, Integers
 from rayising.engine.run import each
 from rayising.inference.evidence import Component, Evidence, Witnesses
-from rayising.inference.graphs.pairs import FEW_SPINS, correlations, observed_plane, tables_of
+from rayising.inference.graphs.pairs import FEW_SPINS, adjacency, correlations, observed_plane, tables_of
 from rayising.kernels.conditional import given_all, given_partners
 from rayising.kernels.counts import count_ones
 from rayising.kernels.edge_scores import INFORMATION
@@ -30,7 +30,7 @@ _DECISIVE = 30.0
 """Past an adjusted p-value of exp(-30), a large search takes a quick bound for the exact tail."""
 _EXACT_TAILS = 20_000
 _UNIT_WORDS = 2**20
-_UNIT_PAIRS = 16
+_UNIT_CELLS = 2**22
 
 
 def first_cycle(n_spins: int, u: Integers, v: Integers) -> Integers:
@@ -39,10 +39,10 @@ def first_cycle(n_spins: int, u: Integers, v: Integers) -> Integers:
     if not len(closing):
         return closing
     last = int(closing[0])
-    graph: rx.PyGraph[None, None] = rx.PyGraph()
-    graph.extend_from_edge_list(list(zip(u[: last + 1].tolist(), v[: last + 1].tolist(), strict=True)))
-    ring = np.zeros(n_spins, bool)
-    ring[rx.cycle_basis(graph, int(u[last]))[0]] = True
+    parents = breadth_first_order(adjacency(n_spins, u[:last], v[:last]), u[last], directed=False)[1].tolist()
+    ring, spin = np.zeros(n_spins, bool), int(v[last])
+    while spin >= 0:
+        ring[spin], spin = True, parents[spin]
     return np.flatnonzero(ring[u[: last + 1]] & ring[v[: last + 1]])
 
 
@@ -107,13 +107,13 @@ def _hopeful_unit(
 
 def _full_scores(data: Samples, pairs: Edges, enough: float) -> Floats:
     """Each pair's least -log p given any one other spin."""
-    n_units = -(-len(pairs.u) // _UNIT_PAIRS)
-    unit = partial(_full_unit, data, count_ones(data.bits), pairs, enough)
-    return np.concatenate([np.empty(0), *each(unit, n_units, "third spins")])
+    units = range(0, len(pairs.u), int(np.clip(_UNIT_CELLS // max(data.bits.shape), 1, 64)))
+    unit = partial(_full_unit, data, count_ones(data.bits), pairs, enough, units)
+    return np.concatenate([np.empty(0), *each(unit, len(units), "third spins")])
 
 
-def _full_unit(data: Samples, ones: Integers, pairs: Edges, enough: float, index: int) -> Floats:
-    u, v, _ = pairs.take(slice(index * _UNIT_PAIRS, (index + 1) * _UNIT_PAIRS))
+def _full_unit(data: Samples, ones: Integers, pairs: Edges, enough: float, units: range, index: int) -> Floats:
+    u, v, _ = pairs.take(slice(units[index], units[index] + units.step))
     left, right = data.bits[u], data.bits[v]
     masks = [left & right, left, right]
     if data.observed is not None:
@@ -125,10 +125,10 @@ def _full_unit(data: Samples, ones: Integers, pairs: Edges, enough: float, index
         return overlaps(lines, plane).reshape(len(u), len(masks), data.n_spins)
 
     given_up, given_seen = counted(data.bits), None if data.observed is None else counted(data.observed)
-    up, scores = np.empty((4, data.n_spins), np.int64), np.empty(len(u))
+    (up, down), scores = np.empty((2, 4, data.n_spins), np.int32), np.empty(len(u))
     up[3] = ones
     for i, table in enumerate(tables_of(data, u, v)):
         up[: len(masks)] = given_up[i]
-        whole = table[:, None] if given_seen is None else given_seen[i]
-        scores[i] = given_all(up, whole - up, u[i], v[i], enough)
+        np.subtract(table[:, None].astype(np.int32) if given_seen is None else given_seen[i], up, out=down)
+        scores[i] = given_all(up, down, u[i], v[i], enough)
     return scores

@@ -12,7 +12,6 @@ import rustworkx as rx
 
 from rayising.arrays import Integers
 from rayising.errors import InputError
-from rayising.inference.graphs.cycles import first_cycle
 from rayising.kernels.forests import kruskal
 from rayising.values.labels import Labels
 
@@ -28,7 +27,7 @@ def is_connected(n_spins: int, u: Integers, v: Integers) -> bool:
 
 
 def has_cycle(n_spins: int, u: Integers, v: Integers) -> bool:
-    return len(first_cycle(n_spins, u, v)) > 0
+    return not kruskal(u, v, n_spins).all()
 
 
 @dataclass(frozen=True)
