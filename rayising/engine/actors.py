@@ -16,6 +16,8 @@ from rayising.engine.session import check_same, connected
 from rayising.errors import InputError
 
 T = TypeVar("T")
+_INLINE_BYTES = 2**14
+"""A task this small rides with the call, which is quicker than the object store. It holds no views of arrays."""
 
 
 class Actors:
@@ -31,13 +33,14 @@ class Actors:
         return max(1, min(len(self.pool.crew.ready), self.limit or len(self.pool.crew.ready)))
 
     @contextmanager
-    def bind(self, task: Callable[[range], T], n_units: int) -> Iterator[Callable[[range], Future[T]]]:
+    def bind(self, task: Callable[[range], T]) -> Iterator[Callable[[range], Future[T]]]:
         self.pool.check_open()
         try:
             parcel = parcels.pack(task)
         except (TypeError, PicklingError) as error:
             raise InputError(f"This work cannot be sent to Ray's workers: {error}. Run it on threads.") from None
-        binding = Binding(ray.put(parcel), parcels.size(parcel), self.limit)
+        n_bytes = parcels.size(parcel)
+        binding = Binding(parcel if n_bytes < _INLINE_BYTES else ray.put(parcel), n_bytes, self.limit)
         try:
             yield partial(self.pool.submit, binding)
         finally:

@@ -40,7 +40,7 @@ _LARGE_BYTES = 2**20
 
 @dataclass(eq=False)
 class Binding:
-    """A task in the object store, for the first `limit` actors. `longest` is the most that a batch of it has taken."""
+    """A packed task or its reference, for the first `limit` actors. `longest` is its slowest batch so far."""
 
     parcel: Any
     n_bytes: int

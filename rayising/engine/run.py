@@ -103,11 +103,14 @@ def _batches(task: Callable[[range], T], sent: int, n_units: int, label: str, mo
     if workers is SERIAL:
         yield from ((range(index, index + 1), task(range(index, index + 1))) for index in range(sent, n_units))
         return
+    if n_units == 1:  # Sending it anywhere would only add a round trip.
+        yield range(1), _Timed(task)(range(1))[0]
+        return
     window: deque[tuple[range, Future[tuple[T, float]]]] = deque()
     wanted = 1
     quiet = None if sys.stderr else True
     with (
-        workers.bind(_Timed(task), n_units) as start,
+        workers.bind(_Timed(task)) as start,
         tqdm(desc=label, total=n_units, initial=sent, delay=2, leave=False, disable=quiet) as progress,
     ):
         try:

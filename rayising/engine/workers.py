@@ -28,7 +28,7 @@ class Workers(Protocol):
     def task_seconds(self) -> float:
         """How long a task should last, for the cost of sending it not to matter."""
 
-    def bind(self, task: Callable[[range], T], n_units: int) -> AbstractContextManager[Callable[[range], Future[T]]]:
+    def bind(self, task: Callable[[range], T]) -> AbstractContextManager[Callable[[range], Future[T]]]:
         """Hand `task` and its data to the workers once, and give a function that starts it on a range of units."""
 
 
@@ -74,9 +74,8 @@ class Threads:
         self.pool = ThreadPoolExecutor(size, "rayising")
 
     @contextmanager
-    def bind(self, task: Callable[[range], T], n_units: int) -> Iterator[Callable[[range], Future[T]]]:
-        here = min(self.size, n_units) == 1
-        yield lambda units: _run_here(task, units) if here else self.pool.submit(task, units)
+    def bind(self, task: Callable[[range], T]) -> Iterator[Callable[[range], Future[T]]]:
+        yield lambda units: _run_here(task, units) if self.size == 1 else self.pool.submit(task, units)
 
 
 def _run_here(task: Callable[[range], T], units: range) -> Future[T]:

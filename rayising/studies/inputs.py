@@ -1,0 +1,134 @@
+"""A job's models and data, and a fingerprint of every file that they come from."""
+
+import hashlib
+import inspect
+import os
+import re
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+
+import rayising as ri
+from rayising.engine.workers import SERIAL, using
+from rayising.errors import InputError, check_count
+from rayising.io.paths import File, blaming, locate
+from rayising.sampling.stream import gather, n_bytes
+from rayising.scan.spool import GATHER_BYTES
+from rayising.studies.jobs import Data, Job, Model, check_keys
+from rayising.values.keys import derive
+from rayising.values.model import IsingModel
+from rayising.values.source import Source
+
+_HASHED_BYTES = 2**30
+_CHUNK_BYTES = 2**23
+_BESIDE = {".bed": (".bim", ".fam")}
+
+
+def check_call(function: Callable[..., Any], n_given: int, options: dict[str, Any], what: str) -> None:
+    """Name an option that the function does not take after its first `n_given` arguments, or one that it lacks."""
+    parameters = list(inspect.signature(function).parameters.values())[n_given:]
+    if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
+        check_keys(options, [parameter.name for parameter in parameters], what)
+    try:
+        inspect.signature(function).bind(*[None] * n_given, **options)
+    except TypeError as error:
+        raise InputError(f"{function.__name__}: {error}.") from None
+
+
+def _fingerprint(file: File, size: int, changed: int) -> str:
+    """A file's hash. Past 1 GiB, that of its size, its time and both its ends."""
+    starts = range(0, size, _CHUNK_BYTES)
+    digest = hashlib.sha256(b"" if size <= _HASHED_BYTES else f"{size} {changed}".encode())
+    with file.open() as stream:
+        for start in starts if size <= _HASHED_BYTES else (0, size - _CHUNK_BYTES):
+            digest.update(stream.read_at(min(_CHUNK_BYTES, size - start), start))
+    return f"{'sha256' if size <= _HASHED_BYTES else 'ends'}:{digest.hexdigest()}"
+
+
+class Inputs:
+    """Relative paths start at the job file's folder."""
+
+    def __init__(self, job: Job, job_file: File, tick: datetime | None) -> None:
+        self.job, self.job_file, self.tick = job, job_file, tick
+        self.stamps: list[tuple[File, tuple[int, int]]] = []
+        self.fingerprints: dict[str, str] = {}
+        for part in (job.sample, job.data, *job.tests, *job.studies):
+            self._register(part)
+
+    def _register(self, part: Any) -> None:
+        paths = [getattr(part, "path", None)]
+        if isinstance(model := getattr(part, "model", None), dict):
+            paths = [path for path in (model.get("path"), *part.vary.model.get("path", ())) if isinstance(path, str)]
+        for path in filter(None, paths):
+            if (name := self.job.fill(path, self.tick)) not in self.fingerprints:
+                file = locate(self._resolve(path))
+                files = [file, *map(file.beside, _BESIDE.get(file.suffix, ()))]
+                self.fingerprints[name] = " ".join(map(self._watch, files))
+        for key in ("model", "data", "against", "other"):
+            if isinstance(inner := getattr(part, key, None), Model | Data):
+                self._register(inner)
+
+    def _watch(self, file: File) -> str:
+        with blaming(file.name):
+            self.stamps.append((file, stamp := file.stamp()))
+            return _fingerprint(file, *stamp)
+
+    def _resolve(self, path: str) -> str:
+        path = os.path.expanduser(self.job.fill(path, self.tick))
+        if "://" in path or os.path.isabs(path):
+            return path
+        if self.job_file.is_local:
+            return os.path.join(os.path.dirname(self.job_file.path), path)
+        return re.sub(r"[^/?]*(\?.*)?$", lambda end: path + (end[1] or ""), self.job_file.name, count=1)
+
+    def changed(self) -> str | None:
+        """The name of a file that is no longer as it was when it was fingerprinted."""
+        for file, stamp in self.stamps:
+            try:
+                if file.stamp() != stamp:
+                    return file.name
+            except InputError:
+                return file.name
+        return None
+
+    def model(self, spec: Model, seed: int) -> IsingModel:
+        """A random family without a seed of its own follows the job's, so equal tables give equal models."""
+        options = dict(spec.model_extra or {})
+        if spec.path is not None:
+            check_call(ri.read_model, 1, options, "reading option")
+            model = ri.read_model(self._resolve(spec.path), **options)
+        else:
+            check_keys([name := str(spec.family).replace("-", "_")], ri.models.__all__, "family")
+            if "seed" in inspect.signature(family := getattr(ri.models, name)).parameters:
+                options.setdefault("seed", derive(seed, "model"))
+            check_call(family, 0, options, f"{name} parameter")
+            try:
+                model = family(**options)
+            except (TypeError, ValueError) as error:
+                raise InputError(f"{name}: {error}") from None
+            if not isinstance(model, IsingModel):
+                raise InputError(f"{name} does not give one model. Save the one you want with write_model.")
+        if not spec.plant:
+            return model
+        u, v = ([check_count("A planted edge's spin", edge[end], 0) for edge in spec.plant] for end in (0, 1))
+        planted = IsingModel.from_edges(model.n_spins, u, v, np.array([edge[2] for edge in spec.plant], float))
+        return IsingModel(model.couplings + planted.couplings, model.fields, model.labels)
+
+    def data(self, spec: Data, seed: int, purpose: str | None = None) -> Callable[[], Source]:
+        """Check the table, and give what opens the data. With a `purpose`, draws differ from the main data's."""
+        if spec.model is not None:
+            model = self.model(spec.model, seed)
+            options: dict[str, Any] = {"seed": seed if purpose is None else derive(seed, purpose)} | spec.options
+            check_call(ri.stream, 2, options, "sampling option")
+            return lambda: ri.stream(model, spec.n_samples, **options)
+        check_call(ri.open_samples, 1, spec.options, "reading option")
+        return lambda: _open(self._resolve(str(spec.path)), spec.options)
+
+
+def _open(path: str, options: dict[str, Any]) -> Source:
+    """A local file is loaded if it is small, since the workers may be on other machines."""
+    source = ri.open_samples(path, **options)
+    with using(SERIAL):
+        return gather(source) if locate(path).is_local and n_bytes(source) <= GATHER_BYTES else source

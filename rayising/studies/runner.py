@@ -1,0 +1,158 @@
+"""Run a job file into a run folder, or take up the run that is there."""
+
+import importlib.metadata
+import platform
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
+
+import rayising as ri
+from rayising.engine.actor import code_fingerprint, installed_code, library_versions
+from rayising.engine.journal import journaled
+from rayising.errors import ClusterError, InputError, MixingError
+from rayising.io.paths import PathLike, blaming, locate
+from rayising.studies.inputs import Inputs
+from rayising.studies.jobs import Data, Job, read_job
+from rayising.studies.runs import FORMAT, Run, RunFolder, without_secrets
+from rayising.studies.steps import Step, Tables, plan
+from rayising.values.keys import resolve_seed
+from rayising.values.model import IsingModel
+from rayising.values.source import Source
+
+SAMPLES, MODEL = "samples.parquet", "model.parquet"
+
+
+def run_job(
+    path: PathLike,
+    workers: AbstractContextManager[None],
+    say: Callable[[str], None],
+    *,
+    output: str | None = None,
+    seed: int | None = None,
+    moment: datetime | None = None,
+) -> Run:
+    """Run what is left of the job. `workers` is entered only if there is work; `say` gets each step's findings."""
+    with _discreet():
+        job = read_job(file := locate(path))
+        seed, tick = job.seed if seed is None else seed, job.tick(moment)
+        place = _place(job, output, tick)
+        folder, inputs = RunFolder(place), Inputs(job, file, tick)
+        wanted = _manifest(job, inputs, resolve_seed(seed), tick)
+        with blaming(file.name):  # A faulty job must not leave a manifest that its corrected form would clash with.
+            work = _Work(job, inputs, place, wanted["seed"])
+        manifest = folder.claim(wanted, any_seed=seed is None)
+        if folder.finished:
+            say(f"{folder.name} is already finished.")
+            return folder.read()
+        if manifest["seed"] != wanted["seed"]:
+            work = _Work(job, inputs, place, manifest["seed"])
+        try:
+            with workers:
+                work.run(folder, manifest, say)
+        except (InputError, MixingError) as error:
+            if manifest == wanted and not isinstance(error, ClusterError):
+                folder.release()
+            raise
+        say(f"Results are in {folder.name}")
+        return folder.read()
+
+
+@contextmanager
+def _discreet() -> Iterator[None]:
+    """Keep the keys in URIs out of error messages."""
+    try:
+        yield
+    except (InputError, MixingError, OSError) as error:
+        if (public := without_secrets(str(error))) == str(error):
+            raise
+        raise type(error)(public) from None
+
+
+def _join(place: str, name: str) -> str:
+    path, mark, query = place.partition("?") if "://" in place else (place, "", "")
+    return f"{path.rstrip('/')}/{name}{mark}{query}"
+
+
+def _place(job: Job, output: str | None, tick: datetime | None) -> str:
+    place = output or job.output or f"runs/{job.name}"
+    return job.fill(place if tick is None or "{tick" in place else _join(place, "{tick}"), tick)
+
+
+def _manifest(job: Job, inputs: Inputs, seed: int, tick: datetime | None) -> dict[str, Any]:
+    versions = {
+        "rayising": importlib.metadata.version("rayising"),
+        "code": code_fingerprint(installed_code()),
+        **library_versions(),
+    }
+    manifest = {
+        "format": FORMAT,
+        "name": job.name,
+        "kind": job.kind,
+        "seed": seed,
+        "tick": tick and tick.isoformat(),
+        "job": job.model_dump(mode="json", exclude_defaults=True, exclude={"name", "seed", "output"}),
+        "inputs": inputs.fingerprints,
+        "versions": versions,
+        "begun": datetime.now(UTC).isoformat(timespec="seconds"),
+        "begun_with": {"python": platform.python_version(), "ray": importlib.metadata.version("ray")},
+    }
+    return dict(_public(manifest))
+
+
+def _public(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {_public(key): _public(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [*map(_public, value)]
+    return without_secrets(value) if isinstance(value, str) else value
+
+
+class _Work:
+    """A job's steps under one seed. Making it checks them."""
+
+    def __init__(self, job: Job, inputs: Inputs, place: str, seed: int) -> None:
+        self.inputs, self.place = inputs, place if "://" in place else locate(place).path
+        self.steps = plan(job, inputs, seed, Data(path=_join(self.place, SAMPLES)))
+        self.sample = None
+        if job.sample is not None:
+            self.sample = partial(self._draw, inputs.model(job.sample.model, seed), inputs.data(job.sample.data, seed))
+
+    def run(self, folder: RunFolder, manifest: dict[str, Any], say: Callable[[str], None]) -> None:
+        def take(name: str, done: Callable[[], bool], work: Callable[[], str]) -> None:
+            if done():
+                return
+            folder.confirm(manifest)
+            with journaled(folder.journal(manifest, name)) as journal:
+                try:
+                    say(work())
+                except (InputError, OSError):
+                    if not done():  # Else another run has finished this step, and cleared its files from under us.
+                        raise
+                finally:
+                    if done() or self.inputs.changed():
+                        journal.discard()
+
+        if self.sample:
+            take("sample", partial(folder.root.has, SAMPLES), self.sample)
+        for index, step in enumerate(self.steps):
+            save = partial(folder.save, manifest, index)
+            take(str(index), partial(folder.done, manifest, index), partial(self._compute, step, save))
+        folder.finish(manifest, len(self.steps))
+
+    def _draw(self, model: IsingModel, opened: Callable[[], Source]) -> str:
+        data = opened()
+        ri.write_model(model, _join(self.place, MODEL))
+        ri.write_samples(data, _join(self.place, SAMPLES))
+        return f"{SAMPLES}: {data.n_samples:,} samples of {data.n_spins:,} spins"
+
+    def _compute(self, step: Step, save: Callable[[Tables], None]) -> str:
+        try:
+            tables, text = step.run()
+        except (InputError, MixingError) as error:
+            raise type(error)(f"{step.name}: {error}") from None
+        if changed := self.inputs.changed():
+            raise InputError(f"{changed} changed while the job ran. Run it again with a new folder.")
+        save(tables)
+        return f"{step.name}: {text}"

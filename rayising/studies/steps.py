@@ -1,0 +1,184 @@
+"""A job as a list of steps, each of which gives one part of the run's tables."""
+
+import inspect
+import itertools
+import json
+import pkgutil
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+from pydantic import ValidationError
+
+import rayising as ri
+from rayising.errors import InputError
+from rayising.io.paths import blaming
+from rayising.studies import jobs, power
+from rayising.studies.inputs import Inputs, check_call
+from rayising.studies.runs import without_secrets
+from rayising.values.keys import derive
+from rayising.values.model import IsingModel
+from rayising.values.result import Result
+from rayising.values.source import Source
+
+Tables = dict[str, pa.Table]
+_NEEDS_MODEL = ("identity", "two-sample")
+
+
+@dataclass(frozen=True)
+class Step:
+    """`run` gives the step's tables by name, and a few lines for the user."""
+
+    name: str
+    run: Callable[[], tuple[Tables, str]]
+
+
+def plan(job: jobs.Job, inputs: Inputs, seed: int, drawn: jobs.Data) -> list[Step]:
+    """The job's tests or grid cells. `drawn` is where its [sample] will be.
+
+    All that can be checked without data is checked here, before any work.
+    """
+    if job.studies:
+        cells = [cell for index, study in enumerate(job.studies) for cell in _cells(study, index)]
+        _check_names([cell.name for cell in cells])
+        grid = _grid_columns(cells)
+        return [step for row, cell in enumerate(cells) for step in _cell_steps(cell, grid.slice(row, 1), inputs, seed)]
+    steps = []
+    for index, test in enumerate(job.tests):
+        with blaming(f"tests[{index + 1}]"):
+            steps.append(_test_step(test, test.data or job.data or drawn, inputs, seed))
+    _check_names([step.name for step in steps])
+    return steps
+
+
+def _check_names(names: list[str]) -> None:
+    name, count = max(Counter(names).items(), key=lambda item: item[1], default=("", 0))
+    if count > 1:
+        raise InputError(f"{count} tests or studies are called {name!r}. Give each a name of its own.")
+
+
+def _find_test(name: str, options: dict[str, Any]) -> tuple[Callable[..., Result], dict[str, Any]]:
+    """The API's test of that name, and the options as it takes them."""
+    known = {public[:-5].replace("_", "-"): public for public in ri.__all__ if public.endswith("_test")}  # type: ignore[attr-defined]
+    jobs.check_keys([name], known, "test")
+    test = getattr(ri, known[name])
+    if name == "property" and isinstance(options.get(key := list(inspect.signature(test).parameters)[1]), str):
+        try:
+            options = options | {key: pkgutil.resolve_name(options[key])}
+        except (ImportError, AttributeError, ValueError) as error:
+            raise InputError(f'{key} must name a function, as "module:function": {error}.') from None
+    check_call(test, 1 + (name in _NEEDS_MODEL), options, f"{name} option")
+    return test, options
+
+
+def _test_step(spec: jobs.Test, data: jobs.Data, inputs: Inputs, seed: int) -> Step:
+    test, options = _find_test(spec.test, spec.options)
+    for key, owner in (("against", "identity"), ("other", "two-sample")):
+        if (getattr(spec, key) is None) == (spec.test == owner):
+            raise InputError(f"The {owner} test, and no other, takes {key}.")
+    opens = [inputs.data(data, seed), *([inputs.data(spec.other, seed, "other")] if spec.other else [])]
+    models = [inputs.model(spec.against, seed)] if spec.against else []
+    name = spec.name or " ".join([spec.test, *([str(options["method"])] if "method" in options else [])])
+
+    def run() -> tuple[Tables, str]:
+        result = test(*(opened() for opened in opens), *models, **({"seed": seed} | options))
+        witnesses = result.witnesses
+        for end in "uv":
+            witnesses = witnesses.set_column(witnesses.column_names.index(end), end, witnesses[end].cast(pa.string()))
+        components = result.components.rename_columns({"name": "component"})
+        found = {"witnesses": witnesses, "components": components, "hypotheses": result.hypotheses}
+        return {
+            kind: table.add_column(0, "name", pa.repeat(name, len(table)))
+            for kind, table in (found | {"results": result.to_arrow()}).items()
+            if table is not None
+        }, str(result).partition(": ")[2]
+
+    return Step(name, run)
+
+
+@dataclass(frozen=True)
+class _Cell:
+    """One curve of a study: everything is fixed but the sample size."""
+
+    study: jobs.Study
+    where: str
+    name: str
+    model: dict[str, Any]
+    options: dict[str, Any]
+    columns: dict[str, Any]
+
+
+def _cells(study: jobs.Study, index: int) -> Iterator[_Cell]:
+    axes = [(part, key, values) for part in ("model", "options") for key, values in getattr(study.vary, part).items()]
+    for chosen in itertools.product(*(values for _, _, values in axes)):
+        parts = {"model": dict(study.model), "options": dict(study.options)}
+        varied: dict[str, Any] = {}
+        for (part, key, _), value in zip(axes, chosen, strict=True):
+            parts[part][key] = value
+            taken = key in ("name", "test", "found", *power.SCHEMA.names, *varied)
+            varied[f"{part}_{key}" if taken else key] = value
+        varied = {key: without_secrets(value) if isinstance(value, str) else value for key, value in varied.items()}
+        name = ", ".join([study.name or study.test, *(f"{key}={value}" for key, value in varied.items())])
+        fixed = {"family": parts["model"].get("family"), "method": parts["options"].get("method", "auto")}
+        columns = {"name": name, "test": study.test, **fixed, **varied}
+        yield _Cell(study, f"studies[{index + 1}]", name, parts["model"], parts["options"], columns)
+
+
+def _grid_columns(cells: list[_Cell]) -> pa.Table:
+    """One row a cell, so that all parts have one schema. Values other than plain numbers are text."""
+    columns = {}
+    for key in dict.fromkeys(key for cell in cells for key in cell.columns):
+        values = [cell.columns.get(key) for cell in cells]
+        kinds = {type(value) for value in values if value is not None}
+        plain = kinds == {bool} or (kinds and kinds <= {int, float})
+        texts = [value if value is None or isinstance(value, str) else json.dumps(value) for value in values]
+        columns[key] = pa.array(values) if plain else pa.array(texts, pa.string())
+    return pa.table(columns)
+
+
+def _with_model(test: Callable[..., Result], model: IsingModel, data: Source, **options: Any) -> Result:
+    return test(data, model, **options)
+
+
+def _with_draws(test: Callable[..., Result], model: IsingModel, data: Source, *, seed: int, **options: Any) -> Result:
+    return test(data, ri.sample(model, data.n_samples, seed=derive(seed, "other")), seed=seed, **options)
+
+
+def _cell_steps(cell: _Cell, row: pa.Table, inputs: Inputs, seed: int) -> list[Step]:
+    study = cell.study
+    with blaming(cell.where):
+        try:
+            truth = inputs.model(jobs.Model.model_validate(cell.model), seed)
+        except ValidationError as error:
+            raise InputError(f"model: {jobs.explain(error)}") from None
+        test, options = _find_test(study.test, cell.options)
+        if study.test in _NEEDS_MODEL:
+            against = truth if study.against is None else inputs.model(study.against, seed)
+            test = partial(_with_model if study.test == "identity" else _with_draws, test, against)
+        elif study.against is not None:
+            raise InputError("Only the identity and two-sample tests take against.")
+    settings = {"replicates": study.replicates, "seed": seed}
+    settings |= {key: value for key, value in options.items() if key in ("alpha", "seed")}
+    test = partial(test, **{key: value for key, value in options.items() if key not in settings})
+
+    def run(find: Callable[..., pa.Table], goal: dict[str, Any]) -> tuple[Tables, str]:
+        table = find(test, truth, **goal, **settings)
+        columns = [pa.repeat(column[0], len(table)) for column in row.columns]
+        results = pa.table([*columns, *table.columns], [*row.column_names, *table.column_names])
+        return {"results": results}, _describe(table)
+
+    if study.search is not None:
+        return [Step(cell.name, partial(run, power.required_samples, study.search.model_dump()))]
+    sizes = study.n_samples if isinstance(study.n_samples, list) else [study.n_samples]
+    return [Step(cell.name, partial(run, power.power, {"n_samples": k})) for k in dict.fromkeys(sizes)]
+
+
+def _describe(table: pa.Table) -> str:
+    rows = [row for row in table.drop_columns("pvalues").to_pylist() if row.get("found", True)]
+    if not rows:
+        return f"that power was not reached by {table['n_samples'][-1].as_py():,} samples"
+    text = "{n_samples:,} samples reject at a rate of {power:.3f} ({low:.3f} to {high:.3f})"
+    return (text + ", {refusals:,} refused" * bool(rows[0]["refusals"])).format(**rows[0])
