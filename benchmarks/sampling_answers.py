@@ -28,7 +28,7 @@ def outside(targets, k):
     model, means = ri.read_model(path), answers.published_means(path.with_suffix(".uai.MAR"))
     gap = abs(answers.edge_moments(model, model)[:100] - means).max() / 2
     targets.holds("Grids_12, exact marginals", gap < 1e-6, f"off by at most {gap:.1e}")
-    log10_z = (ri.log_partition(model) + model.info.get("log_constant", 0)) / np.log(10)
+    log10_z = ri.log_partition(model) / np.log(10)
     targets.holds("Grids_12, log10 Z", abs(log10_z - 303.08596) < 1e-5, f"{log10_z:.6f} (published 303.08596)")
     for method in ("auto", "diagnosed"):
         x = ri.sample(model, k, method=method, seed=0)
@@ -49,7 +49,7 @@ def outside(targets, k):
 
 
 def hard_models():
-    """Yield (name, model, its exact means and edge moments): by elimination, or by summing over blocks."""
+    """Yield (name, model, its means and edge moments summed over blocks, or None where elimination gives them)."""
     rng = np.random.default_rng(0)
 
     def on(graph, couplings, field=0.0):
@@ -99,8 +99,7 @@ def hard_models():
         "cold ladder": on(M.grid((3, 100), 1), equal(1.5), 0.05),
         "weak glass with locked pairs": locked,
     }
-    for name, model in narrow.items():
-        yield name, model, answers.edge_moments(model, model)
+    yield from ((name, model, None) for name, model in narrow.items())
 
     def blocks(sizes, within, between, fields, hidden=False):
         couplings = np.where(np.eye(len(sizes)), within, between)
@@ -120,9 +119,10 @@ def hard_models():
 
 def hard(targets, k, only):
     outcomes, fooled = [], 0
-    for number, (name, model, truth) in enumerate(hard_models(), 1):
+    for number, (name, model, summed) in enumerate(hard_models(), 1):
         if only and number not in only:
             continue
+        truth = answers.edge_moments(model, model) if summed is None else summed
         plain = answers.moments_pvalue(ri.sample(model, k, sweeps=100, seed=0), model, truth)
         fooled += plain <= LEVEL
         try:
