@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from rayising.api.data import check_model
 from rayising.arrays import Floats
@@ -27,7 +26,7 @@ def to_dimod(model: IsingModel, temperature: float = 1.0) -> Any:
     return to_bqm(check_model(model), temperature)
 
 
-def from_isingfit(weights: Any, thresholds: ArrayLike, labels: Iterable[object] | None = None) -> IsingModel:
+def from_isingfit(weights: Any, thresholds: Any, labels: Iterable[object] | None = None) -> IsingModel:
     """The model P(y) proportional to exp(sum over u < v of W[u, v] y[u] y[v] + sum of t[u] y[u]), for y in {0, 1}^n.
 
     This is how IsingFit and IsingSampler write it. 0 becomes -1. A data frame of weights gives the labels, and
@@ -40,7 +39,7 @@ def from_isingfit(weights: Any, thresholds: ArrayLike, labels: Iterable[object] 
     """
     labels = getattr(weights, "columns", None) if labels is None else labels
     if labels is not None and hasattr(thresholds, "keys"):
-        labels, named = list(labels), dict(thresholds)  # type: ignore[call-overload]
+        labels, named = list(labels), dict(thresholds)
         if named.keys() == set(labels):
             thresholds = np.array([named[label] for label in labels])
         elif list(named) != list(range(len(named))):

@@ -10,7 +10,6 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import pyarrow as pa
-import scipy.sparse as sp
 
 from rayising.arrays import Array, Integers
 from rayising.engine.workers import Threads, current, n_cores
@@ -73,11 +72,11 @@ class _ArrayCells:
     first: int
 
     def _dense(self, columns: Any) -> Array:
-        cells = self.array[:, columns]
+        cells = self.array[:, columns].toarray() if hasattr(self.array, "toarray") else self.array[:, columns]
         if isinstance(cells, np.ma.MaskedArray):
             numeric = cells.dtype.kind in "biuf"
             return np.where(np.ma.getmaskarray(cells), np.nan if numeric else np.array(None), cells.data)
-        return np.asarray(cells.toarray() if sp.issparse(cells) else cells)
+        return np.asarray(cells)
 
     def codes(self, columns: Integers, coding: Coding) -> Array:
         in_a_run = len(columns) == columns[-1] - columns[0] + 1 and (np.diff(columns) == 1).all()
@@ -107,7 +106,7 @@ def array_table(array: Any, labels: Iterable[object] | None = None) -> Table:
     names = range(width) if labels is None else list(labels)
     if len(names) != width:
         raise InputError(f"There are {len(names):,} labels for {width:,} columns.")
-    rows, step = sp.csr_array(array) if sp.issparse(array) else array, max(64, _BATCH_CELLS // max(width, 1) // 64 * 64)
+    rows, step = array.tocsr() if hasattr(array, "tocsr") else array, max(64, _BATCH_CELLS // max(width, 1) // 64 * 64)
     return Table(Header(names), (partial(_ArrayCells, rows[at : at + step], at) for at in range(0, height, step)))
 
 

@@ -20,6 +20,13 @@ _NOT_SPINS = {
 """Names under which a column of 0s and 1s is probably not a spin, and the option that probably applies."""
 
 
+def _positions(names: Iterable[str]) -> dict[str, list[int]]:
+    places: dict[str, list[int]] = {}
+    for position, name in enumerate(names):
+        places.setdefault(name, []).append(position)
+    return places
+
+
 @dataclass(frozen=True)
 class Header:
     """A table's column names, or a range if it has none. `row_names` are the columns that label its rows."""
@@ -33,10 +40,11 @@ class Header:
 
     @cached_property
     def _places(self) -> dict[str, list[int]]:
-        places: dict[str, list[int]] = {}
-        for position, name in enumerate(self.names):
-            places.setdefault(str(name), []).append(position)
-        return places
+        return _positions(map(str, self.names))
+
+    @cached_property
+    def _folded(self) -> dict[str, list[int]]:
+        return _positions(str(name).casefold() for name in self.names)
 
     def find(self, option: str, wanted: Columns) -> list[int]:
         """A number is a position. Text is a label, or failing that a position, a range, or a list with commas."""
@@ -61,16 +69,15 @@ class Header:
         return range(first, last + 1)
 
     def _one(self, option: str, item: int | str) -> int:
-        if isinstance(item, str) and item in self._places:
-            if len(places := self._places[item]) > 1:
+        if isinstance(item, str) and (places := self._places.get(item) or self._folded.get(item.casefold())):
+            if len(places) > 1:
                 raise InputError(f"{option} names {item!r}, as do columns {some(places)}. Give a position instead.")
             return places[0]
         if isinstance(item, str) and not re.fullmatch(r"-?[0-9]+", item):
             if not self.labelled:
                 raise InputError(f"{option} names {item!r}, but the columns have no labels. Give a position, from 0.")
-            folded = {name.casefold(): name for name in self._places}
-            close = difflib.get_close_matches(item.casefold(), list(folded)[:5000], 1)
-            advice = f"Did you mean {folded[close[0]]!r}?" if close else f"They are {some(map(repr, self.names), 8)}."
+            close = difflib.get_close_matches(item, list(self._places)[:5000], 1)
+            advice = f"Did you mean {close[0]!r}?" if close else f"They are {some(map(repr, self.names), 8)}."
             raise InputError(f"{option} names {item!r}, which is not one of the columns. {advice}")
         if not -len(self.names) <= int(item) < len(self.names):
             raise InputError(f"{option} names position {item}, but the columns run from 0 to {len(self.names) - 1}.")

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import scipy.sparse as sp
 
 from rayising.errors import InputError
 from rayising.io import plink, stored
@@ -102,7 +101,7 @@ def _batches(frame: Any) -> pa.RecordBatchReader:
 
 
 def _array(data: Any) -> Any:
-    if sp.issparse(data) or isinstance(data, np.ma.MaskedArray):
+    if hasattr(data, "tocsr") or isinstance(data, np.ma.MaskedArray):
         return data
     try:
         array = np.asarray(data)

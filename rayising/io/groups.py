@@ -1,6 +1,7 @@
 """Columns that are not spins: counts, and the keys that name strata, samples and spins."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -40,8 +41,8 @@ def read_keys(cells: Cells, column: int, name: object) -> tuple[Array, list[Any]
 class Keys:
     """One column's values over all batches."""
 
-    def __init__(self, name: object) -> None:
-        self.name = name
+    def __init__(self, name: object, *, case_matters: bool = False) -> None:
+        self.name, self.case_matters = name, case_matters
         self._places: dict[Any, int] = {}
         self._parts: list[Array] = []
 
@@ -54,17 +55,24 @@ class Keys:
         values = list(self._places)
         if all(isinstance(value, str) and re.fullmatch(r"0|-?[1-9][0-9]{0,17}", value) for value in values):
             values = list(map(int, values))
+        self._check_spelling(values)
         forms: list[Any] = [value if isinstance(value, int) else canonical(value) for value in values]
-        first: dict[Any, Any] = {}
-        for value, form in zip(values, forms, strict=True):
-            if sort_text and (other := first.setdefault(form, value)) != value:
-                raise InputError(f"Column {self.name!r} holds both {other!r} and {value!r}. Spell each group one way.")
         if any(isinstance(form, str) for form in forms):
             forms = list(map(str, values))
             if not (sort_text or all(re.match(r"\d{4}-\d\d-\d\d", form) for form in forms)):
                 forms = list(range(len(values)))
         order = sorted(range(len(values)), key=forms.__getitem__)
         return np.argsort(order).astype(np.int32)[np.concatenate(self._parts)], [values[at] for at in order]
+
+    def _check_spelling(self, values: list[Any]) -> None:
+        """Two spellings of one name would quietly split a group or a spin in two."""
+        first: dict[object, str] = {}
+        for value in (value for value in values if isinstance(value, str)):
+            text = unicodedata.normalize("NFKC", value).rstrip(".")
+            number = canonical(text) if len(text) < 16 else text
+            form = number if isinstance(number, float) else text if self.case_matters else text.casefold()
+            if (other := first.setdefault(form, value)) != value:
+                raise InputError(f"Column {self.name!r} holds both {other!r} and {value!r}. Spell each name one way.")
 
 
 def crossed(columns: Sequence[tuple[Array, list[Any]]]) -> tuple[Array, list[Any]]:

@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rayising.arrays import Floats
+from rayising.arrays import Array, Floats
 from rayising.errors import InputError, check_choice, some
 from rayising.io.conventions import ASK, CONVENTIONS, dense_couplings, from_convention, to_convention
 from rayising.io.options import say
 from rayising.io.paths import File, PathLike, blaming, locate, replacing
 from rayising.io.streams import decoded, unpacked
 from rayising.io.tables import as_text, from_text
-from rayising.io.text import Record, find_separator, records
+from rayising.io.text import Record, find_separator, records, usual_width
 from rayising.values.labels import match
 from rayising.values.model import IsingModel
 
@@ -37,7 +37,7 @@ class _Numbers(NamedTuple):
     """What a file holds, before a convention gives it meaning. `diagonal` is None if it has no such entries."""
 
     couplings: IsingModel
-    diagonal: Floats | None
+    diagonal: Array | None
 
 
 def _number(cell: str) -> float | None:
@@ -66,12 +66,13 @@ def lines_of(file: File, encoding: str | None) -> list[str]:
 
 def _rows(lines: list[str]) -> list[Record]:
     """The rows without comments, blank rows and empty cells at their ends."""
-    lines = ["\n" if re.match(r'#|"?sep=', line) else line for line in lines]
+    lines = ["\n" if re.match(r'#(\s|#|$)|"?sep=', line) else line for line in lines]
     rows = []
     for row in records(lines, find_separator(lines, lambda cell: _number(cell) is not None)):
         while row.cells and not row.cells[-1]:
             row.cells.pop()
-        if row.cells:
+        is_title = not rows and len(row.cells) == 1 and row.cells[0][0] != "#" and _number(row.cells[0]) is None
+        if row.cells and not is_title:
             rows.append(row)
     if not rows:
         raise InputError("The file holds no numbers.")
@@ -85,32 +86,35 @@ def _check_widths(rows: Iterable[Record], width: int, layout: str) -> None:
 
 
 def _layout(rows: list[Record]) -> str:
-    width = len(rows[-1].cells)
-    if width == 1:
+    if (width := usual_width(rows)) == 1:
         raise InputError(
             f"There is one number a line. If they are the upper triangle by rows, give {_say('layout', 'triangle')}."
         )
-    if width == 3 and len(rows) <= 4 and not re.fullmatch(_WEIGHT_NAMES, rows[0].cells[-1]):
+    if width == 3 and len(rows) <= 4 and not any(re.fullmatch(_WEIGHT_NAMES, cell) for cell in rows[0].cells):
         try:
             _matrix(rows)
         except InputError:
-            return "edges"
+            if [len(row.cells) for row in rows if _number(row.cells[0]) is not None] != [3, 3, 3]:
+                return "edges"
         raise InputError(f"These few rows of three could be edges or a matrix. Give {_say('layout')}: edges or matrix.")
     return "edges" if width == 3 else "matrix"
 
 
 def _matrix(rows: list[Record]) -> _Numbers:
     """A symmetric or triangular matrix, with or without labels above and beside it."""
-    width, top = len(rows[-1].cells), rows[0].cells
+    width, top = usual_width(rows), rows[0].cells
     headed = len(rows) == width + 1 or len(top) == width - 1 or (len(rows) == width and _number(top[0]) is None)
     body = rows[headed:]
     _check_widths(body, width, "a matrix")
-    if (beside := width - len(body)) not in (0, 1) or (beside and not headed and _number(top[0]) is not None):
-        raise InputError(f"A matrix must be square, but this has {len(body):,} rows of {width:,} cells.")
+    beside = width - len(body)
+    numbers_above = headed and any(_number(cell) is not None and not cell.isdigit() for cell in top)
+    if beside not in (0, 1) or numbers_above or (beside and not headed and _number(top[0]) is not None):
+        raise InputError(
+            f"These {len(rows):,} rows of {width:,} cells are neither a square matrix of numbers nor an edge list, "
+            "which has three columns."
+        )
     names = [from_text(row.cells[0]) for row in body] if beside else None
     labels = list(map(from_text, top[-len(body) :])) if headed else names
-    if headed and not beside and any(_number(cell) is not None and not cell.isdigit() for cell in top):
-        raise InputError(f"A matrix must be square, but this has {len(rows):,} rows of {width:,} cells.")
     if labels and names and names != labels and sorted(names) == sorted(labels):
         raise InputError("The rows and the columns of the matrix have their labels in different orders.")
     matrix = np.array([_floats(row, row.cells[beside:]) for row in body])
@@ -136,14 +140,14 @@ def _edges(rows: list[Record], numbering: str | None) -> _Numbers:
         n_spins, rows = int(top[0]), rows[1:]
         if int(top[1]) != len(rows):
             raise InputError(f"The first line promises {int(top[1]):,} edges, but {len(rows):,} follow.")
-    elif len(top) == 3 and not any(_number(cell) is not None for cell in top):
-        if (
-            len(rows) == 1
-            or not {*top[:2]} & {cell for row in rows[1:] for cell in row.cells[:2]}
-            or top[:2] == ["u", "v"]
-        ):
-            rows = rows[1:]
     _check_widths(rows, 3, "an edge list")
+    if n_spins is None and all(_number(cell) is None for cell in top):
+        if weights := [at for at, cell in enumerate(top) if re.fullmatch(_WEIGHT_NAMES, cell)]:
+            weight = max(weights, key=lambda at: (top[at] != "j", at))
+            order = [*(at for at in range(3) if at != weight), weight]
+            rows = [Record(line, [cells[at] for at in order]) for line, cells in rows[1:]]
+        elif len(rows) > 1:
+            raise InputError(f"No column of the header ({some(top)}) is called weight, coupling, value or J.")
     values = np.array([_floats(row, row.cells[2:])[0] for row in rows])
     names = [from_text(cell) for row in rows for cell in row.cells[:2]]
     if not names or "" in names:

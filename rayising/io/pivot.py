@@ -28,7 +28,7 @@ def from_long(table: Table, options: Options, coding: Coding) -> Samples:
         codes = spin_codes(cells, np.array(roles[2:]), header, coding)[0][:, 0]
         return codes, [read_keys(cells, column, names[column]) for column in keyed]
 
-    parts, columns = [], [Keys(names[column]) for column in keyed]
+    parts, columns = [], [Keys(names[column], case_matters=not at) for at, column in enumerate(keyed)]
     for codes, keys in table.map(work):
         parts.append(codes)
         for column, values in zip(columns, keys, strict=True):

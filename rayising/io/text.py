@@ -49,6 +49,11 @@ def records(lines: Sequence[str], separator: str) -> Iterator[Record]:
         raise InputError(f"Line {at + 1:,} cannot be split into cells ({error}). Check its quotation marks.") from None
 
 
+def usual_width(rows: list[Record]) -> int:
+    """The commonest number of cells in a row. A tie goes to the later rows, as a header may be short."""
+    return Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
+
+
 def find_separator(lines: Sequence[str], is_value: Callable[[str], bool]) -> str:
     """The separator that gives the most cells which are values."""
     last = [line[:1000] for line in lines if line.strip()][-20:]
@@ -72,7 +77,7 @@ def text_table(text: TextIO, options: Options, coding: Coding) -> Table:
     rows = [row for row in records(lines, separator) if row.n_filled or keep_blank]
     titles, rows, width = _below_titles(rows, separator, coding, options)
     names: Sequence[object] = range(width)
-    if _has_header(rows, width, options, coding) if options.header is None and separator else options.header:
+    if _has_header(rows, width, coding) if options.header is None and separator else options.header:
         names, rows = _names(rows, width, coding, skipped), rows[1:]
     if not rows:
         raise InputError("The data have no rows.")
@@ -142,29 +147,31 @@ def _below_titles(
     """The title lines, the rows below them, and the table's width. A title never holds a spin's value."""
     if not rows:
         raise InputError("The data have no rows.")
-    plain = [row for row in rows if not row.cells[0].startswith("#")] or rows
     if not separator:
-        start = next((at for at, row in enumerate(rows) if set(row.cells) <= set("01?")), 0)
-        start = start if all(row.cells[0] not in "01?" for row in rows[:start]) else 0
+        start = next((at for at, row in enumerate(rows) if row.cells[0] in "01?"), 0)
         return rows[:start], rows[start:], len(rows[start].cells)
-    data = [row for row in plain if _holds_spin(row, coding)] or plain
-    width = Counter(len(row.cells) for row in reversed(data)).most_common(1)[0][0]
+    data = [row for row in rows if _holds_spin(row, coding)] or rows
+    width = usual_width(data)
     for at, row in enumerate(rows[:-1]):
-        if row.cells[0].startswith("#"):
-            first = row.cells[0].lstrip("# ")
-            bare = Record(row.line, [first] * bool(first or separator != " ") + row.cells[1:])
-            below = rows[at + 1 :]
-            if len(bare.cells) == width and 2 * bare.n_filled > width and not _holds_spin(bare, coding):
-                is_last = not below[0].cells[0].startswith("#")
-                if is_last and (options.header or not _has_header(below, width, options, coding)):
-                    return rows[:at], [bare, *below], width
+        spins, below = _holds_spin(row, coding), rows[at + 1 :]
+        if row.cells[0].startswith("#") and not (spins and len(row.cells) == width):
+            header = _uncommented(row, separator)
+            fits = len(header.cells) == width < 2 * header.n_filled and not below[0].cells[0].startswith("# ")
+            if fits and options.header is not False and not _has_header(below, width, coding):
+                return rows[:at], [header, *below], width
             continue
-        fullest = max((other.n_filled for other in rows[at + 1 : at + 10] if not _holds_spin(other, coding)), default=0)
+        fullest = max((other.n_filled for other in below[:10] if not _holds_spin(other, coding)), default=0)
         lone = row.n_filled == 1 < width and coding.code("".join(row.cells)) & UNKNOWN
         above_header = fullest >= max(width - 1, 2) and (len(row.cells) != width or 2 * row.n_filled <= width)
-        if _holds_spin(row, coding) or not (lone or (above_header and row not in data)):
+        if spins or not (lone or (above_header and data is not rows)):
             return rows[:at], rows[at:], width
     return rows[:-1], rows[-1:], width
+
+
+def _uncommented(row: Record, separator: str) -> Record:
+    """The header that numpy's savetxt writes as a comment."""
+    first = row.cells[0].lstrip("# ")
+    return Record(row.line, [first] * bool(first or separator != " ") + row.cells[1:])
 
 
 def _column(rows: list[Record], column: int) -> list[str]:
@@ -179,11 +186,12 @@ def _binary(cells: list[str], coding: Coding) -> int:
     return flags if flags & (OBSERVED | UNKNOWN) == OBSERVED else 0
 
 
-def _has_header(rows: list[Record], width: int, options: Options, coding: Coding) -> bool:
+def _has_header(rows: list[Record], width: int, coding: Coding) -> bool:
     """Whether the first row holds labels, judged by the columns that hold spins below it."""
     first, body = rows[0].cells, rows[1:]
     first = ([""] * (len(first) == width - 1) + first)[: min(width, _JUDGED_COLUMNS)]
-    fitting, odd = [], []
+    fitting: list[str] = []
+    odd: list[str] = []
     for column, cell in enumerate(first):
         code, flags = coding.code(cell), _binary(_column(body, column), coding)
         if flags and code & (OBSERVED | UNKNOWN):

@@ -67,9 +67,10 @@ def _arrow(kind: pa.DataType, length: int, *arrays: Any) -> pa.Array:
 
 
 def _buffers(cells: pa.Array) -> tuple[Array, Array]:
-    _, offsets, text = map(memoryview, (b"", *cells.buffers()[1:]))
-    ends = np.frombuffer(offsets.toreadonly(), np.int32, len(cells) + 1)
-    return ends, np.frombuffer(text.toreadonly(), np.uint8, ends[-1])
+    """The offsets and the bytes, always read-only so that numba compiles for one type."""
+    offsets, text = (memoryview(buffer).toreadonly() for buffer in cells.buffers()[1:])
+    ends = np.frombuffer(offsets, np.int32, len(cells) + 1)
+    return ends, np.frombuffer(text, np.uint8, ends[-1])
 
 
 def _split(text: bytes, separator: str) -> pa.Array:
@@ -116,7 +117,9 @@ def parse(text: str, first_line: int, separator: str, width: int, keep_blank: bo
     filled = offsets[ends] > offsets[starts]
     for row in np.flatnonzero(~fits & filled):
         content = data[offsets[starts[row]] : offsets[ends[row]]].tobytes().decode(errors="replace").strip("\x1a \t")
-        if content and not content.startswith("#"):
+        first = data[offsets[starts[row]] : offsets[starts[row] + 1]].tobytes()
+        is_comment = first.startswith(b"#") and (first[1:2] in (b"", b" ", b"#") or ends[row] - starts[row] == 1)
+        if content and not is_comment:
             raise InputError(
                 f"Line {lines[row]:,} has {ends[row] - starts[row]:,} cells, but the table has {width:,} columns. "
                 f"It starts {content[:30]!r}. Mend or remove that line."

@@ -94,6 +94,7 @@ CHAIN = [[0, 0.5, 0, 0], [0.5, 0, -2, 0], [0, -2, 0, 1], [0, 0, 1, 0]]
         ("u,v,J\n0,1,.5\n1,2,-2\n2,3,1\n", {}, range(4)),
         ("1,2,.5\n2,3,-2\n3,4,1\n", {"layout": "edges", "numbering": 1}, range(4)),
         ("9,2,.5\n2,3,-2\n3,4,1\n", {"layout": "edges", "numbering": "labels"}, (9, 2, 3, 4)),
+        ("A chain\nweight,i,j\n.5,0,1\n-2,1,2\n1,2,3\n", {}, range(4)),
         ("from;to;weight\na;b;0,5\nb;c;-2\nc;d;1\n", {}, tuple("abcd")),
         ("0 .5 0 0\n.5 0 -2 0\n0 -2 0 1\n0 0 1 0\n", {}, range(4)),
         ("0 .5 0 0\n0 0 -2 0\n0 0 0 1\n0 0 0 0\n", {}, range(4)),
@@ -140,6 +141,7 @@ def test_thresholds_from_a_second_file(saved, fields):
         ("0 1 1\n1 0 1\n", EXPONENT, "comes again"),
         ("4 3\n1 2 1\n3 4 1\n", EXPONENT, "promises 3 edges"),
         ("0 99999999999 1\n", EXPONENT | {"numbering": 0}, "may have"),
+        ("NA .1 .2 .3\n.1 0 1 1\n.2 1 0 1\n.3 1 1 0\n", EXPONENT, "neither a square matrix"),
         ("", EXPONENT, "no numbers"),
     ],
 )

@@ -128,7 +128,9 @@ def test_compressed_files(saved, ending):
         (CLEAN.encode("utf-16"), {}, "--encoding"),
         (CLEAN.encode("utf-16-le"), {}, "--encoding"),
         (zipped("a.csv", "b.csv"), {}, "holds 2 files"),
-        (CLEAN, {"exclude": "A"}, "Did you mean 'a'"),
+        (CLEAN, {"exclude": "aa"}, "Did you mean 'a'"),
+        ("#DIV/0!,0,1\n" + BODY, {"header": False}, "'#DIV/0!' on line 1"),
+        ("s,u,x\n1,qa,1\n2,QA.,0\n", {"long": "s,u,x"}, "both 'qa' and 'QA.'"),
         (CLEAN, {"exclude": 3}, "position 3"),
         (BODY, {"exclude": "a"}, "no labels"),
         (CLEAN, {"exclude": ":"}, "no columns left"),
@@ -163,9 +165,14 @@ def test_blank_rows_are_samples_if_blank_means_no(saved):
 
 def test_columns_by_label_position_and_range(saved):
     path = saved("id,q1,q2,q3,age\n7,1,0,1,30\n8,0,0,1,40\n")
-    for options in ({"columns": "q1:q3"}, {"columns": "1-3"}, {"exclude": "id,age"}, {"exclude": [0, -1]}):
+    for options in ({"columns": "q1:q3"}, {"columns": "1-3"}, {"exclude": "ID,age"}, {"exclude": [0, -1]}):
         assert ri.read_samples(path, **options).labels == ("q1", "q2", "q3")
     assert ri.read_samples(path, columns=["q3", "q1"]).to_numpy().tolist() == [[1, 1], [1, -1]]
+
+
+def test_ids_that_start_like_comments(saved):
+    for top in ("", "#,a,b,c\n", "#id,a,b,c\n"):
+        assert ri.read_samples(saved(top + numbered("#{},{}\n")), exclude=0).to_numpy().tolist() == SPINS
 
 
 def test_counts_and_strata(saved):
