@@ -109,7 +109,7 @@ def _pooled(first: Samples, second: Samples, strata: list[Array]) -> tuple[Sampl
         dropped += int((own < 0).sum()) + group.info.get("dropped_rows", 0)
     rows = np.flatnonzero(blocks >= 0)
     sizes = np.bincount(blocks[rows], minlength=(blocks.max() | 1) + 1).reshape(-1, 2)
-    mixed = sizes.all(axis=1)
+    mixed = sizes.min(axis=1) > 0
     if not mixed.any():
         raise Refusal("No stratum holds rows of both groups, so none can be compared. Use coarser strata, or none.")
     rows = rows[mixed[blocks[rows] // 2]]

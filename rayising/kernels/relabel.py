@@ -117,7 +117,8 @@ def stratified_fisher(count: int, ones: Integers, sizes: Integers) -> float:
         low, high = max(0, a + b - k, centre - reach), min(a, b, centre + reach)
         wider = np.zeros(len(law) + high - low)
         for both in range(low, high + 1):
-            if (chance := math.exp(log_pmf(both, a, b, k))) > _NEGLIGIBLE:
+            chance = math.exp(log_pmf(both, a, b, k))
+            if chance > _NEGLIGIBLE:
                 shifted = wider[both - low :]
                 for i in range(len(law)):
                     shifted[i] += chance * law[i]
