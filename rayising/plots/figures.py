@@ -34,6 +34,7 @@ def plot(subject: Any) -> Figure:
 
 
 def result_figure(components: pa.Table, witnesses: pa.Table, alpha: float, title: str = "") -> Figure:
+    """`components` has the statistics' names in its first column."""
     statistics, blamed = components.to_pylist(), witnesses.slice(0, _MAX_BARS).to_pylist()
     with matplotlib.rc_context(_STYLE):
         figure = Figure((9, 1.4 + 0.22 * max(len(statistics), len(blamed), 3)), layout="constrained")
@@ -43,7 +44,7 @@ def result_figure(components: pa.Table, witnesses: pa.Table, alpha: float, title
         _bars(
             left,
             statistics,
-            [row["name"] for row in statistics],
+            components[0].to_pylist(),
             [-np.log10(row["pvalue"]) for row in statistics],
             alpha,
         )

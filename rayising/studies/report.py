@@ -4,21 +4,34 @@ import base64
 import io
 import json
 from importlib import resources
-from typing import Any
 
 import jinja2
 import pyarrow as pa
 import pyarrow.compute as pc
 from matplotlib.figure import Figure
 
+from rayising.io.paths import File, locate, replacing
 from rayising.plots.figures import result_figure, study_figure
+from rayising.studies.runs import Run, without_secrets
 
 _CURVES_A_FIGURE = 8
 _WITNESSES_SHOWN = 10
 
 
-def render(run: Any) -> str:
-    """The page for what `read_run` returned. Every text of the user's is escaped, and nothing is fetched."""
+def write_report(run: Run, folder: str, output: str | None) -> str:
+    """Write the page to `output`, or else into the run's folder, and say where it is."""
+    file = locate(output or folder)
+    if output is None:
+        file = File(file.system, f"{file.path}/report.html", f"{without_secrets(folder).rstrip('/')}/report.html")
+    file.ending(".html", ".htm")
+    page = render(run).encode()
+    with replacing(file) as stream:
+        stream.write(page)
+    return without_secrets(file.name)
+
+
+def render(run: Run) -> str:
+    """The page. Every text of the user's is escaped, and nothing is fetched."""
     results, tests, figures = run.results, [], []
     if "power" in results.column_names:
         names = pc.unique(results["name"])
@@ -43,7 +56,7 @@ def render(run: Any) -> str:
 
 
 def _of(table: pa.Table, name: str) -> pa.Table:
-    return table.filter(pc.equal(table["name"], name))
+    return table.filter(pc.equal(table["name"], name)).drop_columns("name")
 
 
 def _image(figure: Figure) -> str:

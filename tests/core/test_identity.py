@@ -98,7 +98,8 @@ def test_a_temperature_is_fitted_and_forgiven(method):
     assert ri.identity_test(x, TORUS.scaled(4), method=method, seed=0).reject
     result = ri.identity_test(x, TORUS.scaled(4), method=method, fit_temperature=True, seed=0)
     assert result.temperature == pytest.approx(4, rel=0.05)
-    assert result.pvalue > 0.01
+    options = {"model": TORUS.scaled(4), "method": method, "fit_temperature": True}
+    assert levels.check(levels.Cell("hotter", ri.identity_test, TORUS, 500, options), 20).passed
     assert ri.identity_test(x, TORUS.scaled(-1), method=method, fit_temperature=True, seed=0).reject
 
 

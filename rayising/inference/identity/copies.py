@@ -58,7 +58,7 @@ class _Draws:
 
 
 @dataclass(frozen=True)
-class _Statistics:
+class Statistics:
     """`rates` holds the chance that both spins are +1, with the spins' own on its diagonal, from reference copies."""
 
     draws: _Draws
@@ -69,6 +69,10 @@ class _Statistics:
     weights: tuple[Floats, Floats]
     drift: Floats | None = None
     """If the temperature is refitted: how each spin's rate grows with a factor on the model."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return _KNOWN if self.drift is None else _REFITTED
 
     def __call__(self, copies: range) -> Floats:
         return np.array([self.of(self.draws(index)) for index in copies])
@@ -111,9 +115,7 @@ def _reference(draws: _Draws, model: IsingModel | None, index: int) -> Summary:
     return sums
 
 
-def copied_test(
-    data: Samples, model: IsingModel, sampler: Sampler | None, *, seed: int, draws: int, refit: bool
-) -> Resampled:
+def statistics_for(data: Samples, model: IsingModel, sampler: Sampler | None, *, seed: int, refit: bool) -> Statistics:
     """With `refit`, the model is at its fitted temperature, which is fitted again to every copy."""
     n, k = data.n_spins, data.n_samples
     if n > MAX_SPINS:
@@ -126,11 +128,18 @@ def copied_test(
     # Moments move with the temperature, so a refit tests scores on all pairs in their place.
     u, v = np.triu_indices(n, 1) if refit else model.edges[:2]
     weights = 2 * (model.fields - couplings.sum(axis=1)), 4 * couplings
-    statistics = _Statistics(
+    statistics = Statistics(
         copies, (u, v), Partners.of(n, u, v), couplings[u, v] != 0, reference["overlaps"] / rows, weights
     )
     if refit:
         # Chains from a hub keep to their modes, so their rates do not follow the temperature as the model's do.
         statistics = replace(statistics, drift=reference["drift"] / rows * (sampler is not None))
-    names, cost = _REFITTED if refit else _KNOWN, copy_nanoseconds(data, model, sampler)
-    return resample(names, np.array(statistics.of(data.bits)), statistics, draws=draws, nanoseconds=cost)
+    return statistics
+
+
+def copied_test(
+    data: Samples, model: IsingModel, sampler: Sampler | None, *, seed: int, draws: int, refit: bool
+) -> Resampled:
+    statistics = statistics_for(data, model, sampler, seed=seed, refit=refit)
+    observed, cost = np.array(statistics.of(data.bits)), copy_nanoseconds(data, model, sampler)
+    return resample(statistics.names, observed, statistics, draws=draws, nanoseconds=cost)
