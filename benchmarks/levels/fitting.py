@@ -67,13 +67,26 @@ def crossed(n_samples, *, seed):
     return np.repeat(rng.random((ours, 1)) < 0.3, 6, axis=1), rng.random((n_samples - ours, 6)) < 0.3
 
 
-def two_sample(pair, **options):
+def declared(data):
+    """Rows that are said to be independent skip the check of their order, which costs more than the test."""
+    return (data if isinstance(data, ri.Samples) else ri.Samples.from_numpy(data)).replace(rows="independent")
+
+
+def undeclared(pair, **options):
     return ri.two_sample_test(*pair, **options)
+
+
+def two_sample(pair, **options):
+    return ri.two_sample_test(*map(declared, pair), **options)
+
+
+def fit(data, **options):
+    return ri.fit_test(declared(data), resamples=199, **options)
 
 
 def claim(kind, pair, **options):
     """The p-value of the claim that the `kind` differ, which needs the overall rejection too."""
-    result = ri.two_sample_test(*pair, resamples=199, **options)
+    result = two_sample(pair, resamples=199, **options)
     return replace(result, pvalue=max(result.pvalue, result.details[f"{kind}_pvalue"] or 1.0))
 
 
@@ -82,25 +95,26 @@ dependence, means = partial(claim, "dependence"), partial(claim, "means")
 MIXED, STRONG, RARE = (8, 0.0, 0.0, 0.15), (8, 0.25, -1.75), (8, 0.15, -2.0)
 
 CELLS = [
-    Cell("two-sample: 8 spins, 100 v 100", two_sample, partial(groups, model=MIXED), 200),
+    Cell("two-sample: 8 spins, 100 v 100", undeclared, partial(groups, model=MIXED), 200),
     Cell("two-sample: strong couplings, 15 v 285", two_sample, partial(groups, model=STRONG, share=0.05), 300),
     Cell("two-sample: rare items, 40 v 360", two_sample, partial(groups, model=RARE, share=0.1), 400),
     Cell("two-sample: 60 spins, some rare, 10 v 40", two_sample, partial(wide_groups, n_spins=60, share=0.2), 50),
     Cell("two-sample: 6 confounded strata", two_sample, partial(sites, model=MIXED, n_sites=6), 300),
     Cell("two-sample: 60 tiny strata", two_sample, partial(sites, model=MIXED, n_sites=60), 200),
     Cell("two-sample: 15% v 1% missing", two_sample, partial(groups, model=STRONG, gaps=(0.15, 0.01)), 300),
-    Cell("two-sample: sorted rows", two_sample, partial(groups, model=MIXED, share=0.3, sort=True), 200),
+    Cell("two-sample: sorted rows", undeclared, partial(groups, model=MIXED, share=0.3, sort=True), 200),
     Cell("claim of dependence: fields differ", dependence, partial(groups, model=STRONG, shift=0.4), 2000),
     Cell("claim of dependence: far apart, 30 v 270", dependence, partial(groups, model=MIXED, shift=1, share=0.1), 300),
     Cell("claim of dependence: rare items", dependence, partial(groups, model=RARE, shift=0.8, share=0.25), 600),
     Cell("claim of dependence: 30 spins", dependence, partial(wide_groups, n_spins=30, share=0.5, shift=1.0), 180),
     Cell("claim of dependence: strata", dependence, partial(sites, model=STRONG, n_sites=3, shift=0.5), 900),
     Cell("claim of means: couplings differ, 40 v 280", means, crossed, 320),
-    Cell("fit: 3 spins", ri.fit_test, partial(rows, model=(3, 0.3, -0.6)), 100),
+    Cell("fit: 3 spins", fit, partial(rows, model=(3, 0.3, -0.6)), 100),
     Cell("fit: 5 spins, sorted rows", ri.fit_test, partial(rows, model=(5, 0.1, 0.3), sort=True), 1000),
     Cell("fit: 5 spins, 10% missing", ri.fit_test, partial(rows, model=(5, 0.0, 0.0, 0.2), gaps=0.1), 300),
-    Cell("fit: 5 spins, fewest rows", ri.fit_test, partial(rows, model=(5, 0.1, -0.4, 0.1)), 30),
-    Cell("fit: 8 spins, fewest rows", ri.fit_test, partial(rows, model=MIXED), 72),
-    Cell("fit: 8 spins, strong couplings", ri.fit_test, partial(rows, model=STRONG), 300),
-    Cell("fit: 8 spins, rare items", ri.fit_test, partial(rows, model=RARE), 500),
+    Cell("fit: 5 spins, fewest rows", fit, partial(rows, model=(5, 0.1, -0.4, 0.1)), 30),
+    Cell("fit: 8 spins, fewest rows", fit, partial(rows, model=MIXED), 72),
+    Cell("fit: 8 spins, strong couplings", fit, partial(rows, model=STRONG), 300),
+    Cell("fit: 8 spins, rare items", fit, partial(rows, model=RARE), 500),
+    Cell("fit: 12 spins", fit, partial(rows, model=(12, 0.15, -1.65)), 500),
 ]

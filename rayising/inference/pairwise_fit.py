@@ -22,7 +22,7 @@ from rayising.values.keys import numpy_generator
 from rayising.values.samples import Samples
 
 STATISTICS = ("triplet max", "triplet squares", "active spins")
-MAX_SPINS = 16
+MAX_SPINS = 12
 ROWS_PER_PARAMETER = 2
 MARGIN = 1.5
 """The factor on every p-value. Without it some small and sparse tables reject 7% of true nulls at 5%."""

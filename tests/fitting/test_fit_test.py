@@ -58,7 +58,7 @@ def test_constant_and_duplicate_columns_are_left_out():
 @pytest.mark.parametrize(
     ("shape", "reading", "options", "message"),
     [
-        ((5000, 17), {}, {}, "at most 16 spins"),
+        ((5000, 13), {}, {}, "at most 12 spins"),
         ((100, 2), {}, {}, "at least 3 spins"),
         ((50, 8), {}, {}, "needs 72 complete rows"),
         ((100, 4), {"rows": "time-series"}, {}, "independent rows"),
