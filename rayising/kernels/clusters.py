@@ -1,4 +1,8 @@
-"""Swendsen–Wang sweeps, for couplings of either sign and any fields."""
+"""Swendsen–Wang sweeps, for couplings of either sign and any fields.
+
+`bonds` and `fields` are 2 J and 2 h, in base 2. A satisfied edge binds with chance 1 - 2**-|bond|. Each cluster then
+takes its sign given the fields on it, so even one that spans the graph turns over in a small field.
+"""
 
 import numpy as np
 
@@ -7,6 +11,7 @@ from rayising.kernels.jit import helper, kernel
 from rayising.kernels.noise import LANES, fill_exponential, fill_logistic
 
 _CHUNK = 1024
+_POINTS = 64
 
 
 @helper
@@ -23,28 +28,54 @@ def _join(roots: Array, u: int, v: int) -> None:
 
 @kernel
 def run_clusters(
-    firsts: Array, seconds: Array, bonds: Array, fields: Floats, start: Words, state: Words, spacing: int, draws: Words
+    firsts: Array,
+    seconds: Array,
+    bonds: Array,
+    fields: Floats,
+    ends: Floats,
+    guide: Array,
+    start: Words,
+    state: Words,
+    spacing: int,
+    draws: Words,
 ) -> None:
     """Run the 64 chains in the bits of `start`, and put each in `draws` (draws, n; zeros) every `spacing` sweeps.
 
-    `bonds` and `fields` are 2 J and 2 h, in base 2. A satisfied edge binds with chance 1 - 2**-|bond|. Each
-    cluster then takes its sign given the fields on it, so even one that spans the graph turns over in a small field.
+    Where bonds are weak, `ends` lays the edges along a line, each |bond| long, and only those hit by a Poisson
+    process are visited. `guide[i]` is the first edge that reaches the i-th of equal parts of the line.
+    With an empty `ends`, every edge is visited.
     """
     n_spins = len(fields)
     spins, roots, pulls = np.empty(n_spins, np.int8), np.empty(n_spins, np.uint32), np.empty(n_spins)
     noise, bound = np.empty(max(n_spins + LANES, _CHUNK), np.float32), np.empty(_CHUNK, np.uint32)
+    line = ends[-1] if len(ends) else 0.0
+    parts_per_length = (len(guide) - 1) / line
     for lane in range(64):
         for u in range(n_spins):
             spins[u] = 2 * (np.int64(start[u]) >> lane & 1) - 1
         for sweep in range(spacing * len(draws)):
             for u in range(n_spins):
                 roots[u], pulls[u] = u, 0.0
-            for first in range(0, len(bonds), _CHUNK):
-                size, count = min(_CHUNK, len(bonds) - first), np.uint64(0)
+            point, first = 0.0, len(ends)
+            while point < line or first < len(bonds):
+                size, count = _POINTS if line else min(_CHUNK, len(bonds) - first), np.uint64(0)
                 fill_exponential(state, noise, size)
-                for i in range(size):
-                    bound[count] = edge = np.uint64(first + i)
-                    count += np.uint64(noise[i] < bonds[edge] * np.float32(spins[firsts[edge]] * spins[seconds[edge]]))
+                if line:
+                    for i in range(size):
+                        point += noise[i]
+                        if point >= line:
+                            break
+                        edge = np.uint64(guide[int(point * parts_per_length)])
+                        while ends[edge] <= point:
+                            edge += np.uint64(1)
+                        bound[count] = edge
+                        count += np.uint64(bonds[edge] * np.float32(spins[firsts[edge]] * spins[seconds[edge]]) > 0)
+                else:
+                    for i in range(size):
+                        bound[count] = edge = np.uint64(first + i)
+                        satisfaction = bonds[edge] * np.float32(spins[firsts[edge]] * spins[seconds[edge]])
+                        count += np.uint64(noise[i] < satisfaction)
+                    first += size
                 for i in range(count):
                     _join(roots, firsts[bound[i]], seconds[bound[i]])
             for u in range(n_spins):

@@ -13,7 +13,9 @@ from rayising.sampling.glauber import LOG2_ODDS, scaled_graph
 from rayising.values.keys import derive
 from rayising.values.model import IsingModel
 
-MAX_RUNGS = 512
+_WEAK_BOND = 0.4
+"""The mean bond below which skipping to the edges that bind beats visiting all."""
+_MAX_RUNGS = 512
 _TUNING_SWEEPS = (16, 32, 64, 128)
 
 
@@ -66,7 +68,7 @@ def edge_arrays(model: IsingModel) -> tuple[Array, Array, Floats, Floats]:
 
 @dataclass(frozen=True)
 class SwendsenWang:
-    edges: tuple[Array, Array, Array, Floats]
+    edges: tuple[Array, Array, Array, Floats, Floats, Array]
     n_spins: int
     sweep_cost: float
 
@@ -78,8 +80,12 @@ class SwendsenWang:
 
 def swendsen_wang(model: IsingModel) -> SwendsenWang:
     u, v, couplings, fields = edge_arrays(model)
-    edges = u, v, (couplings * LOG2_ODDS).astype("f4"), fields * LOG2_ODDS
-    return SwendsenWang(edges, model.n_spins, 50 + 10.0 * model.n_spins + 1.5 * len(u))
+    bonds = (couplings * LOG2_ODDS).astype("f4")
+    ends, guide, bonds_cost = np.empty(0), np.empty(0, np.int64), 1.5 * len(u)
+    if len(u) and 0 < (line := np.cumsum(abs(bonds), dtype=float))[-1] < _WEAK_BOND * len(u):
+        ends, guide, bonds_cost = line, np.searchsorted(line, np.linspace(0, line[-1], len(u) + 1)), 4.0 * line[-1]
+    cost = float(50 + 10 * model.n_spins + bonds_cost)
+    return SwendsenWang((u, v, bonds, fields * LOG2_ODDS, ends, guide), model.n_spins, cost)
 
 
 @dataclass(frozen=True)
@@ -118,7 +124,7 @@ class Tempering:
             gaps = np.diff(coldness)
             # The second term keeps some rungs where short runs are frozen, and so see no change in energy.
             lengths = np.append(0, np.cumsum(np.sqrt(gaps * abs(np.diff(exponents))) + gaps))
-            marks = np.linspace(0, lengths[-1], min(MAX_RUNGS, int(lengths[-1]) + 2))
+            marks = np.linspace(0, lengths[-1], min(_MAX_RUNGS, int(lengths[-1]) + 2))
             coldness = np.interp(marks, lengths, coldness).astype("f4").astype(float)
         return replace(self, coldness=coldness)
 

@@ -47,11 +47,19 @@ def _warm_part(model: IsingModel) -> Part | None:
     """Certified Glauber, or coupling from the past on the same spins where that costs little more."""
     if (certified := certified_part(model)) is None:
         return None
-    exact = coalesced_part(restricted(model, certified.spins), _COMPARABLE * certified.sampler.cost)
+    exact = coalesced_part(restricted(model, certified.spins), max_cost=_COMPARABLE * certified.sampler.cost)
     return exact._replace(spins=certified.spins) if exact and len(exact.spins) == len(certified.spins) else certified
 
 
 _small_part, _narrow_part = (partial(eliminated_part, budget=entries) for entries in (_FEW_ENTRIES, _MOST_ENTRIES))
+_TRUSTED: tuple[Route, ...] = (
+    _small_part,
+    _warm_part,
+    partial(coalesced_part, max_sweeps=128),
+    _narrow_part,
+    coalesced_part,
+)
+"""In rising order of what it costs to set them up and to draw from them."""
 
 
 def _routes(method: str, budget: float) -> Iterable[Route]:
@@ -81,7 +89,7 @@ def _cover(model: IsingModel, routes: Iterable[Route], so_far: _Cover | None = N
 
 
 def _trusted(model: IsingModel) -> _Cover:
-    return remembered(model, "trusted", lambda: _cover(model, (_small_part, _warm_part, _narrow_part, coalesced_part)))
+    return remembered(model, "trusted", lambda: _cover(model, _TRUSTED))
 
 
 def _handed_out(cover: _Cover) -> tuple[Sampler, dict[str, Any]]:

@@ -13,7 +13,7 @@ from rayising.sampling.structure import MAX_FLOAT32_PULL, components, pulled_wit
 from rayising.values.keys import derive
 from rayising.values.model import IsingModel
 
-MAX_SWEEPS = 2048
+_MAX_SWEEPS = 2048
 _MARGIN = 1.25
 """A span of the past over the trial's length. Too short a span costs time, never exactness."""
 
@@ -34,11 +34,11 @@ def _sweep_cost(model: IsingModel) -> float:
     return 0.25 * model.n_spins + 0.04 * model.couplings.nnz
 
 
-def coalesced_part(model: IsingModel, max_cost: float = math.inf) -> Part | None:
-    """The components on which 64 trial chains coalesce soon enough for a row to cost at most `max_cost`."""
+def coalesced_part(model: IsingModel, max_sweeps: float = _MAX_SWEEPS, max_cost: float = math.inf) -> Part | None:
+    """The components on which 64 trial chains coalesce in `max_sweeps`, and so that a row costs at most `max_cost`."""
     labels = components(model)
     hopeful = pulled_within(model, labels, MAX_FLOAT32_PULL)
-    most = min(MAX_SWEEPS, max_cost / (_MARGIN * _sweep_cost(model)))
+    most = min(max_sweeps, max_cost / (_MARGIN * _sweep_cost(model)))
     if not hopeful.any():
         return None
     with np.errstate(over="ignore"):  # Only in components that are no longer hopeful.
@@ -52,7 +52,7 @@ def coalesced_part(model: IsingModel, max_cost: float = math.inf) -> Part | None
         done += step
         unsettled = np.bincount(labels, np.bitwise_count(bounds[:, 0] ^ bounds[:, 1]))
         needed[hopeful & (unsettled == 0)] = done
-        stalled = (done >= 32) & (unsettled > everything / 10) & (unsettled > before * (1 - step / MAX_SWEEPS))
+        stalled = (done >= 32) & (unsettled > everything / 10) & (unsettled > before * (1 - step / max_sweeps))
         hopeful, before = hopeful & (unsettled > 0) & ~stalled, unsettled
     if not len(spins := np.flatnonzero(needed[labels])):
         return None

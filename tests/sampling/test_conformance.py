@@ -56,6 +56,7 @@ CASES = {
     "dense": (WARM, dense),
     "swendsen-wang": (COLD, with_info("swendsen-wang", method="diagnosed")),
     "swendsen-wang, frustrated": (WARM.scaled(2), with_info("swendsen-wang", method="swendsen-wang")),
+    "swendsen-wang, weak bonds": (WARM, with_info("swendsen-wang", method="swendsen-wang")),
     "tempering": (GLASS, with_info("tempering", method="diagnosed")),
     "tempering, zero field": (ri.IsingModel(GLASS.couplings), with_info("tempering", method="tempering")),
     "two components": (
