@@ -32,6 +32,10 @@ class Actors:
     def size(self) -> int:
         return max(1, min(len(self.pool.crew.ready), self.limit or len(self.pool.crew.ready)))
 
+    @property
+    def window(self) -> int:
+        return 3 * self.size
+
     @contextmanager
     def bind(self, task: Callable[[range], T]) -> Iterator[Callable[[range], Future[T]]]:
         self.pool.check_open()

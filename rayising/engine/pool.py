@@ -25,10 +25,10 @@ from rayising.engine.settings import setting
 from rayising.errors import ClusterError
 
 TICK_SECONDS = 0.5
-STALL_SECONDS = 15.0
+STALL_SECONDS = 10.0
 """A task is sent again after this long, or after four times the longest of its kind, if an actor is free."""
-ABANDON_SECONDS = 10.0
-"""An actor is replaced once it has spent this long on a task that nobody wants any more."""
+ABANDON_SECONDS = 60.0
+"""An actor is replaced once it has spent this long on a task that nobody wants. It may just be compiling."""
 NOTICE_SECONDS = 30.0
 GROW_SECONDS = 5.0
 """Once work has queued for this long, more actors are asked for than there are CPUs."""
@@ -40,7 +40,7 @@ _LARGE_BYTES = 2**20
 
 @dataclass(eq=False)
 class Binding:
-    """A packed task or its reference, for the first `limit` actors. `longest` is its slowest batch so far."""
+    """A packed task or its reference, for the first `limit` actors. `longest` is its slowest recent batch."""
 
     parcel: Any
     n_bytes: int
@@ -178,7 +178,7 @@ class Pool:
         job.copies -= 1
         self.last_work = self.last_news = time.monotonic()
         if not job.future.done():
-            job.binding.longest = max(job.binding.longest or 0.0, self.last_work - job.sent)
+            job.binding.longest = max(0.8 * (job.binding.longest or 0.0), self.last_work - job.sent)
             try:
                 job.settle(*unpack(done.result(), shared=False))
             except Exception as unreadable:

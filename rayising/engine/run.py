@@ -115,7 +115,7 @@ def _batches(task: Callable[[range], T], sent: int, n_units: int, label: str, mo
     ):
         try:
             while window or sent < n_units:
-                while sent < n_units and len(window) < 3 * workers.size - 2:
+                while sent < n_units and len(window) < workers.window:
                     share = max(1, (n_units - sent) // (2 * workers.size))
                     size = 1 << (min(wanted, most, share, sent & -sent or 1).bit_length() - 1)
                     window.append((units := range(sent, sent + size), start(units)))

@@ -1,5 +1,6 @@
 """Start a private Ray that talks to nobody, or attach to a cluster and fail fast."""
 
+import importlib
 import logging
 import os
 import secrets
@@ -10,7 +11,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from unittest import mock
@@ -24,6 +25,8 @@ from rayising.engine.workers import n_cores
 from rayising.errors import ClusterError
 
 _CONNECT_SECONDS = 4
+_STARTS = 3
+"""Ray gives its processes a fixed time to come up, which a busy machine can miss."""
 _HTTP2_HELLO = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + bytes([0, 0, 0, 4, 0, 0, 0, 0, 0])
 _MAX_TEMP_LENGTH = 24
 """Ray's sockets lie some 80 characters below its folder, and a socket's path may have 103."""
@@ -87,26 +90,48 @@ def connected(address: str, workers: int | None) -> Iterator[Session]:
             base = os.environ.get("RAY_TMPDIR", tempfile.gettempdir())
             base = base if len(base) <= _MAX_TEMP_LENGTH or os.name == "nt" else "/tmp"
             home = stack.enter_context(tempfile.TemporaryDirectory(prefix="ri", dir=base, ignore_cleanup_errors=True))
-        if threading.current_thread() is threading.main_thread():  # Ray replaces this handler for good.
-            stack.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM) or signal.SIG_DFL)
+        # Ray replaces this handler for good. Its own, a clean exit, is better than none while it runs.
+        handler = signal.getsignal(signal.SIGTERM) if threading.current_thread() is threading.main_thread() else None
+        if handler is not None:
+            stack.callback(signal.signal, signal.SIGTERM, handler)
         # Ray prints its notices, such as a worker's death, to stdout, where a result may be going.
         stack.enter_context(mock.patch.object(worker, "_worker_logs_enabled", False))
         stack.callback(AuthenticationTokenLoader.instance().reset_cache)
         stack.callback(ray.shutdown, wait_for_processes=True)
-        yield _start(Path(home), workers) if address == "local" else _attach(address)
+        session = _start(Path(home), workers) if address == "local" else _attach(address)
+        if callable(handler):
+            signal.signal(signal.SIGTERM, handler)
+        yield session
 
 
 def _start(home: Path, workers: int | None) -> Session:
     session = Session(True, {"HOME": os.path.expanduser("~")})
     with quiet_start(home):
-        ray.init(
-            address="local",
-            num_cpus=max(n_cores(), workers or 1),
-            include_dashboard=False,
-            logging_level=logging.ERROR,
-            _temp_dir=str(home),
-        )
-    return session
+        for _ in range(_STARTS):
+            try:
+                ray.init(
+                    address="local",
+                    num_cpus=max(n_cores(), workers or 1),
+                    include_dashboard=False,
+                    logging_level=logging.ERROR,
+                    _temp_dir=str(home),
+                )
+                return session
+            except BaseException as error:
+                _end_strays(home)
+                if not isinstance(failure := error, Exception):
+                    raise
+    raise ClusterError(f"Ray did not start in {_STARTS} tries; this machine may be too busy. Ray says: {failure}")
+
+
+def _end_strays(home: Path) -> None:
+    """Ray forgets the processes of a start that fails or is interrupted. Their arguments name our folder."""
+    ray.shutdown()
+    psutil = importlib.import_module("psutil")  # Ray brings its own.
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            if str(home) in " ".join(child.cmdline()):
+                child.kill()
 
 
 def _attach(address: str) -> Session:

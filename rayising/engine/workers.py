@@ -25,6 +25,10 @@ class Workers(Protocol):
         """How many tasks can run at once just now."""
 
     @property
+    def window(self) -> int:
+        """How many tasks to have under way, so that nobody idles while the oldest is awaited."""
+
+    @property
     def task_seconds(self) -> float:
         """How long a task should last, for the cost of sending it not to matter."""
 
@@ -70,7 +74,7 @@ class Threads:
     task_seconds = 0.02
 
     def __init__(self, size: int) -> None:
-        self.size = size
+        self.size, self.window = size, 3 * size - 2
         self.pool = ThreadPoolExecutor(size, "rayising")
 
     @contextmanager

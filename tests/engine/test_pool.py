@@ -103,6 +103,22 @@ def test_without_capacity_it_says_so_and_gives_up(on_ray, monkeypatch, capfd):
     assert "The cluster has no free CPU" in capfd.readouterr().err
 
 
+def test_a_backlog_asks_for_more_actors_than_there_are_cpus(on_ray, monkeypatch):
+    """That request is what an autoscaler answers with a node."""
+    from rayising.engine.session import Session
+
+    with on_ray(2):
+        crew = current().pool.crew
+    monkeypatch.setattr(crew, "session", Session(embedded=False))
+    monkeypatch.setattr("ray.cluster_resources", lambda: {"CPU": 2})
+    monkeypatch.setattr("rayising.engine.pool.GROW_SECONDS", 0.1)
+    with on_ray(None):
+        loop = each(lambda _: time.sleep(0.3), 100, "units", most=1)
+        assert any(len(crew.ready) + len(crew.starting) > 2 for _ in loop)
+        loop.close()
+        until(lambda: not crew.starting)
+
+
 def test_work_that_cannot_travel_is_named(on_ray, tmp_path, monkeypatch):
     with on_ray(1), open(tmp_path / "here_only.py", "w") as file:
         with pytest.raises(ri.InputError, match="cannot be sent"):

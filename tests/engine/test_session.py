@@ -27,9 +27,9 @@ def python(script, home, **options):
     return subprocess.Popen([sys.executable, "-c", script], env=bare_environment(home), cwd=home, **pipes, **options)
 
 
-def test_the_settings_that_ray_is_started_with(tmp_path):
+def test_the_settings_of_a_start_and_what_an_interrupted_one_leaves(tmp_path):
     script = """if True:
-        import json, os, sys
+        import json, os, subprocess, sys
         import rayising as ri
         ri.cluster, ri.read_run
         assert "ray" not in sys.modules
@@ -39,13 +39,16 @@ def test_the_settings_that_ray_is_started_with(tmp_path):
             from ray._private import ray_constants, services
             seen = dict(os.environ, home=os.listdir(os.environ["HOME"]), ip=services.get_node_ip_address())
             print(json.dumps(seen | options | {"uv": ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV}))
-            raise KeyError
+            stray = [sys.executable, "-c", "import time; time.sleep(60)", options["_temp_dir"]]
+            strays.append(subprocess.Popen(stray))
+            raise KeyboardInterrupt
 
-        ray.init, before = init, dict(os.environ)
+        ray.init, before, strays = init, dict(os.environ), []
         try:
             ri.cluster().__enter__()
-        except KeyError:
+        except KeyboardInterrupt:
             assert dict(os.environ) == before
+            assert strays[0].wait() != 0
     """
     out, err = (process := python(script, tmp_path)).communicate(timeout=120)
     assert process.returncode == 0, err
