@@ -25,7 +25,7 @@ TABLES = {
     "narrow, 0/1": (16_000_000, 5, ("0", "1"), False),
     "wide, 0/1": (1_024, 100_000, ("0", "1"), False),
 }
-BUFFER_MIB = 48
+BUFFER_MIB = 32
 """What one thread may hold beside the bits: a chunk of text, its cells and their codes."""
 
 

@@ -120,6 +120,8 @@ def from_rows(table: Table, options: Options, coding: Coding) -> Samples:
     if n_rows % 64:
         pieces.append(planes(np.concatenate(waiting)))
     bits, observed = joined(pieces, axis=1)
+    if observed is not None and n_rows % 64:
+        observed[:, -1] &= np.uint64(2 ** (n_rows % 64) - 1)
     coding.check(flags, [names[column] for column in spins.tolist()])
     if table.is_text and not (kept := ~_padding(header, spins, flags)).all():
         bits, observed, spins = bits[kept], None if observed is None else observed[kept], spins[kept]

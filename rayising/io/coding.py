@@ -11,7 +11,7 @@ import numpy as np
 from rayising.arrays import Array
 from rayising.errors import InputError, some
 from rayising.io.options import Options, say
-from rayising.kernels.tokens import UNSEEN
+from rayising.kernels.tokens import MOST_TEXTS, Vocabulary, vocabulary
 
 UP, OBSERVED, ZERO, MINUS, NUMBER, WORD, FILLED, UNKNOWN = (1 << bit for bit in range(8))
 
@@ -83,8 +83,9 @@ class Coding:
         self._codes.update(named)
         self.named = named
         self.seen: dict[float | str, int] = {}
-        self.short = np.full(2**16, UNSEEN, np.uint8)
-        """The codes of the texts of up to two bytes that have been seen, by those bytes."""
+        self._spellings: dict[bytes, int] = {}
+        self.vocabulary: Vocabulary | None = None
+        """The cells of text that have been seen, byte for byte. It is replaced, never changed, as threads share it."""
 
     def code(self, value: object) -> int:
         form = canonical(value)
@@ -94,9 +95,14 @@ class Coding:
         """The code of a value that a spin holds."""
         if not (code := self.code(value)) & UNKNOWN:
             self.seen[canonical(value)] = code
-            if isinstance(value, str) and len(raw := value.encode()) <= 2:
-                self.short[int.from_bytes(raw, "little")] = code
         return code
+
+    def remember(self, spellings: Iterable[bytes], values: Iterable[str]) -> None:
+        """Add to the vocabulary values that `learn` has seen, as a file spells them."""
+        codes = ((raw, self.code(value)) for raw, value in zip(spellings, values, strict=True))
+        known = self._spellings | {raw: code for raw, code in codes if not code & UNKNOWN}
+        if len(known) <= MOST_TEXTS:
+            self._spellings, self.vocabulary = known, vocabulary(known)
 
     def encode_indexed(self, index: Array, values: Sequence[object]) -> Array:
         """The codes of `values[index]`, where every value is in use."""

@@ -58,12 +58,22 @@ class Header:
     def _span(self, option: str, item: int | str) -> range:
         ends: Sequence[int | str] = [item]
         if isinstance(item, str) and item not in self._places:
-            if numbers := re.fullmatch(r"(\d+)-(\d+)", item):
-                ends = [int(end) for end in numbers.groups()]
+            if numbers := re.fullmatch(r"(\d+)-(\d+)|@(\d+)(?:-(\d+))?", item):
+                ends = [int(end) for end in numbers.groups() if end]
             elif item.count(":") == 1:
                 start, stop = item.split(":")
-                ends = [start or 0, stop or -1]
-        first, last = self._one(option, ends[0]), self._one(option, ends[-1])
+                return self._between(option, item, start or 0, stop or -1)
+        numbered = [end for end in ends if not isinstance(end, str) and self.labelled and str(item)[:1] != "@"]
+        if any(self._places.get(str(end), [end]) != [end] for end in numbered):
+            as_labels = ":".join(map(str, ends))
+            raise InputError(
+                f"{option} names {item}, but the labels are numbers too. Write {as_labels!r}, as text, for labels, or "
+                f"'@{item}' for positions."
+            )
+        return self._between(option, item, ends[0], ends[-1])
+
+    def _between(self, option: str, item: int | str, start: int | str, stop: int | str) -> range:
+        first, last = self._one(option, start), self._one(option, stop)
         if first > last:
             raise InputError(f"The range {item} in {option} runs backwards.")
         return range(first, last + 1)
@@ -100,7 +110,7 @@ class Header:
     def check_spin_names(self, spins: Integers) -> None:
         """Refuse binary columns whose names say that they are something else."""
         pattern = re.compile("|".join(f"(?P<{option}>{names})" for option, names in _NOT_SPINS.items()), re.IGNORECASE)
-        for name in (self.names[column] for column in spins.tolist() if self.labelled):
+        for name in map(self.names.__getitem__, spins.tolist() if self.labelled else ()):
             if found := pattern.fullmatch(str(name)):
                 ways = " or ".join(say(option, name) for option in dict.fromkeys((str(found.lastgroup), "exclude")))
                 raise InputError(

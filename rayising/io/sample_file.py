@@ -1,8 +1,9 @@
 """Samples in Parquet: one row group for each block of (spin panel x sample range), ranges outermost."""
 
+import hashlib
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
 from typing import Any
 
@@ -81,7 +82,7 @@ def write_csv(source: Source, file: File) -> None:
             stream.write(text.data.cast("B"))
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=4)
 def _footer(opener: "_Opener") -> Any:
     with stored.reader(opener.file) as parquet:
         return parquet.metadata
@@ -89,13 +90,11 @@ def _footer(opener: "_Opener") -> Any:
 
 @dataclass(frozen=True)
 class _Opener:
-    """One version of a file. Each process parses its footer once."""
+    """One version of a file, whose footer each process parses once. A stamp alone can be too coarse to tell it."""
 
-    file: File
+    file: File = field(compare=False)
     stamp: tuple[int, int]
-
-    def __hash__(self) -> int:
-        return hash((self.file.path, self.stamp))
+    footer_digest: bytes
 
     def cells(self, groups: list[int], columns: list[str]) -> Iterator[list[Any]]:
         """For each row group, its buffers in those columns."""
@@ -117,8 +116,8 @@ class SampleFile:
 
     stored = True
 
-    def __init__(self, file: File, header: dict[str, Any], n_blocks: int) -> None:
-        self._opener = _Opener(file, file.stamp())
+    def __init__(self, opener: _Opener, header: dict[str, Any], n_blocks: int) -> None:
+        self._opener = opener
         try:
             self.n_spins: int = header["n_spins"]
             self.n_samples: int = header["n_samples"]
@@ -178,6 +177,10 @@ def open_file(file: File) -> SampleFile | None:
     stamp = file.stamp()
     if not stored.is_parquet(file):
         return None
-    footer = _footer(_Opener(file, stamp))
-    header = stored.header(footer, "samples")
-    return None if header is None else SampleFile(file, header, footer.num_row_groups)
+    with stored.reader(file) as parquet:
+        footer = parquet.metadata
+    if (header := stored.header(footer, "samples")) is None:
+        return None
+    with file.open() as stream:
+        digest = hashlib.sha256(stream.read_at(footer.serialized_size, stamp[0] - 8 - footer.serialized_size)).digest()
+    return SampleFile(_Opener(file, stamp, digest), header, footer.num_row_groups)

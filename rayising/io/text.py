@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple, TextIO
 
+import numpy as np
+
 from rayising.errors import InputError, some
 from rayising.io.cells import Cells, Table
 from rayising.io.coding import NUMBER, OBSERVED, UNKNOWN, WORD, Coding, canonical
@@ -89,9 +91,14 @@ def text_table(text: TextIO, options: Options, coding: Coding) -> Table:
         line = skipped + rows[0].line + 1
         for chunk in _chunks("".join(lines[rows[0].line :]), text):
             yield partial(parse, chunk, line, separator, width, keep_blank)
-            line += chunk.count("\n")
+            line += _count("\n", chunk)
 
     return Table(Header(names, row_names), batches(), tuple(notes[:3]), is_text=True)
+
+
+def _count(mark: str, chunk: str) -> int:
+    """Several times faster than `str.count`, and other threads can run meanwhile."""
+    return int(np.count_nonzero(np.frombuffer(chunk.encode(), np.uint8) == ord(mark)))
 
 
 def _line(text: TextIO) -> str:
@@ -115,7 +122,7 @@ def _head(text: TextIO) -> list[str]:
 def _closing(chunk: str, text: TextIO) -> list[str]:
     """The lines that close a quotation which is open at the end of the chunk."""
     lines: list[str] = []
-    is_open, size = chunk.count('"') % 2 if '"' in chunk else 0, 0
+    is_open, size = _count('"', chunk) % 2 if '"' in chunk else 0, 0
     while is_open and size < CHUNK and (line := _line(text)):
         lines.append(line)
         is_open, size = is_open ^ line.count('"') % 2, size + len(line)

@@ -16,10 +16,11 @@ from rayising.errors import InputError
 from rayising.io.cells import indexed
 from rayising.io.coding import Coding
 from rayising.io.options import say
-from rayising.kernels.tokens import look_up
+from rayising.kernels.tokens import PADDING, look_up
 
 _END = b"\x1e"
 _ROW_END = b"\n" + _END + b"\n"
+_PAD = b"0" * PADDING
 
 
 def squeezed(text: str) -> str:
@@ -39,23 +40,27 @@ class TextCells:
     lines: Integers
     separator: str
 
-    def _picked(self, columns: Any) -> tuple[Array, list[Any]]:
+    def _picked(self, columns: Any) -> tuple[Array, list[str], list[bytes]]:
+        """Each cell's index into the distinct values, and those values as text and as the array spells them."""
         wanted = np.add.outer(self.starts, columns)
-        index, values = indexed(self.cells.take(_arrow(pa.int64(), wanted.size, wanted)))
+        index, spellings = indexed(self.cells.take(_arrow(pa.int64(), wanted.size, wanted)))
         restored = str.maketrans({"\n": self.separator, _END.decode(): "\n"})
-        texts = [value.replace(_ROW_END, _END).decode().translate(restored) for value in values]
-        return index.reshape(wanted.shape), texts
+        texts = [raw.replace(_ROW_END, _END).decode().translate(restored) for raw in spellings]
+        return index.reshape(wanted.shape), texts, spellings
 
     def codes(self, columns: Integers, coding: Coding) -> Array:
-        if coding.seen:
+        if (vocabulary := coding.vocabulary) is not None:
             codes = np.empty((len(self.starts), len(columns)), np.uint8)
             offsets, text = _buffers(self.cells)
-            if look_up(text, offsets, self.starts, columns, coding.short, codes):
+            if look_up(text, offsets, self.starts, columns, *vocabulary, codes):
                 return codes
-        return coding.encode_indexed(*self._picked(columns))
+        index, texts, spellings = self._picked(columns)
+        codes = coding.encode_indexed(index, texts)
+        coding.remember(spellings, texts)
+        return codes
 
     def distinct(self, column: int) -> tuple[Array, list[Any]]:
-        return self._picked(column)
+        return self._picked(column)[:2]
 
     def place(self, row: int) -> str:
         return f"line {self.lines[row]:,}"
@@ -74,18 +79,18 @@ def _buffers(cells: pa.Array) -> tuple[Array, Array]:
 
 
 def _split(text: bytes, separator: str) -> pa.Array:
-    """All cells, each row followed by a marker. One more marker ends the array, as `look_up` reads ahead."""
+    """All cells, each row followed by a marker. Padding ends the array, as `look_up` reads ahead."""
     if not separator:
-        marked = text.replace(b"\n", _END) + _END
+        marked = text.replace(b"\n", _END) + _PAD
         return _arrow(pa.binary(), len(marked), np.arange(len(marked) + 1, dtype=np.int32), marked)
-    raw = np.frombuffer((text + b"\n").replace(b"\n", _ROW_END), np.uint8)
+    raw = np.frombuffer(text.replace(b"\n", _ROW_END) + _PAD, np.uint8)
     lines = (raw == ord(separator)).view(np.uint8)
     lines *= ord(separator) ^ ord("\n")
     lines ^= raw
     table = csv.read_csv(
         pa.py_buffer(lines),
         csv.ReadOptions(column_names=["cell"], use_threads=False, block_size=len(lines) + 1),
-        csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False),
+        csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
         csv.ConvertOptions(column_types={"cell": pa.binary()}),
     )
     column = table.column(0)
@@ -101,16 +106,13 @@ def parse(text: str, first_line: int, separator: str, width: int, keep_blank: bo
     cells = _split(text.encode(), separator)
     offsets, data = _buffers(cells)
     marks = np.flatnonzero(data == _END[0]).astype(np.int32)
-    ends = np.arange(width, len(cells), width + 1)
-    if len(ends) == len(marks) - 1 and np.array_equal(offsets[ends], marks[:-1]) and _is_marker(offsets, ends).all():
-        last_lines = np.arange(len(ends))
-    else:
+    last_lines = np.arange(len(marks))
+    ends = last_lines * (width + 1) + width
+    if not (ends[-1] < len(cells) and np.array_equal(offsets[ends], marks) and _is_marker(offsets, ends).all()):
         ends = np.searchsorted(offsets, marks, "right") - 1
         last_lines = np.flatnonzero(_is_marker(offsets, ends))
-        if not len(last_lines) or last_lines[-1] != len(marks) - 1:
-            line = first_line + (last_lines[-1] + 1 if len(last_lines) else 0)
-            raise InputError(f"A quotation mark on line {line:,} is never closed.")
-        last_lines = last_lines[:-1]
+        if (n_closed := last_lines[-1] + 1 if len(last_lines) else 0) < len(marks):
+            raise InputError(f"A quotation mark on line {first_line + n_closed:,} is never closed.")
         ends = ends[last_lines]
     starts, lines = np.append(0, ends + 1)[:-1], first_line + np.append(0, last_lines + 1)[:-1]
     fits = (ends - starts >= width) & (offsets[np.minimum(starts + width, ends)] == offsets[ends])

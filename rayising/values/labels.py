@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from numbers import Integral
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -18,11 +18,11 @@ def check_labels(labels: Iterable[object] | None, n_spins: int) -> Labels:
     """Distinct labels: whole numbers if all of them are, and text otherwise."""
     if labels is None or (isinstance(labels, range) and labels == range(n_spins)):
         return range(n_spins)
-    given = list(labels)
+    given: list[Any] = list(labels)
     if len(given) != n_spins:
         raise InputError(f"There are {len(given):,} labels for {n_spins:,} spins.")
-    numbers = tuple(int(label) for label in given if isinstance(label, Integral))
-    names: Labels = numbers if len(numbers) == n_spins else tuple(map(str, given))
+    whole = all(issubclass(kind, Integral) for kind in set(map(type, given)))
+    names: Labels = tuple(map(int, given)) if whole else tuple(map(str, given))
     if len(set(names)) < n_spins:
         repeated = (repr(name) for name, times in Counter(names).items() if times > 1)
         raise InputError(f"Labels must differ, but these are repeated: {some(repeated)}.")

@@ -50,13 +50,16 @@ class Samples:
         self.bits = _plane(bits, self.n_spins, n_samples)
         self.observed = None if observed is None else _plane(observed, self.n_spins, n_samples)
         if self.observed is not None:
-            self.bits = _plane(self.bits & self.observed, self.n_spins, n_samples)
+            if _any_outside(self.bits, self.observed):
+                self.bits = _plane(self.bits & self.observed, self.n_spins, n_samples)
             if np.bitwise_count(self.observed).sum(dtype=np.int64) == self.n_spins * n_samples:
                 self.observed = None
         self.rows: Rows = "unknown" if rows is None else rows
         check_choice("rows", self.rows, get_args(Rows))
         self.strata = None if strata is None else _codes(strata, n_samples)
         self.info = dict(info or {})
+        if len(self.info.get("strata_names", ())) != (0 if self.strata is None else self.strata.max() + 1):
+            self.info.pop("strata_names", None)
 
     @classmethod
     def from_numpy(
@@ -190,6 +193,12 @@ def _plane(words: Words, n_spins: int, n_samples: int) -> Words:
         plane[:, -1] &= np.uint64(2**used - 1)
     plane.flags.writeable = False
     return plane
+
+
+def _any_outside(bits: Words, observed: Words) -> bool:
+    """Whether a missing cell has its bit set. It goes a slab at a time, to need no third plane."""
+    ones, seen, step = bits.ravel(), observed.ravel(), 2**16
+    return any((ones[at : at + step] & ~seen[at : at + step]).any() for at in range(0, len(ones), step))
 
 
 def _codes(strata: ArrayLike, n_samples: int) -> Array:

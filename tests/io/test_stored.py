@@ -51,6 +51,10 @@ def test_any_block_equals_the_one_in_memory(path, x):
         assert all(map(np.array_equal, source.block(*at), x.block(*at)))
 
 
+def test_an_unchanged_file_pickles_alike_so_that_a_run_can_resume(path):
+    assert pickle.dumps(ri.open_samples(path)) == pickle.dumps(ri.open_samples(path))
+
+
 def test_a_block_reads_only_its_row_groups(path, monkeypatch):
     groups, read = [], pq.ParquetFile.read_row_group
     monkeypatch.setattr(
@@ -60,6 +64,15 @@ def test_a_block_reads_only_its_row_groups(path, monkeypatch):
     )
     ri.open_samples(path).block(range(5, 7), range(1088, 1152))
     assert groups == [4]
+
+
+def test_actors_read_the_file_and_draw_for_it(tmp_path, on_ray):
+    model = ri.models.chain(6, coupling=0.2)
+    x = ri.sample(model, 70_000, seed=3)
+    with on_ray(2):
+        ri.write_samples(ri.stream(model, 70_000, seed=3), tmp_path / "x.parquet")
+        pairs = ri.correlations(ri.open_samples(tmp_path / "x.parquet"))
+    assert pairs == ri.correlations(x)
 
 
 def test_a_stream_is_written_as_it_would_be_sampled(tmp_path):

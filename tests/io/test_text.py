@@ -13,6 +13,7 @@ import pytest
 
 import rayising as ri
 from rayising.io import text
+from rayising.kernels import tokens
 
 CLEAN = "a,b,c\n1,0,1\n0,?,1\n0,0,0\n1,1,0\n"
 SPINS = [[1, -1, 1], [-1, 0, 1], [-1, -1, -1], [1, 1, -1]]
@@ -170,6 +171,14 @@ def test_columns_by_label_position_and_range(saved):
     assert ri.read_samples(path, columns=["q3", "q1"]).to_numpy().tolist() == [[1, 1], [1, -1]]
 
 
+def test_positions_among_numbered_labels_must_be_marked(saved):
+    path = saved("1,2,3\n" + BODY)
+    for columns in (1, "1-2"):
+        with pytest.raises(ri.InputError, match="labels are numbers too"):
+            ri.read_samples(path, columns=columns)
+    assert [ri.read_samples(path, columns=both).labels for both in ("1:2", "1,2", "@0-1", "@0,@1")] == [("1", "2")] * 4
+
+
 def test_ids_that_start_like_comments(saved):
     for top in ("", "#,a,b,c\n", "#id,a,b,c\n"):
         assert ri.read_samples(saved(top + numbered("#{},{}\n")), exclude=0).to_numpy().tolist() == SPINS
@@ -208,6 +217,7 @@ def test_random_tables_equal_what_the_csv_module_wrote(saved, monkeypatch, seed)
     monkeypatch.setattr(text, "CHUNK", int(rng.choice([100, 1000, 5000])))
     spins = rng.choice([-1, 0, 1], (rng.integers(250, 700), rng.integers(2, 30)), p=[0.5, 0.002, 0.498])
     words = [("0", "", "1"), ("-1", "NA", "1"), ("n", "?", "y"), ("false", "nan", "true")][seed % 4]
+    words = [f"{word:>{seed // 8 * 5}}" for word in words]
     groups = rng.choice(["a,b", 'say "x"', "two\nlines", "p;q|r", "é"], len(spins))
     counts = rng.integers(0, 4, len(spins))
     writer = csv.writer(buffer := io.StringIO(), delimiter=",;\t"[seed % 3], quoting=int(rng.integers(2)))
@@ -224,6 +234,24 @@ def test_a_late_odd_value_is_found_on_its_line(saved, monkeypatch, odd):
     monkeypatch.setattr(text, "CHUNK", 300)
     with pytest.raises(ri.InputError, match=r"Column 'b'.* on line 1,202 "):
         ri.read_samples(saved("a,b\n" + "1,0\n\n0,1\n" * 400 + f"1,{odd}\n" + "1,0\n" * 50))
+
+
+def test_the_look_up_kernel_equals_a_dict():
+    rng = np.random.default_rng(0)
+    texts = list(dict.fromkeys(b"abcdefgh"[: rng.integers(9)] + rng.bytes(rng.integers(3)) for _ in range(300)))[:250]
+    known, picks = {raw: at for at, raw in enumerate(texts[1:], 1)}, rng.integers(1, len(texts), 3000)
+    starts, columns, codes = np.arange(0, 3000, 3), np.array([2, 0]), np.empty((1000, 2), np.uint8)
+
+    def look_up(cells):
+        offsets = np.cumsum([0, *map(len, cells)], dtype=np.int32)
+        offsets.flags.writeable = False
+        data = np.frombuffer(b"".join(cells) + b"x" * tokens.PADDING, np.uint8)
+        return tokens.look_up(data, offsets, starts, columns, *tokens.vocabulary(known), codes)
+
+    assert look_up(cells := [texts[at] for at in picks])
+    assert np.array_equal(codes, picks.reshape(-1, 3)[:, columns])
+    for stranger in (texts[0], b"abcdefgh\0\0", b"abcdefgh123"):
+        assert not look_up([*cells[:-1], stranger])
 
 
 def test_a_header_over_a_mebibyte(saved):
