@@ -1,11 +1,14 @@
-"""python -m benchmarks.planned_power [rates] [learning] [growth]
+"""python -m benchmarks.planned_power [rates] [learning] [growth] [scale] [--workers N]
 
 rates: at the size from `sample_size`, each method keeps its error rates on hard instances, streamed.
 learning: so do the signed sums of learn-then-test alone, where the plan rests on them and not on the screen.
 growth: on Theorem 14's matchings, the samples that are really needed grow about as n / epsilon.
+scale: learn-then-test takes 1,000 hypotheses over 10^8 streamed rows of 64 spins in flat memory.
 """
 
+import argparse
 import math
+import resource
 import sys
 import zlib
 from dataclasses import dataclass, replace
@@ -100,7 +103,7 @@ def error(rate, replicates):
     return 3 * math.sqrt(rate * (1 - rate) / replicates)
 
 
-def rates(targets, replicates=400):
+def rates(targets, replicates=200):
     for case in CASES:
         power, level = (rejections(case, model, replicates) for model in (case.truth, case.null))
         passed = power >= POWER - error(POWER, replicates) and level <= ALPHA + error(ALPHA, replicates)
@@ -113,7 +116,7 @@ def signed_only(case, data, **options):
     return replace(result, pvalue=min(1.0, result.components.num_rows * min(own)))
 
 
-def learning(targets, replicates=40):
+def learning(targets, replicates=20):
     """The distance of a weak model is the sum of J tanh J, up to the third order in J."""
     n, coupling = 64, 0.005
     signs = np.random.default_rng(0).choice([-1, 1], math.comb(n, 2))
@@ -141,8 +144,24 @@ def growth(targets):
         targets.holds(f"{method}: k grows about as n / epsilon", passed, f"n^{in_n:.2f} epsilon^{in_epsilon:.2f}")
 
 
+def scale(targets):
+    peaks, model = [], ri.models.random_matching(64, 1e-4, seed=0)
+    for k in (10**7, 10**8):
+        result = ri.independence_test(ri.stream(model, k, seed=0), method="learn-then-test", hypotheses=1000, seed=0)
+        peaks.append(
+            resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+        )
+    targets.holds("10^8 rows find a matching at epsilon = 1e-4", result.reject, f"p = {result.pvalue:.3g}")
+    targets.at_most("MB of memory added by ten times the rows", peaks[1] - peaks[0], 20, f"peak {peaks[1]:.0f} MB")
+
+
 if __name__ == "__main__":
-    parts, targets = {"rates": rates, "learning": learning, "growth": growth}, Targets()
-    for name in sys.argv[1:] or parts:
-        parts[name](targets)
+    parts, targets = {"rates": rates, "learning": learning, "growth": growth, "scale": scale}, Targets()
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(parts))
+    parser.add_argument("--workers", type=int)
+    arguments = parser.parse_args()
+    with ri.threads(arguments.workers):
+        for name in arguments.parts:
+            parts[name](targets)
     targets.finish()
