@@ -9,10 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from rayising.api.data import as_source
-from rayising.api.sampling import stream
 from rayising.arrays import Array, Integers
 from rayising.errors import InputError, check_count, check_number
-from rayising.sampling.exact import exact_moments
 from rayising.scan.moments import all_moments, named_moments
 from rayising.scan.strongest import MAX_PAIRS, Strongest
 from rayising.scan.tiles import Tiling, scan, settled
@@ -88,6 +86,9 @@ def _all_pairs(n_spins: int) -> Iterator[tuple[Integers, Integers]]:
 
 
 def _model_batches(model: IsingModel, wanted: Iterable[tuple[Integers, Integers]]) -> Iterator[pa.RecordBatch]:
+    from rayising.api.sampling import stream
+    from rayising.sampling.exact import exact_moments
+
     draws = cache(lambda: settled(stream(model, _MODEL_DRAWS, seed=0)))
     for u, v in wanted:
         if (exact := exact_moments(model, u, v)) is not None:

@@ -6,10 +6,9 @@ the same random number, and float addition is monotone, so rounding never breaks
 """
 
 import numpy as np
-from numba import types
 
 from rayising.arrays import Array, Words
-from rayising.kernels.jit import compiled, kernel, readable, typed
+from rayising.kernels.jit import kernel, typed
 from rayising.kernels.noise import LANES, logistic
 from rayising.kernels.rng import STREAMS, Generator, generator, random_word, reseed
 from rayising.kernels.simd import BIT, F32, I16, I32, I64, Code, Memory, Value, Variable, vector, vectorised
@@ -44,10 +43,7 @@ def _sweep(
     source.save()
 
 
-_GRAPH = readable(types.int64, 1), readable(types.int32, 1), readable(types.float32, 1), readable(types.float32, 1)
-
-
-@compiled(types.void(*_GRAPH, types.uint64[:, ::1], types.int64, types.int64, types.int64))
+@kernel
 def narrow(
     starts: Array, neighbours: Array, weights: Array, fields: Array, bounds: Words, sweeps: int, key: int, index: int
 ) -> None:

@@ -25,7 +25,7 @@ _NOISE_ALLOWED = 2.4
 _LEAST_ESS_SHARE = 0.5
 _MOST_STALE = 0.005
 _LEAST_SPACINGS = 4
-"""A row's chain runs for this many times the spacing at which draws are already nearly independent."""
+_MOST_MEMORY = 1e-6
 _ALL = ~np.uint64(0)
 
 
@@ -34,6 +34,12 @@ class _Verdict:
     objection: str | None
     spacings: int
     figures: dict[str, Any]
+
+
+def _spacings_to_forget(ess_share: float) -> int:
+    """How many spacings a row needs for the correlation that is left between two draws to die away."""
+    correlation = (1 - ess_share) / (1 + ess_share)
+    return next((count for count in range(_LEAST_SPACINGS, _DRAWS) if correlation**count <= _MOST_MEMORY), _DRAWS)
 
 
 def _run(chain: Chain, states: Array, spacing: int, key: int, word: int) -> Trace:
@@ -75,7 +81,8 @@ class _Trials:
             objection = "some replicas have never reached the hottest rung"
         figures = {"rhat": round(max(rhats), 4), "local_rhat": round(local, 4), "ess": round(min(sizes))}
         figures |= {"trial_chains": n_chains, "trial_draws": _DRAWS * n_chains, "trial_sweeps": _DRAWS * spacing}
-        return _Verdict(objection, max(_LEAST_SPACINGS, 1 + int(np.argmax(renewed))), figures)
+        spacings = max(_spacings_to_forget(min(sizes) / (_DRAWS * n_chains)), 1 + int(np.argmax(renewed)))
+        return _Verdict(objection, spacings, figures)
 
     def _exponents(self, traces: list[Trace]) -> Array:
         found = np.hstack([exponents(*self.edges, trace.draws) for trace in traces])

@@ -51,7 +51,7 @@ def edge_moments(model_or_samples, model):
 
 
 def mean_pvalue(values, expected):
-    """Bounded below by the chance of missing a rare event altogether, which a t-test cannot see."""
+    """A normal test of the mean. Its error has a floor, for values that hardly ever vary."""
     error = np.hypot(values.std() / len(values) ** 0.5, np.ptp(values) / len(values)) + 1e-3 / len(values) ** 0.5
     return 2 * stats.norm.sf(abs(values.mean() - expected) / error)
 

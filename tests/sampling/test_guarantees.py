@@ -95,6 +95,10 @@ def test_one_stuck_chain_fails_but_one_rare_event_does_not():
     assert worst_binary_rhat(np.array([pack(draw) for draw in cells])) > 1.05
 
 
+def test_rows_run_longer_where_draws_are_still_correlated():
+    assert [diagnosis._spacings_to_forget(share) for share in (1.0, 0.8, 0.5)] == [4, 7, 13]
+
+
 class PlainGlauber:
     sweep_cost = 100.0
 
