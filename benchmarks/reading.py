@@ -102,7 +102,7 @@ def main():
             note = f"{seconds:.2f} s beside {arrow_seconds:.2f} s, on {threads} threads"
             targets.at_most(f"{name}: time over read_csv's", seconds / arrow_seconds, 1.5, note)
             note = f"for {bits:,.0f} MiB of bits; read_csv takes {arrow_memory:,.0f} MiB"
-            targets.at_most(f"{name}: MiB of memory", memory, round(2 * bits + BUFFER_MIB * (1 + threads)), note)
+            targets.at_most(f"{name}: MiB of memory", memory, round(1.2 * bits + BUFFER_MIB * (1 + threads)), note)
     targets.finish()
 
 

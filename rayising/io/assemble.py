@@ -1,53 +1,54 @@
 """Tables to samples, a batch at a time, so that only the bits are ever held whole."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from rayising.arrays import Array, Integers, Words
+from rayising.arrays import Array, Integers
 from rayising.errors import InputError, some
 from rayising.io.cells import Cells, Table
 from rayising.io.coding import FILLED, NUMBER, OBSERVED, UNKNOWN, UP, WORD, Coding, canonical, shown
 from rayising.io.columns import Header
 from rayising.io.groups import Keys, crossed, read_counts, read_keys
 from rayising.io.options import Options, say
+from rayising.io.pieces import Planes, joined
 from rayising.io.refine import counted, select
 from rayising.kernels.packing import pack
 from rayising.values.samples import Samples
 
-_FULL = np.uint64(2**64 - 1)
 
-
-def planes(codes: Array) -> tuple[Words, Words | None]:
+def planes(codes: Array) -> Planes:
     """(rows, spins) codes as bits and, if a cell is missing, observed bits."""
     complete = np.bitwise_and.reduce(codes, axis=None) & OBSERVED
     return pack((codes & UP).view(bool)), None if complete else pack((codes & OBSERVED) != 0)
 
 
-def joined(pieces: list[tuple[Words, Words | None]], axis: int) -> tuple[Words, Words | None]:
-    """The pieces side by side. The list is emptied as they are copied, to give their memory back."""
-    shape = list(pieces[0][0].shape)
-    stop = shape[axis] = sum(bits.shape[axis] for bits, _ in pieces)
-    bits = np.empty(shape, np.uint64)
-    observed = np.empty(shape, np.uint64) if any(seen is not None for _, seen in pieces) else None
-    while pieces:
-        piece, seen = pieces.pop()
-        at = (*[slice(None)] * axis, slice(stop - piece.shape[axis], stop))
-        bits[at] = piece
-        if observed is not None:
-            observed[at] = _FULL if seen is None else seen
-        stop -= piece.shape[axis]
-    return bits, observed
+def _in_words(batches: Iterable[Array]) -> Iterator[Planes]:
+    """Batches of codes, packed in pieces that all but the last fill whole words."""
+    waiting: list[Array] = []
+    for codes in batches:
+        waiting.append(codes)
+        if (n_rows := sum(map(len, waiting))) >= 64:
+            rows = waiting[0] if len(waiting) == 1 else np.concatenate(waiting)
+            yield planes(rows[: n_rows // 64 * 64])
+            waiting = [rows[n_rows // 64 * 64 :].copy()] if n_rows % 64 else []
+    if sum(map(len, waiting)):
+        yield planes(np.concatenate(waiting))
 
 
-def spin_codes(cells: Cells, columns: Integers, header: Header, coding: Coding) -> tuple[Array, Array]:
-    """The cells' codes, and each column's codes ORed. A value with no meaning is refused."""
+def spin_codes(
+    cells: Cells, columns: Integers, header: Header, coding: Coding, *, optional: bool = False
+) -> tuple[Array, Array]:
+    """The cells' codes, and each column's codes ORed. A value with no meaning is refused.
+
+    `optional` says that the user could have a column read as something else.
+    """
     codes = cells.codes(columns, coding)
     flags = _ored(codes)
     if len(odd := columns[np.flatnonzero(flags & UNKNOWN)]):
-        raise InputError(_unknown_value(cells, odd, header.names, coding))
+        raise InputError(_unknown_value(cells, odd, header.names, coding, optional))
     return codes, flags
 
 
@@ -60,7 +61,7 @@ def _ored(codes: Array) -> Array:
     return np.asarray(np.bitwise_or.reduce(codes))
 
 
-def _unknown_value(cells: Cells, columns: Integers, names: Sequence[object], coding: Coding) -> str:
+def _unknown_value(cells: Cells, columns: Integers, names: Sequence[object], coding: Coding, optional: bool) -> str:
     name, (index, values) = names[columns[0]], cells.distinct(int(columns[0]))
     unknown = np.array([coding.code(value) & UNKNOWN for value in values], bool)[index]
     row, forms = int(unknown.argmax()), {canonical(value) for value in values}
@@ -73,10 +74,14 @@ def _unknown_value(cells: Cells, columns: Integers, names: Sequence[object], cod
     ways = [f"Say what the values mean with {say('yes')}, {say('no')} and {say('na')}"]
     if {form for form in forms if isinstance(form, float)} in ({1.0, 2.0}, {2.0}) and not coding.named:
         ways = [f"If it is coded 1/2, say which is yes, as in {say('yes', 2)} and {say('no', 1)}"]
-    elif all(isinstance(form, float) and form.is_integer() and form >= 0 for form in forms):
+    if not optional:
+        return f"{found} {ways[0]}."
+    if all(isinstance(form, float) and form.is_integer() and form >= 0 for form in forms):
         ways.append(f"if it counts the rows, give {say('counts', name)}")
     if len(values) < len(index):
         ways.append(f"if it groups them, give {say('strata', name)}")
+    if len(columns) > 2 and len(names) < 10:
+        ways.append(f"if the table has one line a cell, give {say('long')}")
     return f"{found} {'; '.join(ways)}; or leave it out with {say('exclude', name)}."
 
 
@@ -100,26 +105,22 @@ def from_rows(table: Table, options: Options, coding: Coding) -> Samples:
     def work(cells: Cells) -> Any:
         counts = [read_counts(cells, column, names[column]) for column in counting]
         keys = [read_keys(cells, column, names[column]) for column in grouping]
-        return *spin_codes(cells, spins, header, coding), counts, keys
+        return *spin_codes(cells, spins, header, coding, optional=True), counts, keys
 
-    pieces, waiting, counts, strata = [], [], [], [Keys(names[column]) for column in grouping]
-    flags, n_rows = np.zeros(len(spins), np.uint8), 0
-    for codes, more_flags, more_counts, keys in table.map(work):
-        flags |= more_flags
-        counts += more_counts
-        for column, values in zip(strata, keys, strict=True):
-            column.add(*values)
-        waiting.append(codes)
-        if n_rows // 64 < (n_rows := n_rows + len(codes)) // 64:
-            waiting = [rows for rows in waiting if len(rows)]
-            rows = waiting[0] if len(waiting) == 1 else np.concatenate(waiting)
-            pieces.append(planes(rows[: len(rows) // 64 * 64]))
-            waiting = [rows[len(rows) // 64 * 64 :].copy()]
-    if not n_rows:
-        raise InputError("The data have no rows.")
-    if n_rows % 64:
-        pieces.append(planes(np.concatenate(waiting)))
-    bits, observed = joined(pieces, axis=1)
+    counts: list[Integers] = []
+    flags, lengths, strata = np.zeros(len(spins), np.uint8), [], [Keys(names[column]) for column in grouping]
+
+    def batches() -> Iterator[Array]:
+        for codes, more_flags, more_counts, keys in table.map(work):
+            flags[:] |= more_flags
+            lengths.append(len(codes))
+            counts.extend(more_counts)
+            for column, values in zip(strata, keys, strict=True):
+                column.add(*values)
+            yield codes
+
+    bits, observed = joined(_in_words(batches()), axis=1)
+    n_rows = sum(lengths)
     if observed is not None and n_rows % 64:
         observed[:, -1] &= np.uint64(2 ** (n_rows % 64) - 1)
     coding.check(flags, [names[column] for column in spins.tolist()])
@@ -170,18 +171,23 @@ def from_columns(table: Table, options: Options, coding: Coding) -> Samples:
         names = [read_keys(cells, column, header.names[column]) for column in header.row_names[:1]]
         return codes, flags, [values[at] for index, values in names for at in index]
 
-    pieces, labels, spin_flags, flags = [], [], [], np.zeros(len(columns), np.uint8)
-    for codes, more_flags, names in table.map(work):
-        flags |= more_flags
-        labels += names
-        if len(codes):
-            pieces.append(planes(codes.T))
+    labels: list[object] = []
+    spin_flags, flags = [], np.zeros(len(columns), np.uint8)
+
+    def pieces() -> Iterator[Planes]:
+        for codes, more_flags, names in table.map(work):
+            flags[:] |= more_flags
+            labels.extend(names)
             spin_flags.append(np.bitwise_or.reduce(codes, axis=1))
-    if not pieces:
-        raise InputError("The data have no rows.")
-    bits, observed = joined(pieces, axis=0)
+            if len(codes):
+                yield planes(codes.T)
+
+    bits, observed = joined(pieces(), axis=0)
     coding.check(np.concatenate(spin_flags), labels or range(len(bits)))
     samples = Samples(bits, len(columns), labels=labels or None, observed=observed, info=described(table, coding))
     if table.is_text and (padding := _padding(header, columns, flags)).any():
         samples = samples.take(np.flatnonzero(~padding))
-    return counted(select(samples, options), options)
+    samples = select(samples, options)
+    if options.columns is None:
+        Header(samples.labels).check_spin_names(np.arange(samples.n_spins))
+    return counted(samples, options)

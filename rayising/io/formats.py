@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterable
 from dataclasses import replace
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -63,8 +64,8 @@ def _load_npy(file: File, stream: io.BufferedReader) -> Any:
         if file.is_local and file.starts_with(np.lib.format.MAGIC_PREFIX):
             return np.load(file.path, mmap_mode="r")
         return np.load(io.BytesIO(stream.read()))
-    except (ValueError, EOFError) as error:
-        raise InputError(f"This .npy file is truncated or holds Python objects: {error}") from None
+    except (ValueError, EOFError, SyntaxError, TokenError) as error:
+        raise InputError(f"This .npy file is truncated, is damaged or holds Python objects: {error}") from None
 
 
 def from_samples(samples: Samples, options: Options) -> Samples:

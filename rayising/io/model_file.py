@@ -61,5 +61,5 @@ def _load_bqm(content: bytes) -> Any:
     load = import_dimod().BinaryQuadraticModel.from_file
     try:
         return load(content)
-    except (ValueError, KeyError, IndexError, RuntimeError, struct.error) as error:
+    except (ValueError, TypeError, KeyError, IndexError, RuntimeError, struct.error) as error:
         raise InputError(f"This is not a whole file of a dimod BinaryQuadraticModel: {error}") from None

@@ -67,7 +67,7 @@ def lines_of(file: File, encoding: str | None) -> list[str]:
 def _rows(lines: list[str]) -> list[Record]:
     """The rows without comments, blank rows and empty cells at their ends."""
     lines = ["\n" if re.match(r'#(\s|#|$)|"?sep=', line) else line for line in lines]
-    rows = []
+    rows: list[Record] = []
     for row in records(lines, find_separator(lines, lambda cell: _number(cell) is not None)):
         while row.cells and not row.cells[-1]:
             row.cells.pop()

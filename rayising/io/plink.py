@@ -9,11 +9,11 @@ from pyarrow import fs
 
 from rayising.arrays import Array
 from rayising.errors import InputError, some
-from rayising.io.assemble import joined
 from rayising.io.columns import Header
 from rayising.io.groups import crossed
 from rayising.io.options import TABLES_ONLY, TEXT_ONLY, Options, say
 from rayising.io.paths import File, blaming
+from rayising.io.pieces import Planes, joined
 from rayising.io.refine import counted
 from rayising.kernels.packing import pack
 from rayising.values.samples import Samples
@@ -58,12 +58,14 @@ def _read(bed: Any, options: Options, copies: int, wording: str) -> Samples:
     for at in np.flatnonzero(bed.sid == "."):
         ids[at] = f"{bed.chromosome[at]}:{bed.bp_position[at]}"
     spins = Header(ids).spins(options, ())
-    pieces, step = [], max(1, 2**22 // max(bed.iid_count, 1))
-    for start in range(0, len(spins), step):
+    step = max(1, 2**22 // max(bed.iid_count, 1))
+
+    def piece(start: int) -> Planes:
         calls = bed.read(np.s_[:, spins[start : start + step]], dtype="int8")
         called = calls != _NO_CALL
-        pieces.append((pack(calls >= copies), None if called.all() else pack(called)))
-    bits, observed = joined(pieces, axis=0)
+        return pack(calls >= copies), None if called.all() else pack(called)
+
+    bits, observed = joined(map(piece, range(0, len(spins), step)), axis=0)
     labels, allele = [f"{ids[at]}_{alleles[at]}" for at in spins.tolist()], options.allele or "A1"
     note = f"+1 is {wording} of allele {allele} in the .bim file, which ends each label: {some(labels, 3)}."
     info: dict[str, Any] = {"genotypes": options.genotypes, "counted_allele": allele, "notes": [note]}

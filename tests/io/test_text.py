@@ -12,7 +12,7 @@ import pyarrow as pa
 import pytest
 
 import rayising as ri
-from rayising.io import text
+from rayising.io import pieces, text
 from rayising.kernels import tokens
 
 CLEAN = "a,b,c\n1,0,1\n0,?,1\n0,0,0\n1,1,0\n"
@@ -200,6 +200,13 @@ def test_transposed(saved, top):
     assert ri.read_samples(path, transpose=True, exclude="b").labels == ("a", "c")
 
 
+def test_a_transposed_file_in_many_chunks(saved, monkeypatch):
+    monkeypatch.setattr(text, "CHUNK", 2000)
+    spins = np.random.default_rng(0).choice([-1, 0, 1], (400, 130), p=[0.5, 0.0005, 0.4995])
+    path = saved("".join(",".join(row) + "\n" for row in np.array(["0", "?", "1"])[spins + 1]))
+    assert np.array_equal(ri.read_samples(path, transpose=True).to_numpy(), spins.T)
+
+
 def test_long_tables(saved):
     lines = "who,item,said,site\n10,b,y,x\n9,b,n,z\n9,a,y,z\n"
     x = ri.read_samples(saved(lines), long="who,item,said", strata="site")
@@ -215,6 +222,7 @@ def test_long_tables(saved):
 def test_random_tables_equal_what_the_csv_module_wrote(saved, monkeypatch, seed):
     rng = np.random.default_rng(seed)
     monkeypatch.setattr(text, "CHUNK", int(rng.choice([100, 1000, 5000])))
+    monkeypatch.setattr(pieces, "SPOOL_BYTES", 500)
     spins = rng.choice([-1, 0, 1], (rng.integers(250, 700), rng.integers(2, 30)), p=[0.5, 0.002, 0.498])
     words = [("0", "", "1"), ("-1", "NA", "1"), ("n", "?", "y"), ("false", "nan", "true")][seed % 4]
     words = [f"{word:>{seed // 8 * 5}}" for word in words]
