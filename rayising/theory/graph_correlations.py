@@ -4,6 +4,7 @@ Cold graphs are handled through the log odds of x_u = x_v, since the moment, tan
 """
 
 import math
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import gammaln, logsumexp
@@ -58,6 +59,7 @@ def any_temperature_bound(max_degree: int, max_coupling: float) -> float:
     return math.tanh(log_odds / 2)
 
 
+@lru_cache
 def no_edge_bound(max_degree: int, max_coupling: float) -> float:
     """The most |moment| of two spins that are not neighbours, with couplings of any sign (Proposition 3.3)."""
     if max_degree <= 2:
