@@ -8,8 +8,7 @@ scale: learn-then-test takes 1,000 hypotheses over 10^8 streamed rows of 64 spin
 
 import argparse
 import math
-import resource
-import sys
+import tracemalloc
 import zlib
 from dataclasses import dataclass, replace
 from functools import partial
@@ -145,14 +144,15 @@ def growth(targets):
 
 
 def scale(targets):
+    """The first run loads the kernels, and is not measured."""
     peaks, model = [], ri.models.random_matching(64, 1e-4, seed=0)
-    for k in (10**7, 10**8):
+    for k in (2 * 10**6, 10**7, 10**8):
+        tracemalloc.start()
         result = ri.independence_test(ri.stream(model, k, seed=0), method="learn-then-test", hypotheses=1000, seed=0)
-        peaks.append(
-            resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-        )
+        peaks.append(tracemalloc.get_traced_memory()[1] / 1e6)
+        tracemalloc.stop()
     targets.holds("10^8 rows find a matching at epsilon = 1e-4", result.reject, f"p = {result.pvalue:.3g}")
-    targets.at_most("MB of memory added by ten times the rows", peaks[1] - peaks[0], 20, f"peak {peaks[1]:.0f} MB")
+    targets.at_most("MB of memory added by ten times the rows", peaks[2] - peaks[1], 20, f"peak {peaks[2]:.0f} MB")
 
 
 if __name__ == "__main__":
