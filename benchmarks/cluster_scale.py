@@ -8,9 +8,7 @@ Each section runs in a process of its own. `--small` only checks that the sectio
 import math
 import subprocess
 import sys
-import threading
 import time
-from contextlib import contextmanager, suppress
 from functools import partial
 
 import numba
@@ -18,6 +16,7 @@ import numpy as np
 import psutil
 
 import rayising as ri
+from benchmarks.graph_scale import peak_memory
 from benchmarks.harness import Targets
 from rayising.engine.run import each
 from rayising.engine.workers import n_cores
@@ -30,26 +29,6 @@ targets = Targets()
 def timed(work):
     start = time.perf_counter()
     return work(), time.perf_counter() - start
-
-
-@contextmanager
-def peak_memory():
-    """Gives a list whose one item becomes the most GB that any one process held, shared pages included."""
-    peak, stop = [0.0], threading.Event()
-
-    def watch():
-        family = [psutil.Process(), *psutil.Process().children(recursive=True)]
-        while not stop.wait(0.1):
-            for process in family:
-                with suppress(psutil.Error):
-                    peak[0] = max(peak[0], process.memory_info().rss / 1e9)
-
-    (watcher := threading.Thread(target=watch)).start()
-    try:
-        yield peak
-    finally:
-        stop.set()
-        watcher.join()
 
 
 def planted(n_spins, coupling):
@@ -108,7 +87,9 @@ def streamed():
             with peak_memory() as peak:
                 result, seconds = timed(partial(test, ri.stream(model, n_samples, seed=0)))
             peaks += peak
-            print(f"      {n_samples:,} rows: {seconds:.1f} s, {peak[0]:.2f} GB a process, p = {result.pvalue:.2g}")
+            print(
+                f"      {n_samples:,} rows: {seconds:.1f} s, {peak[0] / 1e9:.2f} GB a process, p = {result.pvalue:.2g}"
+            )
     targets.holds("the matching is found", result.reject and len(result.hypotheses) == 1000)
     targets.at_most("memory at the longer stream against the shorter", peaks[1] / peaks[0], 1.2)
 
@@ -119,7 +100,7 @@ def localization():
     with ri.cluster(), peak_memory() as peak:
         result, seconds = timed(lambda: ri.independence_test(ri.stream(model, 2048, seed=0), method="localization"))
     targets.holds("the edge is named", names(result, ends), f"p = {result.pvalue:.2g}, {seconds:.1f} s")
-    targets.at_most("GB a process", peak[0], 1.5)
+    targets.at_most("GB a process", peak[0] / 1e9, 1.5)
 
 
 @numba.njit(nogil=True)
@@ -145,7 +126,7 @@ def million():
         ri.independence_test(data.subset(np.arange(20_000)), seed=0)
         result, seconds = timed(lambda: ri.independence_test(data, seed=0))
     targets.holds("the edge is named", names(result, ends), f"p = {result.pvalue:.2g}")
-    targets.at_most("GB a process", peak[0], 2)
+    targets.at_most("GB a process", peak[0] / 1e9, 2)
     figures = f"{seconds:.1f} s on {n_cores()} actors; the kernel's rate on as many threads gives {bare:.1f} s"
     targets.at_most("time against the bare kernel's", seconds / bare, 2, figures)
 

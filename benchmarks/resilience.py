@@ -28,6 +28,7 @@ from ray.job_submission import JobSubmissionClient
 
 import rayising as ri
 from benchmarks.harness import Targets
+from rayising.engine.journal import SAVE_SECONDS
 from rayising.engine.session import quiet_start
 from rayising.io.paths import locate
 
@@ -52,7 +53,7 @@ options = { method = "resampling", resamples = 99_999 }
 if "--small" in sys.argv:
     sys.argv.remove("--small")
     JOB = JOB.replace("400_000", "150_000").replace("50_000_000", "20_000_000").replace("99_999", "19_999")
-COMMAND = [sys.executable, "-c", "from rayising.cli.main import main; main()", "run"]
+DRIVER = "from rayising.cli.main import main; from rayising.engine import journal; journal.SAVE_SECONDS = {}; main()"
 targets = Targets()
 
 
@@ -101,11 +102,12 @@ class Rig:
             return [child for child in raylet.children() if "Actor.run" in "".join(child.cmdline())]
         return []
 
-    def start(self, name):
+    def start(self, name, save_seconds=SAVE_SECONDS):
+        command = [sys.executable, "-c", DRIVER.format(save_seconds), "run"]
         options = ["--seed", "0", "--cluster", self.cluster.address, "-o", self.folder / name]
         with open(self.folder / "stderr", "w") as log:
             return subprocess.Popen(
-                [*COMMAND, self.folder / "job.toml", *options], stdout=subprocess.DEVNULL, stderr=log
+                [*command, self.folder / "job.toml", *options], stdout=subprocess.DEVNULL, stderr=log
             )
 
     def said(self):
@@ -140,16 +142,16 @@ def undisturbed(rig):
 
 def actor(rig):
     driver = rig.start("actor")
-    for number in (signal.SIGKILL, signal.SIGSTOP):
-        time.sleep(5)
-        until(lambda: rig.actors(rig.nodes[0]))[0].send_signal(number)
+    for node, number in zip(rig.nodes, (signal.SIGKILL, signal.SIGSTOP), strict=True):
+        time.sleep(2)
+        until(lambda node=node: rig.actors(node))[0].send_signal(number)
     targets.holds("an actor killed, and another frozen", rig.same("actor", driver.wait()) and "lost" in rig.said())
 
 
 def nodes(rig):
     driver = rig.start("removed")
     until(lambda: rig.actors(rig.nodes[1]))
-    time.sleep(5)
+    time.sleep(2)
     rig.staff(1)
     targets.holds("a node removed", rig.same("removed", driver.wait()) and "lost" in rig.said())
 
@@ -165,11 +167,15 @@ def nodes(rig):
 
 
 def kills(rig):
+    """Most kills come while actors work. The journal is saved twice a second, so that each resume has some to use."""
     moments, n_kills, mid_loop, agreed = random.Random(0), 0, 0, []
     while True:
-        driver = rig.start(name := f"killed-{len(agreed)}")
+        stale = {*rig.actors(rig.nodes[0])}
+        driver = rig.start(name := f"killed-{len(agreed)}", save_seconds=0.5)
+        if n_kills % 4:
+            until(lambda driver=driver, stale=stale: driver.poll() is not None or {*rig.actors(rig.nodes[0])} - stale)
         try:
-            agreed.append(rig.same(name, driver.wait(moments.uniform(0.5, 30) if n_kills < 20 else None)))
+            agreed.append(rig.same(name, driver.wait(moments.uniform(0.5, 8) if n_kills < 20 else None)))
             if n_kills == 20 or not agreed[-1]:
                 break
         except subprocess.TimeoutExpired:
