@@ -35,7 +35,7 @@ def read_keys(cells: Cells, column: int, name: object) -> tuple[Array, list[Any]
         if (value is None or value != value or isinstance(value, str)) and canonical(value) in MISSING:
             place = cells.place(int(np.argmax(index == at)))
             raise InputError(f"Every row needs a value in column {name!r}, but {place} has {shown(value)}.")
-    return index, [value.strip() if isinstance(value, str) else value for value in values]
+    return index, [unicodedata.normalize("NFC", value.strip()) if isinstance(value, str) else value for value in values]
 
 
 class Keys:

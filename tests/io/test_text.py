@@ -273,3 +273,7 @@ def test_a_header_over_a_mebibyte(saved):
 def test_reading_text_does_not_import_pandas(saved):
     code = f"import sys, rayising; rayising.read_samples({str(saved(CLEAN))!r}); sys.exit('pandas' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_composed_and_decomposed_accents_are_one_stratum(saved):
+    assert ri.read_samples(saved("g,a\n\u00e9,1\ne\u0301,0\n"), strata="g").info["strata_names"] == ["\u00e9"]
