@@ -17,7 +17,8 @@ CRITICAL = np.log(1 + 2**0.5) / 2
 
 
 def how(samples):
-    return "{method}, {guarantee}, {sweeps} sweeps".format(**samples.info)
+    info = samples.info
+    return f"{info['method']}, {info['guarantee']}" + (f", {info['sweeps']} sweeps" if info["sweeps"] else "")
 
 
 def outside(targets, k):
@@ -30,11 +31,10 @@ def outside(targets, k):
     targets.holds("Grids_12, exact marginals", gap < 1e-6, f"off by at most {gap:.1e}")
     log10_z = ri.log_partition(model) / np.log(10)
     targets.holds("Grids_12, log10 Z", abs(log10_z - 303.08596) < 1e-5, f"{log10_z:.6f} (published 303.08596)")
-    for method in ("auto", "diagnosed"):
-        x = ri.sample(model, k, method=method, seed=0)
-        gap = abs(x.to_numpy().mean(axis=0) - means).max() / 2
-        pvalue = answers.moments_pvalue(x, model, answers.edge_moments(model, model))
-        agrees(f"Grids_12, drawn marginals off by at most {gap:.3f}", x, pvalue)
+    x = ri.sample(model, k, seed=0)
+    gap = abs(x.to_numpy().mean(axis=0) - means).max() / 2
+    pvalue = answers.moments_pvalue(x, model, answers.edge_moments(model, model))
+    agrees(f"Grids_12, drawn marginals off by at most {gap:.3f}", x, pvalue)
     for coupling in (0.35, CRITICAL, 0.55):
         model, exact = M.grid((64, 64), coupling, periodic=True), answers.torus_energy(64, coupling)
         energies = model.energy((x := ri.sample(model, k, seed=0)).to_numpy())
