@@ -16,7 +16,7 @@ import numpy as np
 import psutil
 
 import rayising as ri
-from benchmarks.graph_scale import peak_memory
+from benchmarks.graph_scale import watching_memory
 from benchmarks.harness import Targets
 from rayising.engine.run import each
 from rayising.engine.workers import n_cores
@@ -84,7 +84,7 @@ def streamed():
     with ri.cluster():
         for n_samples in (10**7, 2 * 10**7 if SMALL else 10**8):
             test = partial(ri.independence_test, method="learn-then-test", hypotheses=1000, seed=0)
-            with peak_memory() as peak:
+            with watching_memory() as peak:
                 result, seconds = timed(partial(test, ri.stream(model, n_samples, seed=0)))
             peaks += peak
             print(
@@ -97,7 +97,7 @@ def streamed():
 def localization():
     """100,000 spins x 2,048 samples, with one edge of 0.25."""
     model, ends = planted(5000 if SMALL else 100_000, 0.25)
-    with ri.cluster(), peak_memory() as peak:
+    with ri.cluster(), watching_memory() as peak:
         result, seconds = timed(lambda: ri.independence_test(ri.stream(model, 2048, seed=0), method="localization"))
     targets.holds("the edge is named", names(result, ends), f"p = {result.pvalue:.2g}, {seconds:.1f} s")
     targets.at_most("GB a process", peak[0] / 1e9, 1.5)
@@ -122,7 +122,7 @@ def million():
     tile()
     bare = timed(lambda: list(each(lambda _: tile(), n_tiles, "bare kernel")))[1]
     bare *= math.comb(model.n_spins, 2) / (n_tiles * side**2)
-    with ri.cluster(), peak_memory() as peak:
+    with ri.cluster(), watching_memory() as peak:
         ri.independence_test(data.subset(np.arange(20_000)), seed=0)
         result, seconds = timed(lambda: ri.independence_test(data, seed=0))
     targets.holds("the edge is named", names(result, ends), f"p = {result.pvalue:.2g}")

@@ -252,5 +252,5 @@ class Pool:
             if self.crew.ready:
                 say(f"No task has finished for {now - self.last_news:.0f} s; {len(self.crew.ready)} workers are up.")
             else:
-                say(f"The cluster has no free CPU. Waiting up to {self.patience:g} s for one.")
+                say(f"No worker is up yet; the cluster may have no free CPU. Waiting up to {self.patience:g} s.")
             self.last_news = now

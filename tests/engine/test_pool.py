@@ -100,7 +100,7 @@ def test_without_capacity_it_says_so_and_gives_up(on_ray, monkeypatch, capfd):
     starved.crew.remote = starved.crew.remote.options(num_cpus=10**4)
     with pytest.raises(ri.ClusterError, match=r"no free CPU for 1\.5 s"):
         starved.wait_for_actors(1)
-    assert "The cluster has no free CPU" in capfd.readouterr().err
+    assert "No worker is up yet" in capfd.readouterr().err
 
 
 def test_a_backlog_asks_for_more_actors_than_there_are_cpus(on_ray, monkeypatch):
