@@ -15,7 +15,7 @@ from rayising.inference.identity.copies import statistics_for
 from rayising.inference.resampling import PILOT, resample
 from rayising.sampling.choose import trusted_sampler
 
-N, NULLS, ALTERNATIVES = 100, 400, 200
+N, NULLS, ALTERNATIVES, POOL = 100, 400, 200, 2**19
 SIZES = np.rint(50 * 2 ** (np.arange(15) / 2)).astype(int)
 STEIN_SIZES = SIZES[2:11:2]
 M, rng = ri.models, np.random.default_rng(0)
@@ -67,12 +67,13 @@ BY_ID = {id(model): model for _, *models in CASES.values() for model in models}
 def pool(model_id):
     """Data sets are random rows of a large pool, each row from its own long chain."""
     seed = zlib.crc32(BY_ID[model_id].couplings.data.tobytes() + BY_ID[model_id].fields.tobytes())
-    return ri.sample(BY_ID[model_id], 2**20, method="glauber", sweeps=200, seed=seed).to_numpy().copy(order="C")
+    sweeps = 200 if abs(BY_ID[model_id].couplings.data).max(initial=0) > 0.3 else 20
+    return ri.sample(BY_ID[model_id], POOL, method="glauber", sweeps=sweeps, seed=seed).to_numpy().copy(order="C")
 
 
 def data_sets(model_id, k, count):
     chooser = np.random.default_rng([k, count])
-    return (pool(model_id)[chooser.integers(2**20, size=k)].astype("f4") for _ in range(count))
+    return (pool(model_id)[chooser.integers(POOL, size=k)].astype("f4") for _ in range(count))
 
 
 @cache

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from rayising.api.data import as_source
+from rayising.api.data import as_source, check_model
 from rayising.api.guarantees import Guarantee, n_hypotheses
 from rayising.api.verdict import Question
 from rayising.errors import InputError, Refusal
+from rayising.fitting.provenance import refuse_if_fitted_to
 from rayising.inference.evidence import Evidence
 from rayising.inference.row_order import require_independent_rows
 from rayising.sampling.stream import gather
@@ -67,12 +68,12 @@ def identity_test(
     'differs from the model'
     """
     question = Question.checked("identity", method, (*GENERAL_METHODS, *METHODS["identity"]), alpha, seed, resamples)
-    if not isinstance(model, IsingModel):
-        raise InputError(f"model must be an IsingModel, not {type(model).__name__}. Read a file with read_model.")
+    check_model(model)
     if fit_temperature and (method not in GENERAL_METHODS or epsilon is not None):
         raise InputError('fit_temperature needs method="auto", "resampling" or "one-pass", and takes no epsilon.')
     source, seed = as_source(data), question.seed
     order = match(source.labels, model.labels, "the data", "the model")
+    refuse_if_fitted_to(model, source)
     if (np.diff(order) < 0).any():
         model = model.subset(order)
     bounds = Bounds.checked(method, model.n_spins, max_coupling, max_field, max_degree, max_edges)

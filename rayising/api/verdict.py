@@ -61,7 +61,7 @@ class Question:
             {"name": name, "statistic": float(statistic), "pvalue": min(1.0, max(float(own), SMALLEST_PVALUE))}
             for name, statistic, own in evidence.components
         ]
-        notes = [*evidence.notes, *[_MISSING] * data.has_missing]
+        notes = [*evidence.notes, *data.info.get("notes", ()), *[_MISSING] * data.has_missing]
         if dropped := data.info.get("dropped_rows"):
             notes.append(f"{dropped:,} rows with missing cells were dropped.")
         passed = ("calibration", "effect", "effect_name", "n_resamples", "mc_error", "hypotheses", "details")

@@ -21,7 +21,7 @@ from rayising.inference.localization import localize, needs_resampling, screen_p
 from rayising.inference.moment_gaps import localize_gaps
 from rayising.inference.signed_sums import score_covariances, score_gaps
 from rayising.inference.zero_field import require_zero_field
-from rayising.scan.tiles import Margins, Scannable, Tile
+from rayising.scan.tiles import Scannable
 from rayising.theory.detection import DRAWN_VARIANCE, ROWS_FOR_ZERO_FIELD
 from rayising.theory.variances import bilinear_variance, linear_variance
 from rayising.values.model import IsingModel
@@ -39,7 +39,7 @@ def learn_dependence(data: Source, *, n_hypotheses: int, zero_field: bool, seed:
     folds = split(data, n_hypotheses, seed)
     plain = zero_field and data.n_samples >= ROWS_FOR_ZERO_FIELD and data.strata is None and not data.has_missing
     scores = score_covariances(folds, seed, differences=not plain)
-    whole = Scannable(folds.whole) if scores.counted is None else _Counted(scores.counted)
+    whole = Scannable(folds.whole, scores.counted)
     if zero_field:
         require_zero_field(whole.margins, data.labels, "max_field=0")
     screened = localize(folds.whole, seed=seed, draws=2 * draws) if needs_resampling(data) else screen_pairs(whole)[0]
@@ -60,14 +60,6 @@ def learn_departure(data: Source, model: IsingModel, *, n_hypotheses: int, zero_
         sums["means"] = scores.means, tail(scores.means, linear_variance(n, influence), degree=1)
     screened = localize_gaps(folds.whole, expected, scores.counted)
     return _combined(screened, folds, sums).noting(*[_COLD] * (influence >= 1))
-
-
-class _Counted(Scannable):
-    """Complete data whose counts are at hand."""
-
-    def __init__(self, tile: Tile) -> None:
-        self.source, self.whole = tile.source, tile
-        self.margins = Margins(tile.tables.row_ones.ravel(), np.full(len(tile.rows), tile.source.n_samples))
 
 
 def _tail(scores: Floats, variance: float, *, degree: int, rows: float, n_spins: int, influence: float) -> Floats:

@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+from scipy.special import chdtrc
 
 from rayising.arrays import Array, Floats
 from rayising.engine.run import Summary, add, fold
@@ -130,7 +131,8 @@ def serially_dependent(data: Source, seed: int) -> bool:
             far = bool((suspect & (observed > mean + (7 if draw == draws else 12) * spread)).any())
             if far or draw == _FEW_DRAWS:
                 return far
-    return bool(suspect.any())
+    # The ranks alone allow 2 false alarms in 3,000. The margin leaves room for a test's other checks.
+    return bool((suspect & (observed > np.max(shuffled, axis=0) + 0.5 * np.std(shuffled, axis=0))).any())
 
 
 def seam(data: Source, seed: int) -> tuple[float, bool]:
@@ -138,9 +140,10 @@ def seam(data: Source, seed: int) -> tuple[float, bool]:
     it assumes; and whether the series are so slow that even weak evidence against that counts."""
     order, sizes = _stacked(data)
     rng, panels = numpy_generator(seed, "seam"), _panels(data)
-    totals, memory, mass = np.zeros(2000), 0.0, 0.0
+    totals, memory, mass, alike = np.zeros(2000), 0.0, 0.0, 1.0
     for start in panels:
         centred, weights = _centred(data, range(data.n_spins)[start:][: panels.step], order, sizes)
+        alike = alike if start else _spins_alike(centred[:256], data.n_spins)
         for series in np.split(centred.astype(float), np.cumsum(sizes)[:-1], axis=1):
             k, tenth = series.shape[1], max(1, series.shape[1] // 10)
             running = np.cumsum(np.hstack([series[:, -tenth:], series, series[:, :tenth]]), axis=1)
@@ -152,4 +155,15 @@ def seam(data: Source, seed: int) -> tuple[float, bool]:
             lag = max(1, k // 50)
             memory += weights @ ((series[:, lag:] * series[:, :-lag]).sum(axis=1) / ((series**2).sum(axis=1) + 1e-12))
             mass += weights.sum()
-    return float(np.mean(totals >= totals[0] * (1 - 1e-9))), bool(memory > 0.2 * mass)
+    pvalue = float(np.mean(totals >= totals[0] * (1 - 1e-9)))
+    if alike > 2:
+        pvalue = max(pvalue, float(chdtrc(totals[1:].mean() / alike, totals[0] / alike)))
+    return pvalue, bool(memory > 0.2 * mass)
+
+
+def _spins_alike(centred: Array, n_spins: int) -> float:
+    """How many spins move as one from row to row, so that their jumps at the seam count once. Trends add nothing."""
+    steps = np.diff(centred).astype(float)
+    steps /= np.linalg.norm(steps, axis=1, keepdims=True) + 1e-12
+    squares = (steps @ steps.T)[np.triu_indices(len(steps), 1)] ** 2
+    return 1 + (n_spins - 1) * (float(squares.mean()) - 2 / steps.shape[1]) if len(squares) else 1.0

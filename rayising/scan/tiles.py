@@ -207,9 +207,10 @@ def joined(left: Summary, right: Summary) -> Summary:
 class Scannable:
     """A source with its margins, for scans whose reducer depends on them. A stream is drawn once for both."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, counted: Tile | None = None) -> None:
+        """`counted` is the source's `whole_tile`, if that is at hand."""
         self.source = source = settled(source)
-        self.whole = whole_tile(source) if by_samples(source) else None
+        self.whole = counted or (whole_tile(source) if by_samples(source) else None)
         if self.whole is None:
             n_units = -(-source.n_spins // (8 * PANEL))
             self.margins = Margins(*fold(partial(_count_margins, source), joined, n_units, "margins")["counts"])

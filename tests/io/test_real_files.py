@@ -76,6 +76,7 @@ SENATE = "senate109/S109_votes.csv --long rollnumber,icpsr,cast_code --yes 1-3 -
     ("line", "shape"),
     [
         (f"{SENATE} --rows independent", (645, 102)),
+        (f"{SENATE} --rows time-series", (645, 102)),
         ("house84/house-votes-84.data --exclude 0", (435, 16)),
         ("scotus/SCOTUS_n9_N895_Data.dat", (895, 9)),
     ],
