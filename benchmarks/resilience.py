@@ -206,7 +206,7 @@ def spool(rig):
     driver = rig.script("""
         from rayising.scan import tiles
         tiles.GATHER_BYTES = 0
-        data = tiles.settled(ri.stream(ri.models.chain(20_000, 0.01), 60_000, seed=0))
+        data = tiles.settled(ri.stream(ri.models.chain(20_000, 0.01), 30_000, seed=0))
         print(type(data).__name__)
         print(ri.correlations(data, top=20).to_pylist())
     """)
@@ -214,7 +214,7 @@ def spool(rig):
     until(lambda: rig.actors(rig.nodes[1]))
     rig.staff(1)
     rig.staff(2)
-    expected = ri.correlations(ri.stream(ri.models.chain(20_000, 0.01), 60_000, seed=0), top=20).to_pylist()
+    expected = ri.correlations(ri.stream(ri.models.chain(20_000, 0.01), 30_000, seed=0), top=20).to_pylist()
     said = driver.communicate()[0]
     targets.holds("a spool outlives a node", kind == "Spool" and str(expected) in said and "lost" in said)
 

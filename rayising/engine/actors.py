@@ -23,14 +23,17 @@ _INLINE_BYTES = 2**14
 class Actors:
     """At most `limit` of the pool's actors."""
 
-    task_seconds = 2.0
-
     def __init__(self, pool: Pool, limit: int | None) -> None:
         self.pool, self.limit = pool, limit
 
     @property
     def size(self) -> int:
         return max(1, min(len(self.pool.crew.ready), self.limit or len(self.pool.crew.ready)))
+
+    @property
+    def task_seconds(self) -> float:
+        """Longer on a large cluster, so that the driver sees at most 400 tasks a second."""
+        return min(max(2.0, self.size / 400), 10.0)
 
     @property
     def window(self) -> int:

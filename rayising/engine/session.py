@@ -68,6 +68,7 @@ def quiet_start(home: Path) -> Iterator[None]:
         "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
+        "RAY_worker_niceness": "0",  # Ray's 15 starves actors on a busy machine, where threads get their share.
     }
     # Ray read two of these when it was imported, which may have been long before.
     with (
