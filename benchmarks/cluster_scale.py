@@ -16,8 +16,7 @@ import numpy as np
 import psutil
 
 import rayising as ri
-from benchmarks.graph_scale import watching_memory
-from benchmarks.harness import Targets
+from benchmarks.harness import Targets, watching_memory
 from rayising.engine.run import each
 from rayising.engine.workers import n_cores
 from rayising.kernels.counts import HEIGHT, WIDTH, count_block, load_strip, workspace

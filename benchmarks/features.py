@@ -74,7 +74,7 @@ def toml(table):
     return "{ " + ", ".join(f"{key} = {json.dumps(value)}" for key, value in table.items()) + " }"
 
 
-def tested(name, data="x", sizes=SIZES, second=None, **options):
+def asked(name, data="x", sizes=SIZES, second=None, **options):
     """`second` is the name of the test's second input, a model or more samples."""
     function = getattr(ri, name.replace("-", "_") + "_test")
     flags = [part for key, value in options.items() for part in (f"--{key.replace('_', '-')}", str(value))]
@@ -106,19 +106,19 @@ FEATURES = {
     "correlations": Feature(
         lambda given: ri.correlations(given.x, top=100), lambda given: ["correlations", given.path("x"), "--top", "100"]
     ),
-    "independence": tested("independence"),
-    "independence, unknown order": tested("independence", "unordered"),
-    "independence, missing cells": tested("independence", "gappy"),
-    "independence, localization": tested("independence", method="localization"),
-    "independence, learn-then-test": tested("independence", method="learn-then-test"),
-    "identity": tested("identity", second="model"),
-    "identity, localization": tested("identity", second="model", method="localization"),
-    "identity, learn-then-test": tested("identity", second="model", method="learn-then-test"),
-    "two-sample": tested("two-sample", second="y"),
-    "connectivity": tested("connectivity"),
-    "cycle": tested("cycle"),
-    "clique": tested("clique", "balanced", size=3, **CAPS),
-    "fit test": tested("fit", sizes=FIT_SIZES),
+    "independence": asked("independence"),
+    "independence, unknown order": asked("independence", "unordered"),
+    "independence, missing cells": asked("independence", "gappy"),
+    "independence, localization": asked("independence", method="localization"),
+    "independence, learn-then-test": asked("independence", method="learn-then-test"),
+    "identity": asked("identity", second="model"),
+    "identity, localization": asked("identity", second="model", method="localization"),
+    "identity, learn-then-test": asked("identity", second="model", method="learn-then-test"),
+    "two-sample": asked("two-sample", second="y"),
+    "connectivity": asked("connectivity"),
+    "cycle": asked("cycle"),
+    "clique": asked("clique", "balanced", size=3, **CAPS),
+    "fit test": asked("fit", sizes=FIT_SIZES),
     "fit, l1": Feature(
         lambda given: ri.fit(given.x, method="l1"),
         lambda given: ["fit", given.path("x"), "--method", "l1"],

@@ -4,34 +4,12 @@ python -m benchmarks.graph_scale [--spins 50000] [--samples 4096] [--cluster loc
 """
 
 import argparse
-import threading
-from contextlib import contextmanager, suppress
 from functools import partial
 
 import numpy as np
-import psutil
 
 import rayising as ri
-from benchmarks.harness import Targets, best_seconds
-
-
-@contextmanager
-def watching_memory():
-    """Yields a list that ends up holding the most bytes resident in this process or in any that it started."""
-    peak, done = [0], threading.Event()
-
-    def watch():
-        while not done.wait(0.2):
-            for process in [psutil.Process(), *psutil.Process().children(recursive=True)]:
-                with suppress(psutil.Error):
-                    peak[0] = max(peak[0], process.memory_info().rss)
-
-    (watcher := threading.Thread(target=watch)).start()
-    try:
-        yield peak
-    finally:
-        done.set()
-        watcher.join()
+from benchmarks.harness import Targets, best_seconds, watching_memory
 
 
 def hidden_hub(n_spins, n_samples):

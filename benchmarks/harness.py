@@ -2,8 +2,12 @@
 
 import os
 import sys
+import threading
 import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+import psutil
 
 
 def best_seconds(work, repeats=3):
@@ -15,6 +19,25 @@ def best_seconds(work, repeats=3):
         work()
         timings.append(time.perf_counter() - start)
     return min(timings)
+
+
+@contextmanager
+def watching_memory():
+    """Yields a list that ends up holding the most bytes resident in this process or in any that it started."""
+    peak, done = [0], threading.Event()
+
+    def watch():
+        while not done.wait(0.2):
+            for process in [psutil.Process(), *psutil.Process().children(recursive=True)]:
+                with suppress(psutil.Error):
+                    peak[0] = max(peak[0], process.memory_info().rss)
+
+    (watcher := threading.Thread(target=watch)).start()
+    try:
+        yield peak
+    finally:
+        done.set()
+        watcher.join()
 
 
 class Targets:

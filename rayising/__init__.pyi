@@ -33,6 +33,7 @@ from .errors import ClusterError as ClusterError
 from .errors import InputError as InputError
 from .errors import MixingError as MixingError
 from .errors import Refusal as Refusal
+from .fitting.fit import Fit as Fit
 from .plots.figures import plot as plot
 from .studies.power import iter_power as iter_power
 from .studies.power import power as power

@@ -1,10 +1,9 @@
 """Drawing from a model, and its exact summaries."""
 
-from typing import Any
-
 import numpy as np
 import scipy.sparse as sp
 
+from rayising.api.data import check_model
 from rayising.errors import InputError, check_choice, check_count, check_number
 from rayising.sampling.choose import CHAINS, METHODS, checked_sampler, unchecked_sampler
 from rayising.sampling.elimination import out_of_reach
@@ -18,14 +17,6 @@ from rayising.values.samples import Samples
 _BUDGET = 120.0
 
 
-def _check_model(name: str, model: Any) -> None:
-    if not isinstance(model, IsingModel):
-        raise InputError(
-            f"{name} must be an IsingModel, not {type(model).__name__}. "
-            "Build one with IsingModel(couplings, fields), or read one with read_model."
-        )
-
-
 def stream(
     model: IsingModel,
     n_samples: int | None = None,
@@ -36,7 +27,7 @@ def stream(
     budget: float = _BUDGET,
 ) -> Stream:
     """The rows of `sample`, drawn by the workers block by block as a test reads them. The length may be left open."""
-    _check_model("model", model)
+    check_model(model)
     length = None if n_samples is None else check_count("n_samples", n_samples)
     seed, budget = resolve_seed(seed), check_number("budget", budget, 0)
     check_choice("method", method, METHODS)
@@ -80,7 +71,7 @@ def sample(
     >>> x, x.info["guarantee"]
     (Samples(1,000 rows x 2 spins), 'exact')
     """
-    _check_model("model", model)
+    check_model(model)
     check_fits(model.n_spins, check_count("n_samples", n_samples))
     return gather(stream(model, n_samples, seed=seed, method=method, sweeps=sweeps, budget=budget))
 
@@ -93,7 +84,7 @@ def log_partition(model: IsingModel) -> float:
     >>> round(log_partition(IsingModel([[0, 0], [0, 0]])), 6)  # log 4
     1.386294
     """
-    _check_model("model", model)
+    check_model(model)
     if (found := exact_log_partition(model)) is None:
         raise InputError(f"log Z is computed exactly or not at all, and {out_of_reach(LOG_PARTITION_ENTRIES)}.")
     return found
@@ -109,8 +100,8 @@ def symmetric_kl(p: IsingModel, q: IsingModel) -> float:
     >>> round(symmetric_kl(IsingModel([[0, 1], [1, 0]]), IsingModel([[0, 0], [0, 0]])), 6)  # tanh(1)
     0.761594
     """
-    _check_model("p", p)
-    _check_model("q", q)
+    check_model(p)
+    check_model(q)
     theirs = match(p.labels, q.labels, "p", "q")
     couplings, fields = sp.triu(p.couplings - q.couplings[theirs][:, theirs]).tocoo(), p.fields - q.fields[theirs]
     spins = np.flatnonzero(fields)

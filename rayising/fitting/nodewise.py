@@ -81,7 +81,7 @@ def nodewise_fit(data: Samples, regress: Callable[[Design, int], Neighbourhood |
     entries = np.concatenate([one.weights for one in found]), np.concatenate([one.spins for one in found]), starts
     directed = sp.csr_array(entries, shape=(n_spins, n_spins))
     if both:
-        directed = directed.multiply(directed.T != 0).tocsr()
+        directed = directed.multiply(directed.T.astype(bool)).tocsr()
     weights = ((directed + directed.T) / 2).tocsr()
     thresholds = np.fromiter(each(partial(_threshold, data, weights), n_spins, "thresholds"), float)
     half = sp.triu(weights, format="coo")

@@ -6,7 +6,7 @@ rejected, each of the two can be tested at the full level (closed testing).
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -79,10 +79,11 @@ def permutation_test(pooled: Samples, sizes: Integers, *, alpha: float, seed: in
     cost = n_spins**2 * (2 + pooled.n_samples / 3000) + 0.2 * pooled.n_samples + 100 * len(sizes)
     found = resample(STATISTICS, copies(range(-1, 0))[0], copies, draws=draws, nanoseconds=cost)
     spins = _changed_means(copies, pooled.n_samples)
-    details = {"means_pvalue": min(1.0, float(spins.pvalue.min())), "dependence_pvalue": None, "differs": []}
+    means = min(1.0, float(spins.pvalue.min()))
+    details: dict[str, Any] = {"means_pvalue": means, "dependence_pvalue": None, "differs": []}
     excess = np.mean(copies.gaps[:n_spins] ** 2 - copies.moments[1, :n_spins])
     evidence = found.evidence(
-        effect=2 * float(np.sqrt(max(excess, 0.0))) / copies.leverage,
+        effect=2 * float(np.sqrt(np.maximum(excess, 0.0))) / copies.leverage,
         effect_name="root mean square difference in means beyond chance",
     )
     pairs = Witnesses.none()
@@ -109,7 +110,7 @@ def _changed_means(copies: Relabellings, n_samples: int) -> Witnesses:
         column = unpack(copies.bits[u : u + 1], n_samples)[:, 0]
         ones = np.add.reduceat(column, np.cumsum(totals) - totals, dtype=np.int64)
         own[i] = relabel.stratified_fisher(counts[i], ones, copies.sizes)
-    tries = max(1, np.count_nonzero(copies.moments[1, :n_spins]))
+    tries = max(1, int(np.count_nonzero(copies.moments[1, :n_spins])))
     return Witnesses(top, np.full(len(top), -1), 2 * copies.gaps[top] / copies.leverage, tries * own)
 
 

@@ -4,39 +4,26 @@ import numpy as np
 
 from rayising.arrays import Integers, Words
 from rayising.kernels.jit import kernel
-from rayising.kernels.rng import STREAMS, Generator, reseed
-from rayising.kernels.simd import BIT, I8, I32, I64, Code, Memory, Value, Variable, vector, vectorised
+from rayising.kernels.rng import STREAMS, Generator, bernoulli, reseed
+from rayising.kernels.simd import BIT, I8, I32, I64, Code, Memory, Value, vector, vectorised
 
 DIGITS = 48
 """Binary digits of a chance. Fewer than a float's, so that its last bits, which vary by CPU, are rounded away."""
 MAX_SLICED = 3
 _ROWS = vector(I64, STREAMS)
-_SURE_DIGITS = 10
 
 
 def _sliced(code: Code, parents: list[Value], chances: list[Value], rng: Generator) -> Value:
-    """Compare each row's uniform number with its chance one digit at a time, until all rows are settled."""
-    up, undecided, digit = code.zero(_ROWS), Variable(code.constant(_ROWS, -1)), code.zero(I64)
+    """A spin for each row, with the chance that its parents' values choose."""
 
-    def compare() -> None:
-        shift = digit.value.like(DIGITS - 1) - digit.value
+    def digit_of(digit: Value) -> Value:
+        shift = digit.like(DIGITS - 1) - digit
         options = [(shift.like(0) - ((chance >> shift) & 1)).spread(STREAMS) for chance in chances]
         for parent in parents:
             options = [low ^ (parent & (low ^ high)) for low, high in zip(options[::2], options[1::2], strict=True)]
-        differs = rng.next()
-        up.value |= undecided.value & differs & options[0]
-        undecided.value &= ~differs
-        digit.value += 1
+        return options[0]
 
-    def unsettled() -> Value:
-        some = undecided.value.reduce("or").popcount()
-        return (some.like(0) < some) & (digit.value < DIGITS)
-
-    with code.loop(0, _SURE_DIGITS):
-        compare()
-    with code.while_(unsettled):
-        compare()
-    return up.value
+    return bernoulli(code, rng, digit_of, DIGITS, _ROWS)
 
 
 @vectorised

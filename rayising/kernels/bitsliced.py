@@ -1,7 +1,6 @@
 """Heat-bath sweeps where all couplings are equal in size: 512 independent chains in the bits of one vector.
 
-A spin's chance of +1 depends only on how many neighbours pull it up. Each chain compares its own uniform
-number with that chance one binary digit at a time, which settles all 512 after about 11 digits.
+A spin's chance of +1 depends only on how many neighbours pull it up.
 """
 
 from itertools import pairwise
@@ -11,14 +10,13 @@ import numpy as np
 from rayising.arrays import Array, Words
 from rayising.kernels.glauber import start_chains
 from rayising.kernels.jit import kernel
-from rayising.kernels.rng import STREAMS, Generator
-from rayising.kernels.simd import I32, I64, Code, Memory, Value, Variable, vector, vectorised
+from rayising.kernels.rng import STREAMS, Generator, bernoulli
+from rayising.kernels.simd import I32, I64, Code, Memory, Value, vector, vectorised
 
 MAX_DEGREE = 16
 DIGITS = 32
 _DEGREES = (0, 2, 4, 6, 8, 12, MAX_DEGREE)
 _CHAINS = vector(I32, 2 * STREAMS)
-_SURE_DIGITS = 11
 
 
 def padded_degrees(degrees: Array) -> Array:
@@ -36,28 +34,14 @@ def _update(
         pull = spins.load(_CHAINS, (link >> 1).convert("zext", I64) * 16) ^ (link.like(0) - (link & 1))
         raised = [pull, *(level & pull for level in at_least)]
         at_least = [old | new for old, new in zip(at_least, raised, strict=False)] + raised[-1:]
-    up, undecided, digit = code.zero(_CHAINS), Variable(code.constant(_CHAINS, -1)), code.zero(I64)
 
-    def compare() -> None:
-        row = digits.row(digit.value)
-        chance = row.load(I32).spread(16)
+    def digit_of(digit: Value) -> Value:
+        chance = digits.row(digit).load(I32).spread(16)
         for count, level in enumerate(at_least, 1):
-            chance ^= level & row.load(I32, count)
-        # The random bit says whether the uniform's digit differs from the chance's; if so, the chance's decides.
-        differs = rng.next().view(_CHAINS)
-        up.value |= undecided.value & differs & chance
-        undecided.value &= ~differs
-        digit.value += 1
+            chance ^= level & digits.row(digit).load(I32, count)
+        return chance
 
-    def unsettled() -> Value:
-        some = undecided.value.reduce("or").convert("zext", I64)
-        return (some.like(0) < some) & (digit.value < DIGITS)
-
-    with code.loop(0, _SURE_DIGITS):
-        compare()
-    with code.while_(unsettled):
-        compare()
-    return up.value
+    return bernoulli(code, rng, digit_of, DIGITS, _CHAINS)
 
 
 @vectorised

@@ -1,5 +1,8 @@
 """Random bits for kernels: xoshiro256++ (Blackman and Vigna), seeded by SplitMix64 from a key and an index."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from rayising.arrays import Words
@@ -8,6 +11,7 @@ from rayising.kernels.simd import I64, Code, Memory, Value, Variable, vector, ve
 
 STREAMS = 8
 """Generators that a vector kernel advances side by side."""
+_SURE_DIGITS = 11
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -52,6 +56,31 @@ class Generator:
     def save(self) -> None:
         for i, word in enumerate(self._words):
             self._state.store(word.value, i * self._streams)
+
+
+def bernoulli(code: Code, rng: Generator, digit_of: Callable[[Value], Value], n_digits: int, kind: Any) -> Value:
+    """A vector of independent bits. `digit_of(d)` gives, in every bit, binary digit d of that bit's chance of 1.
+
+    Each bit compares its own uniform number with its chance one digit at a time, which settles all 512 after about
+    11 digits. A random bit says whether the two digits differ; if so, the chance's digit decides.
+    """
+    up, undecided, digit = code.zero(kind), Variable(code.constant(kind, -1)), code.zero(I64)
+
+    def compare() -> None:
+        chance, differs = digit_of(digit.value), rng.next().view(kind)
+        up.value |= undecided.value & differs & chance
+        undecided.value &= ~differs
+        digit.value += 1
+
+    def unsettled() -> Value:
+        some = undecided.value.view(vector(I64, STREAMS)).reduce("or").popcount()
+        return (some.like(0) < some) & (digit.value < n_digits)
+
+    with code.loop(0, _SURE_DIGITS):
+        compare()
+    with code.while_(unsettled):
+        compare()
+    return up.value
 
 
 @vectorised

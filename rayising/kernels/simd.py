@@ -58,8 +58,7 @@ class Value:
         """A number or a scalar, spread to this value's type."""
         if not isinstance(other, Value):
             return self.code.constant(self.kind, other)
-        spread: Value = other if other.kind == self.kind else other.spread(self.kind.count)
-        return spread
+        return other if other.kind == self.kind else other.spread(self.kind.count)
 
     def spread(self, lanes: int) -> "Value":
         return self.view(vector(self.kind, 1)).shuffle([0] * lanes)
@@ -81,7 +80,8 @@ class Value:
         return Value(self.code, self.code.builder.select(self.ir, if_set.ir, if_set.like(otherwise).ir))
 
     def rotate(self, bits: int) -> "Value":
-        return (self << bits) | (self >> (_element(self.kind).width - bits))
+        width: int = _element(self.kind).width
+        return (self << bits) | (self >> (width - bits))
 
     def call(self, name: str, *others: "Value", returns: Any = None) -> "Value":
         """Call an LLVM intrinsic with this value first; "{}" in its name stands for the type suffix."""

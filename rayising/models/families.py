@@ -16,8 +16,8 @@ MAX_EDGES = 10**8
 
 def on_graph(n_spins: int, u: Array, v: Array, coupling: ArrayLike, field: ArrayLike = 0.0) -> IsingModel:
     """The model on these edges, each taken once and sorted before `coupling` is laid on them."""
-    low, high = np.divmod(np.unique(np.minimum(u, v) * n_spins + np.maximum(u, v)), n_spins)
-    low, high = low[low != high], high[low != high]
+    pairs = np.sort((np.minimum(u, v) * n_spins + np.maximum(u, v))[u != v])
+    low, high = np.divmod(pairs[np.diff(pairs, prepend=-1) > 0], n_spins)
     if np.shape(coupling) not in ((), low.shape):
         raise InputError(f"coupling must be one number, or one for each of the {len(low):,} edges.")
     return IsingModel.from_edges(n_spins, low, high, coupling, field)

@@ -1,7 +1,6 @@
 """The Ising model."""
 
 from collections.abc import Iterable
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -62,7 +61,7 @@ class IsingModel:
     def n_edges(self) -> int:
         return self.couplings.nnz // 2
 
-    @cached_property
+    @property
     def edges(self) -> tuple[Integers, Integers, Floats]:
         """(u, v, coupling) by position, with u < v, sorted."""
         u = np.repeat(np.arange(self.n_spins), np.diff(self.couplings.indptr))

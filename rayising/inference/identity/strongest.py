@@ -67,5 +67,5 @@ def _screen(data: Samples, moved: Samples, spins: Floats, share: float, rows: ra
     change -= overlaps(moved.bits[left], moved.bits[right], left == right)
     heap = np.empty((16 + math.ceil(2 * share * change.size), 4))
     sides = spins[:, left].copy(), spins[:, right].copy()
-    size = moved_pairs(change, *sides, rows.start, columns.start, chdtri(1, share), heap)
+    size = moved_pairs(change, *sides, rows.start, columns.start, float(chdtri(1, share)), heap)
     return {"pairs": heap[:size, 1].astype(np.int64) * data.n_spins + heap[:size, 2].astype(np.int64)}
