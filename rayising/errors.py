@@ -1,12 +1,22 @@
 """The errors that users see, and the argument checks that raise them."""
 
 import math
+import re
 from collections.abc import Collection, Iterable
 from numbers import Integral, Real
 
 
+def without_secrets(text: str) -> str:
+    """The text with no user, password or query in its URIs."""
+    text = re.sub(r"(?<=://)[^\s'\"]*@", "", text)
+    return re.sub(r"(://[^\s'\"?]*)\?[^\s'\"]*[^\s'\":.,]", r"\1", text)
+
+
 class InputError(ValueError):
-    """The input cannot be used. The message names the cause and the way out."""
+    """The input cannot be used. The message names the cause and the way out, and never a URI's keys."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(without_secrets(message))
 
 
 class Refusal(InputError):

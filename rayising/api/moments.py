@@ -14,6 +14,7 @@ from rayising.errors import InputError, check_count, check_number
 from rayising.scan.moments import all_moments, named_moments
 from rayising.scan.strongest import MAX_PAIRS, Strongest
 from rayising.scan.tiles import Tiling, scan, settled
+from rayising.values.columns import float_column
 from rayising.values.labels import Labels, label_column, positions
 from rayising.values.model import IsingModel
 
@@ -39,7 +40,7 @@ def correlations(data: Any, *, top: int | None = None, above: float | None = Non
         _check_size(top, "Ask for the strongest with top= or above=.")
     pairs, _ = Strongest.result(scan(source, Strongest(top, floor)))
     labelled = {"u": label_column(source.labels, pairs.u), "v": label_column(source.labels, pairs.v)}
-    return pa.table(labelled | {"correlation": pairs.correlation})
+    return pa.table(labelled | {"correlation": float_column(pairs.correlation)})
 
 
 def moments(data: Any, pairs: Iterable[tuple[Any, Any]] | None = None) -> pa.Table:

@@ -10,13 +10,13 @@ import pyarrow as pa
 from rayising.errors import InputError, check_choice, check_count, check_number
 from rayising.inference.evidence import SMALLEST_PVALUE, Evidence
 from rayising.inference.resampling import n_draws
+from rayising.values.columns import float_column, text_column
 from rayising.values.keys import resolve_seed
 from rayising.values.labels import label_column
 from rayising.values.result import Result
 from rayising.values.source import Source
 
 _MISSING = "Each pair uses the rows where both spins are observed. This assumes that gaps do not depend on the values."
-_COMPONENTS = pa.schema({"name": pa.string(), "statistic": pa.float64(), "pvalue": pa.float64()})
 
 
 @dataclass(frozen=True)
@@ -54,13 +54,15 @@ class Question:
         witnesses = {
             "u": label_column(data.labels, u),
             "v": label_column(data.labels, v),
-            "effect": pa.array(effect, pa.float64()),
-            "pvalue": pa.array(np.clip(adjusted, SMALLEST_PVALUE, 1.0), pa.float64(), from_pandas=True),
+            "effect": float_column(effect),
+            "pvalue": float_column(np.clip(adjusted, SMALLEST_PVALUE, 1.0)),
         }
-        components = [
-            {"name": name, "statistic": float(statistic), "pvalue": min(1.0, max(float(own), SMALLEST_PVALUE))}
-            for name, statistic, own in evidence.components
-        ]
+        names, statistics, own = zip(*evidence.components, strict=True)
+        components = {
+            "name": text_column(names),
+            "statistic": float_column(statistics),
+            "pvalue": float_column(np.clip(own, SMALLEST_PVALUE, 1.0)),
+        }
         notes = [*evidence.notes, *data.info.get("notes", ()), *[_MISSING] * data.has_missing]
         if dropped := data.info.get("dropped_rows"):
             notes.append(f"{dropped:,} rows with missing cells were dropped.")
@@ -77,7 +79,7 @@ class Question:
             power_guaranteed=power_guaranteed,
             seed=self.seed,
             witnesses=pa.table(witnesses),
-            components=pa.Table.from_pylist(components, _COMPONENTS),
+            components=pa.table(components),
             notes=tuple(notes),
             **{name: getattr(evidence, name) for name in passed},
         )

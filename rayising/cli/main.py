@@ -1,12 +1,13 @@
 """The `rayising` command. Its modules import only click up front, so that `--help` is instant."""
 
+import gc
 import os
 import sys
 
 import click
 
 from rayising.cli import correlations, distribution_tests, fitting, graph_tests, plan, report, run, sample
-from rayising.errors import InputError, MixingError
+from rayising.errors import InputError, MixingError, without_secrets
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -32,6 +33,7 @@ for module in (sample, correlations, fitting, plan, run, report, distribution_te
 
 
 def main() -> None:
+    gc.set_threshold(200_000)  # Importing numba makes many objects and no garbage.
     try:
         sys.exit(rayising(standalone_mode=False))
     except click.ClickException as error:
@@ -41,5 +43,5 @@ def main() -> None:
         click.echo("Interrupted.", err=True)
         os._exit(1)  # Threads may be deep in a kernel; every context has been left by now.
     except (InputError, MixingError, OSError, MemoryError) as error:
-        click.echo(f"Error: {error or 'out of memory'}", err=True)
+        click.echo(f"Error: {without_secrets(str(error)) or 'out of memory'}", err=True)
         sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,12 +1,13 @@
 """Signs of order in the rows: is the table sorted, are its rows serially dependent, do its two ends match?"""
 
+from contextlib import closing
 from functools import partial
 
 import numpy as np
 from scipy.special import chdtrc
 
 from rayising.arrays import Array, Floats
-from rayising.engine.run import Summary, add, fold
+from rayising.engine.run import Summary, add, each, fold
 from rayising.kernels.packing import take_samples, unpack
 from rayising.values.keys import numpy_generator
 from rayising.values.source import Source
@@ -105,6 +106,13 @@ def _dependence(data: Source, order: Array | None, sizes: Array) -> Floats:
     return np.array([inflation.max() * np.sqrt(length) / 3, abs(lagged).max() / max(2.5 * noise, 0.01 / np.sqrt(mass))])
 
 
+def _shuffled(data: Source, order: Array, sizes: Array, seed: int, draw: int) -> Floats:
+    mixed = numpy_generator(seed, "row order", draw).permutation(data.n_samples)
+    if len(sizes) > 1:
+        mixed = mixed[np.argsort(np.repeat(np.arange(len(sizes)), sizes)[mixed], kind="stable")]
+    return _dependence(data, order[mixed], sizes)
+
+
 def serially_dependent(data: Source, seed: int) -> bool:
     """Whether the rows' order matters. For exchangeable rows it says so less than once in 1,000.
 
@@ -116,21 +124,20 @@ def serially_dependent(data: Source, seed: int) -> bool:
     order, sizes = _stacked(data)
     observed = _dependence(data, None if data.strata is None else order, sizes)
     suspect, shuffled = observed > 1, []
+    if not suspect.any():
+        return False
     draws = int(np.clip(_BUDGET_CELLS / (data.n_samples * data.n_spins + 1e4), _FEW_DRAWS, _FULL_DRAWS))
-    strata, rng = np.repeat(np.arange(len(sizes)), sizes), numpy_generator(seed, "row order")
-    for draw in range(1, _FULL_DRAWS + 1):
-        if not suspect.any():
-            return False
-        mixed = rng.permutation(data.n_samples)
-        if len(sizes) > 1:
-            mixed = mixed[np.argsort(strata[mixed], kind="stable")]
-        shuffled.append(_dependence(data, order[mixed], sizes))
-        suspect &= shuffled[-1] < observed * (1 - 1e-4)
-        if draw in (min(100, draws), draws) and draw < _FULL_DRAWS:
-            mean, spread = np.mean(shuffled, axis=0), np.maximum(np.std(shuffled, axis=0), 0.2)
-            far = bool((suspect & (observed > mean + (7 if draw == draws else 12) * spread)).any())
-            if far or draw == _FEW_DRAWS:
-                return far
+    with closing(each(partial(_shuffled, data, order, sizes, seed), _FULL_DRAWS, "row order", most=32)) as shuffles:
+        for draw, measures in enumerate(shuffles, 1):
+            shuffled.append(measures)
+            suspect &= measures < observed * (1 - 1e-4)
+            if not suspect.any():
+                return False
+            if draw in (min(100, draws), draws) and draw < _FULL_DRAWS:
+                mean, spread = np.mean(shuffled, axis=0), np.maximum(np.std(shuffled, axis=0), 0.2)
+                far = bool((suspect & (observed > mean + (7 if draw == draws else 12) * spread)).any())
+                if far or draw == _FEW_DRAWS:
+                    return far
     # The ranks alone allow 2 false alarms in 3,000. The margin leaves room for a test's other checks.
     return bool((suspect & (observed > np.max(shuffled, axis=0) + 0.5 * np.std(shuffled, axis=0))).any())
 

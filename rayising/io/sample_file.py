@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from rayising.arrays import Array, Words
 from rayising.engine.run import each
-from rayising.errors import InputError
+from rayising.errors import InputError, without_secrets
 from rayising.io import stored
 from rayising.io.paths import File, blaming, replacing
 from rayising.io.tables import as_text
@@ -158,7 +158,9 @@ class SampleFile:
         return Block(planes[0], planes[1] if self.has_missing else None, len(samples))
 
     def __repr__(self) -> str:
-        return f"SampleFile({self._opener.file.name}: {self.n_samples:,} rows x {self.n_spins:,} spins)"
+        return (
+            f"SampleFile({without_secrets(self._opener.file.name)}: {self.n_samples:,} rows x {self.n_spins:,} spins)"
+        )
 
 
 def _touched(wanted: range, size: int) -> range:

@@ -1,5 +1,6 @@
 """How every kernel is compiled and cached."""
 
+import logging
 import re
 import zlib
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core import event
 from numba.core.codegen import get_host_cpu_features
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -19,6 +21,23 @@ _FEATURES = get_host_cpu_features() if numba.config.CPU_FEATURES is None else nu
 def cpu_has(feature: str) -> bool:
     """Whether the CPU that numba compiles for has an LLVM feature, such as "avx2"."""
     return f"+{feature}" in _FEATURES.split(",")
+
+
+class _FirstCompilation(event.Listener):  # type: ignore[misc]
+    """Says once what the wait is."""
+
+    said = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.said and started.data["dispatcher"].py_func.__module__.startswith("rayising."):
+            self.said = True
+            logging.getLogger("rayising").warning("rayising: compiling kernels for this CPU. Later runs reuse them.")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _FirstCompilation())
 
 
 @cache

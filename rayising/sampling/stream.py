@@ -2,16 +2,18 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from rayising.engine.run import each
 from rayising.errors import InputError
-from rayising.sampling.glauber import Sampler
 from rayising.values.labels import Labels
 from rayising.values.samples import Samples
 from rayising.values.source import ALIGNMENT, Block, Rows, Source
+
+if TYPE_CHECKING:  # Reading a file should not load the samplers' kernels.
+    from rayising.sampling.glauber import Sampler
 
 MAX_BYTES = 4 * 2**30
 """The most bits that are gathered in one process."""
@@ -23,7 +25,7 @@ _UNIT_BYTES = 2**22
 class Stream:
     """Rows `first` onwards of a sampler under one key. Without a length, a test's `epsilon=` sets one."""
 
-    sampler: Sampler
+    sampler: "Sampler"
     key: int
     labels: Labels
     length: int | None

@@ -209,7 +209,7 @@ class Scannable:
 
     def __init__(self, source: Source, counted: Tile | None = None) -> None:
         """`counted` is the source's `whole_tile`, if that is at hand."""
-        self.source = source = settled(source)
+        self.source = source = source if counted else settled(source)
         self.whole = counted or (whole_tile(source) if by_samples(source) else None)
         if self.whole is None:
             n_units = -(-source.n_spins // (8 * PANEL))

@@ -10,9 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from matplotlib.figure import Figure
 
+from rayising.errors import without_secrets
 from rayising.io.paths import File, locate, replacing
 from rayising.plots.figures import result_figure, study_figure
-from rayising.studies.runs import Run, without_secrets
+from rayising.studies.runs import Run
 
 _CURVES_A_FIGURE = 8
 _WITNESSES_SHOWN = 10

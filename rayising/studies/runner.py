@@ -2,8 +2,8 @@
 
 import importlib.metadata
 import platform
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
@@ -11,11 +11,11 @@ from typing import Any
 import rayising as ri
 from rayising.engine.actor import code_fingerprint, installed_code, library_versions
 from rayising.engine.journal import journaled
-from rayising.errors import ClusterError, InputError, MixingError
+from rayising.errors import ClusterError, InputError, MixingError, without_secrets
 from rayising.io.paths import PathLike, blaming, locate
 from rayising.studies.inputs import Inputs
 from rayising.studies.jobs import Data, Job, read_job
-from rayising.studies.runs import FORMAT, Run, RunFolder, without_secrets
+from rayising.studies.runs import FORMAT, Run, RunFolder
 from rayising.studies.steps import Step, Tables, plan
 from rayising.values.keys import resolve_seed
 from rayising.values.model import IsingModel
@@ -34,40 +34,28 @@ def run_job(
     moment: datetime | None = None,
 ) -> Run:
     """Run what is left of the job. `workers` is entered only if there is work; `say` gets each step's findings."""
-    with _discreet():
-        job = read_job(file := locate(path))
-        seed, tick = job.seed if seed is None else seed, job.tick(moment)
-        place = _place(job, output, tick)
-        folder, inputs = RunFolder(place), Inputs(job, file, tick)
-        wanted = _manifest(job, inputs, resolve_seed(seed), tick)
-        with blaming(file.name):  # A faulty job must not leave a manifest that its corrected form would clash with.
-            work = _Work(job, inputs, place, wanted["seed"])
-        manifest = folder.claim(wanted, any_seed=seed is None)
-        if folder.finished:
-            say(f"{folder.name} is already finished.")
-            return folder.read()
-        if manifest["seed"] != wanted["seed"]:
-            work = _Work(job, inputs, place, manifest["seed"])
-        try:
-            with workers:
-                work.run(folder, manifest, say)
-        except (InputError, MixingError) as error:
-            if manifest == wanted and not isinstance(error, ClusterError):
-                folder.release()
-            raise
-        say(f"Results are in {folder.name}")
+    job = read_job(file := locate(path))
+    seed, tick = job.seed if seed is None else seed, job.tick(moment)
+    place = _place(job, output, tick)
+    folder, inputs = RunFolder(place), Inputs(job, file, tick)
+    wanted = _manifest(job, inputs, resolve_seed(seed), tick)
+    with blaming(file.name):  # A faulty job must not leave a manifest that its corrected form would clash with.
+        work = _Work(job, inputs, place, wanted["seed"])
+    manifest = folder.claim(wanted, any_seed=seed is None)
+    if folder.finished:
+        say(f"{folder.name} is already finished.")
         return folder.read()
-
-
-@contextmanager
-def _discreet() -> Iterator[None]:
-    """Keep the keys in URIs out of error messages."""
+    if manifest["seed"] != wanted["seed"]:
+        work = _Work(job, inputs, place, manifest["seed"])
     try:
-        yield
-    except (InputError, MixingError, OSError) as error:
-        if (public := without_secrets(str(error))) == str(error):
-            raise
-        raise type(error)(public) from None
+        with workers:
+            work.run(folder, manifest, say)
+    except (InputError, MixingError) as error:
+        if manifest == wanted and not isinstance(error, ClusterError):
+            folder.release()
+        raise
+    say(f"Results are in {folder.name}")
+    return folder.read()
 
 
 def _join(place: str, name: str) -> str:

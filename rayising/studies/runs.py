@@ -6,7 +6,6 @@ manifest.json says what runs. Parts lie under the hash of their manifest, so two
 
 import hashlib
 import json
-import re
 import time
 from dataclasses import dataclass
 from typing import Any
@@ -15,7 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from rayising.engine.storage import Folder
-from rayising.errors import InputError, some
+from rayising.errors import InputError, some, without_secrets
 from rayising.io.paths import PathLike, blaming, locate
 
 FORMAT = 1
@@ -31,12 +30,6 @@ _EMPTY = {
 }
 _SETTLE_SECONDS = 2.0
 _WHAT = {"job": "another job", "tick": "another tick", "inputs": "other inputs", "seed": "another seed"}
-
-
-def without_secrets(text: str) -> str:
-    """The text with no user, password or query in its URIs."""
-    text = re.sub(r"(?<=://)[^\s'\"]*@", "", text)
-    return re.sub(r"(://[^\s'\"?]*)\?[^\s'\"]*[^\s'\":.,]", r"\1", text)
 
 
 @dataclass(frozen=True, repr=False)

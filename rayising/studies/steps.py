@@ -14,11 +14,10 @@ import pyarrow as pa
 from pydantic import ValidationError
 
 import rayising as ri
-from rayising.errors import InputError
+from rayising.errors import InputError, without_secrets
 from rayising.io.paths import blaming
 from rayising.studies import jobs, power
 from rayising.studies.inputs import Inputs, check_call
-from rayising.studies.runs import without_secrets
 from rayising.values.keys import derive
 from rayising.values.model import IsingModel
 from rayising.values.result import Result

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from rayising.arrays import Array, Integers
 from rayising.errors import InputError, some
+from rayising.values.columns import number_column, text_column
 
 Labels: TypeAlias = range | tuple[int, ...] | tuple[str, ...]
 
@@ -31,8 +32,17 @@ def check_labels(labels: Iterable[object] | None, n_spins: int) -> Labels:
 
 def label_column(labels: Labels, spins: Array) -> pa.Array:
     """The labels of these spins as an Arrow array; a negative index gives null."""
-    index = pa.array(spins.astype(np.int64, copy=False), mask=spins < 0)
-    return index if isinstance(labels, range) else pa.array(labels).take(index)
+    index, null = spins.astype(np.int64, copy=False), spins < 0
+    if isinstance(labels, range):
+        return number_column(index, null)
+    if len(spins) > len(labels):
+        return label_column(labels, np.arange(len(labels))).take(number_column(index, null))
+    chosen = [labels[u] for u in index.tolist()]
+    return (
+        text_column(map(str, chosen), null)
+        if isinstance(labels[0], str)
+        else number_column(np.array(chosen, np.int64), null)
+    )
 
 
 def positions(labels: Labels, wanted: Iterable[object]) -> Integers:

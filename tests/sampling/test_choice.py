@@ -75,7 +75,7 @@ def test_a_refusal_names_the_cause_and_the_way_out(options, cause):
 @pytest.mark.parametrize(
     ("model", "options", "message"),
     [
-        (np.zeros((2, 2)), {}, "must be an IsingModel"),
+        (np.zeros((2, 2)), {}, "Expected an IsingModel"),
         (GLASS, {"n_samples": 0}, "n_samples"),
         (GLASS, {"n_samples": 10**12}, "GiB"),
         (GLASS, {"method": "gibbs"}, "method must be one of"),
