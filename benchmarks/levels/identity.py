@@ -57,5 +57,6 @@ CELLS = [
         Cell(f"identity from a hub: {name}", from_a_hub, MODELS[name][0], MODELS[name][1], {"model": MODELS[name][0]})
         for name in ("strong fields 12 x 200", "cold ferromagnet 16 x 200")
     ),
+    *(fitted(method, "hot chain 6 x 60", ri.models.chain(6, 0.05), 60) for method in ("resampling", "one-pass")),
     Cell("identity auto: sorted rows", ri.identity_test, partial(sorted_rows, small), 200, {"model": small}),
 ]

@@ -47,6 +47,47 @@ def drifting(n, size, k, *, seed, rows=None, waves=0):
     return ri.Samples.from_numpy(rng.random((k, n)) < 0.5 + size * shape, rows=rows)
 
 
+def both_codings(n, count, k, *, seed):
+    """Rare ones in half the columns, and rare zeros in the others."""
+    rng, bits = np.random.default_rng(seed), np.zeros((n, -(-k // 64)), np.uint64)
+    rows = rng.integers(k, size=(n, count)).astype(np.uint64)
+    np.bitwise_or.at(bits, (np.arange(n)[:, None], rows // 64), np.uint64(1) << rows % 64)
+    bits[::2] = ~bits[::2]
+    return ri.Samples(bits, k, rows="independent")
+
+
+def few_together(n, k, *, seed):
+    """Each row answers one item, except that the first two items go together."""
+    rng = np.random.default_rng(seed)
+    asked = rng.integers(1, n, (k, 1)) == np.maximum(np.arange(n), 1)
+    return ri.Samples.from_numpy(np.where(asked, rng.random((k, n)) < 0.5, np.nan), rows="independent")
+
+
+def with_gaps(series, gaps):
+    return ri.Samples.from_numpy(np.where(gaps, np.nan, series.to_numpy()), rows=series.rows)
+
+
+def shared_gaps(share, k, *, seed, rows=None):
+    return with_gaps(
+        autoregressive(8, 0.9, k, seed=seed, rows=rows), np.random.default_rng([seed, 1]).random((k, 1)) < share
+    )
+
+
+def bursts(k, *, seed, rows=None):
+    return with_gaps(autoregressive(8, 0.9, k, seed=seed, rows=rows), np.arange(k)[:, None] % 25 >= 5)
+
+
+def half_rate(k, *, seed, rows=None):
+    return with_gaps(autoregressive(8, 0.9, k, seed=seed, rows=rows), np.outer(np.arange(k) % 2, np.arange(8) == 0))
+
+
+def few_slow(n, n_slow, k, *, seed, rows=None):
+    slow = autoregressive(n_slow, 0.95, k, seed=seed).to_numpy() > 0
+    return ri.Samples.from_numpy(
+        np.hstack([slow, np.random.default_rng([seed, 1]).random((k, n - n_slow)) < 0.5]), rows=rows
+    )
+
+
 def allele_like(n):
     return np.geomspace(0.005, 0.5, n)
 
@@ -69,6 +110,10 @@ WIDE = {
     "balanced 1100 x 200": (partial(columns, np.full(1100, 0.5)), 200),
     "25% missing 500 x 64": (partial(columns, np.linspace(0.05, 0.5, 500), missing=0.25), 64),
     "50% missing, rare 200 x 1000": (partial(columns, allele_like(200), missing=0.5), 1000),
+    "both codings 40 x 20000": (partial(both_codings, 40, 2), 20_000),
+    "both codings 40 x 400000": (partial(both_codings, 40, 8), 400_000),
+    "both codings 200 x 10000": (partial(both_codings, 200, 1), 10_000),
+    "one pair observed together 32 x 3000": (partial(few_together, 32), 3000),
     "stream 8 x 100000": (ri.models.empty(8, np.linspace(-2, 1, 8)), 100_000),
 }
 ORDERED = {
@@ -76,6 +121,11 @@ ORDERED = {
     "AR(0.9)": partial(autoregressive, 8, 0.9),
     "AR(0.9), sparse": partial(autoregressive, 8, 0.9, cut=1.8),
     "AR(0.998)": partial(autoregressive, 8, 0.998),
+    "AR(0.9), 75% shared gaps": partial(shared_gaps, 0.75),
+    "AR(0.9), seen in bursts": bursts,
+    "AR(0.9), a half-rate channel": half_rate,
+    "two slow among 40": partial(few_slow, 40, 2),
+    "two very slow": partial(autoregressive, 2, 0.99999),
     "weak waves": partial(drifting, 8, 0.1, waves=3),
     "weak trends": partial(drifting, 8, 0.1),
     "trends": partial(drifting, 8, 0.4),
@@ -87,6 +137,13 @@ CELLS = [
         Cell(f"independence {method}: {name}", test, null, k, {"method": method})
         for method, shapes in (("resampling", SHAPES), ("one-pass", SHAPES | WIDE))
         for name, (null, k) in shapes.items()
+    ),
+    Cell(
+        "independence auto, time-series: AR(0.9) 100 x 200",
+        test,
+        partial(autoregressive, 100, 0.9, rows="time-series"),
+        200,
+        may_refuse=True,
     ),
     Cell("independence auto: 3 strata", test, partial(stratified, 10, 3), 300),
     Cell("independence auto: 40 strata", test, partial(stratified, 6, 40), 200),

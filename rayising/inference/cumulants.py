@@ -36,10 +36,6 @@ class Shape(NamedTuple):
         freedom = 8 / self.skewness**2
         return float(chdtrc(freedom, max(0.0, freedom + z * math.sqrt(2 * freedom))))
 
-    def two_sided(self, value: float) -> float:
-        side = self if value >= 0 else Shape(self.variance, -self.skewness)
-        return min(1.0, 2 * side.tail(abs(value)))
-
 
 def _shape(second: float, third: float) -> Shape:
     return Shape(second, third / second**1.5 if second > 1e-12 else 0.0)
@@ -66,11 +62,14 @@ def squares_shape(rates: Floats, weights: Floats, k: int) -> Shape:
     return _shape(variance * float(k) ** 2, (alone + triangles) * float(k) ** 3)
 
 
-def sum_shape(rates: Floats, k: int) -> Shape:
-    """Of the sum of (overlap - its mean)."""
+def sum_shape(rates: Floats, k: int, sign: float) -> Shape:
+    """Of `sign` times the sum of (overlap - its mean), with every pair leaning the way of that tail.
+
+    Rare ones and rare zeros lean opposite ways. Left to cancel, they would pass a few coincidences off as normal.
+    """
     spread = k * rates * (1 - rates)
-    lean = spread * (1 - 2 * rates)
-    third = _pairs(lean, lean) * k / ((k - 1) * (k - 2)) + 6 * _triples(spread) / (k - 1) ** 2
+    lean = spread * abs(1 - 2 * rates)
+    third = _pairs(lean, lean) * k / ((k - 1) * (k - 2)) + sign * 6 * _triples(spread) / (k - 1) ** 2
     return _shape(_pairs(spread, spread) / (k - 1), third)
 
 

@@ -1,5 +1,6 @@
 """The default independence test: the largest pair, the sum of squares, the plain sum and the top eigenvalue."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -39,13 +40,18 @@ def one_pass_test(source: Source) -> Evidence:
     if k < 6:
         return strongest
     rates = np.clip(ones / total, 1 / k, 1 - 1 / k)
-    squares, plain = squares_shape(rates, data.margins.weights[live], k), sum_shape(rates, k)
+    squares = squares_shape(rates, data.margins.weights[live], k)
+    plain = sum_shape(rates, k, math.copysign(1, sums.deviations))
     if source.has_missing:
-        squares, plain = Shape(sums.square_variance, squares.skewness), Shape(sums.variance, plain.skewness)
+        # Where gaps leave fewer pairs than there would be, their sum is more skewed.
+        fewer = math.sqrt(max(1.0, squares.variance / max(sums.square_variance, 1e-12)))
+        squares = Shape(sums.square_variance, squares.skewness * fewer)
+        plain = Shape(sums.variance, plain.skewness * fewer)
     components = [
         *strongest.components,
         Component("squares", sums.squares, squares.tail(sums.squares)),
-        Component("sum", sums.deviations, plain.two_sided(sums.deviations)),
+        # Overlaps are whole numbers, hence the half.
+        Component("sum", sums.deviations, min(1.0, 2 * plain.tail(abs(sums.deviations) - 0.5))),
     ]
     grounds = {name: getattr(strongest, name) for name in ("witnesses", "effect", "effect_name")}
     return bonferroni(components, calibration="approximate", **grounds)

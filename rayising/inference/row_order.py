@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 from rayising.errors import Refusal
 from rayising.inference.evidence import Evidence
-from rayising.inference.serial import is_sorted, seam, serially_dependent
+from rayising.inference.rotation import seam
+from rayising.inference.serial import is_sorted, serially_dependent
 from rayising.inference.shuffled import MAX_SPINS
 from rayising.sampling.stream import gather
 from rayising.values.source import Source

@@ -11,6 +11,7 @@ from rayising.errors import InputError
 from rayising.inference.bennett import bennett
 from rayising.inference.evidence import MAX_WITNESSES, Evidence, Witnesses
 from rayising.inference.resampling import Resampled, resample
+from rayising.inference.rotation import rotation_shortfall
 from rayising.kernels import shuffles
 from rayising.kernels.packing import take_samples
 from rayising.sampling.stream import gather
@@ -20,6 +21,8 @@ from rayising.values.samples import Samples
 from rayising.values.source import Source
 
 STATISTICS = ("max", "squares", "sum", "eigenvalue")
+_DEGREES = np.array([1, 1, 0.5, 0.5])
+"""How each statistic grows with the pairs' variance."""
 MAX_SPINS = 4096
 EFFECT = "root mean square correlation beyond chance"
 
@@ -75,13 +78,15 @@ def shuffled_test(source: Source, *, seed: int, draws: int, max_only: bool = Fal
         )
     names = STATISTICS[:1] if max_only else STATISTICS
     copies = Shuffles.of(gather(source), len(names), seed)
-    found = resample(names, copies(range(-1, 0))[0], copies, draws=draws, nanoseconds=copy_nanoseconds(source))
-    witnesses, effect = _blame(copies, found)
+    shortfall = rotation_shortfall(source) if copies.shift else 1.0
+    observed = copies(range(-1, 0))[0] / shortfall ** _DEGREES[: len(names)]
+    found = resample(names, observed, copies, draws=draws, nanoseconds=copy_nanoseconds(source))
+    witnesses, effect = _blame(copies, found, shortfall)
     calibration = "approximate" if copies.shift else "exact"
     return found.evidence(witnesses=witnesses, effect=effect, effect_name=EFFECT, calibration=calibration)
 
 
-def _blame(copies: Shuffles, found: Resampled) -> tuple[Witnesses, float]:
+def _blame(copies: Shuffles, found: Resampled, shortfall: float) -> tuple[Witnesses, float]:
     """The strongest pairs, with correlations pooled over strata and p-values adjusted by the copies' maxima."""
     bits, observed, starts, sizes = copies.stacked
     pairs = np.empty((2, len(bits), len(bits)))
@@ -95,5 +100,5 @@ def _blame(copies: Shuffles, found: Resampled) -> tuple[Witnesses, float]:
     weights = (copies.roots[u] * copies.roots[v]) ** 2
     excess = (weights @ (correlation**2 - 1 / freedom)) / weights.sum() if len(u) else 0.0
     top = np.argsort(-score, kind="stable")[:MAX_WITNESSES]
-    witnesses = Witnesses(u[top], v[top], correlation[top], found.tail("max", score[top]))
+    witnesses = Witnesses(u[top], v[top], correlation[top], found.tail("max", score[top] / shortfall))
     return witnesses.notable(), math.sqrt(max(excess, 0.0))

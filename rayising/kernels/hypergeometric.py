@@ -58,7 +58,7 @@ def familywise(levels: Floats, margins: Integers, repeats: Integers, k: int, bud
                 both, tail = a, 0.0
                 term = math.exp(log_pmf(both, a, b, k))
                 for at, level in enumerate(levels):
-                    while both > 0 and 2 * (tail + term) <= level * (1 + 1e-7):
+                    while both > 0 and 2 * (tail + term) <= level * (1 + 1e-7 + 1e-13 * k):
                         both, tail = both - 1, tail + term
                         term = math.exp(log_pmf(both, a, b, k))
                     totals[at] += n_pairs * tail

@@ -69,6 +69,23 @@ def _rotate(out: Words, source: Words, size: int, shift: int) -> None:
         out[word] = (_window(source, 64 * word + shift) | _window(source, 64 * word + shift - size)) & _mask(size, word)
 
 
+@kernel
+def _rotate_observed(out: Words, source: Words, observed: Words, shift: int, cells: Array) -> None:
+    """Rotate the values past the gaps, which stay: pairs then share as many rows as they do in the data."""
+    count = 0
+    for word in range(len(out)):
+        left = observed[word]
+        while left:
+            cells[count] = source[word] & left & ~(left - _ONE) != 0
+            left, count = left & (left - _ONE), count + 1
+    for word in range(len(out)):
+        left, value = observed[word], np.uint64(0)
+        while left:
+            value |= (left & ~(left - _ONE)) * np.uint64(cells[shift])
+            left, shift = left & (left - _ONE), shift + 1 if shift + 1 < count else 0
+        out[word] = value
+
+
 @compiled(fastmath=_REORDERED)
 def _add_complete(both: Array, ones: Integers, size: int, deviation: Floats, variance: Floats) -> None:
     rate = ones / size
@@ -151,11 +168,12 @@ def shuffled_statistics(
 ) -> None:
     """Fill `out` (copies, 4) for the copies numbered from `first`; copy -1 is the data themselves.
 
-    Within each stratum a column's observed cells are permuted, or with `shift` the column is rotated.
+    Within each stratum a column's observed cells are permuted, or with `shift` rotated.
     """
     n_spins, missing = len(bits), len(observed) > 0
     copy, seen, full = bits.copy(), observed.copy(), np.empty(bits.shape[1], np.uint64)
     pairs, matrix = np.empty((2, n_spins, n_spins)), np.zeros((n_spins, (n_spins + 15) & -16), np.float32)
+    cells = np.empty(64 * bits.shape[1] * missing, np.bool_)
     for row in range(len(out)):
         state = generator(key, first + row)
         for stratum in range(len(sizes) if first + row >= 0 else 0):
@@ -165,11 +183,10 @@ def shuffled_statistics(
             ones = count_ones(bits[:, words])
             n_allowed = count_ones(observed[:, words])
             for u in range(n_spins):
-                if shift:
-                    offset = below(state, size)
-                    _rotate(copy[u][words], bits[u][words], size, offset)
-                    if missing:
-                        _rotate(seen[u][words], observed[u][words], size, offset)
+                if shift and missing:
+                    _rotate_observed(copy[u][words], bits[u][words], seen[u][words], below(state, n_allowed[u]), cells)
+                elif shift:
+                    _rotate(copy[u][words], bits[u][words], size, below(state, size))
                 elif missing:
                     scatter(copy[u][words], seen[u][words], size, n_allowed[u], ones[u], state)
                 else:

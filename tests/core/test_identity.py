@@ -4,6 +4,7 @@ import pytest
 import rayising as ri
 from benchmarks import levels
 from benchmarks.levels import identity as nulls
+from benchmarks.levels.independence import few_slow
 from rayising.inference.identity.residuals import Conditionals, Partners
 from rayising.inference.identity.swaps import swap_test
 from tests.oracles import frequency_pvalue
@@ -73,6 +74,19 @@ def test_an_extra_edge_is_named_with_its_size(method):
         "v": 10,
         "effect": pytest.approx(-0.2, abs=0.06),
     }
+
+
+@ROUTES
+def test_weak_dependence_off_the_edges_is_seen(method):
+    rng = np.random.default_rng(0)
+    hidden = np.outer(rng.choice([-1, 1], 200), rng.choice([-1, 1], 300))
+    cells = rng.random(hidden.shape) < 0.5 + 0.1 * hidden
+    assert ri.identity_test(cells, M.empty(300), method=method, seed=0).pvalue < 0.01
+
+
+def test_one_slow_spin_among_many_is_refused():
+    with pytest.raises(ri.Refusal, match="independent rows"):
+        ri.identity_test(few_slow(100, 1, 1000, seed=0), M.empty(100), seed=0)
 
 
 def test_an_extra_edge_survives_the_screen_among_many_spins():

@@ -11,13 +11,24 @@ from benchmarks import levels
 from benchmarks.levels import independence as nulls
 from rayising.inference import cumulants
 from rayising.inference.resampling import resample
-from rayising.inference.serial import serially_dependent
+from rayising.inference.serial import is_sorted, serially_dependent
 from rayising.inference.shuffled import Shuffles
 from rayising.kernels import shuffles
 from rayising.kernels.packing import unpack
 
 M = ri.models
-QUICK = ("1% columns", "n >> k", "n = 2", "sorted rows", "25% missing 20", "3 strata")
+QUICK = (
+    "1% columns",
+    "n >> k",
+    "n = 2",
+    "sorted rows",
+    "25% missing 20",
+    "3 strata",
+    "both codings 40 x 20000",
+    "half-rate",
+    "two slow",
+    "shared gaps",
+)
 
 
 @pytest.mark.parametrize("cell", [cell for cell in nulls.CELLS if any(name in cell.name for name in QUICK)], ids=str)
@@ -65,7 +76,8 @@ def test_cumulants_match_enumeration():
     gaps, spread = (x[:, u] * x[:, v]).sum(axis=2), ones * (k - ones) / k
     squares = (weights[u] * weights[v] * k * (gaps**2 / (spread[u] * spread[v]) - 1 / (k - 1))).sum(axis=1)
     assert cumulants.squares_shape(ones / k, weights, k) == pytest.approx((squares.var(), stats.skew(squares)))
-    assert cumulants.sum_shape(ones / k, k) == pytest.approx((gaps.sum(axis=1).var(), stats.skew(gaps.sum(axis=1))))
+    total = (gaps * np.sign(k - 2 * ones[u]) * np.sign(k - 2 * ones[v])).sum(axis=1)  # all rare values made ones
+    assert cumulants.sum_shape(ones / k, k, 1) == pytest.approx((total.var(), stats.skew(total)))
 
 
 def test_the_statistics_match_numpy():
@@ -129,6 +141,21 @@ def test_ordered_rows_stop_with_both_readings():
     for rows in ("unknown", "time-series"):
         with pytest.raises(ri.Refusal, match="needs independent rows"):
             ri.independence_test(series.replace(rows=rows), method="learn-then-test", seed=0)
+
+
+def test_only_a_table_that_starts_over_counts_as_sorted():
+    table = nulls.columns(np.full(4, 0.5), 300, seed=0, missing=0.2).to_numpy()
+    for keys in (table.T, -table.T[::-1], table.T % 3):
+        assert is_sorted(ri.Samples.from_numpy(np.where(table, table, np.nan)[np.lexsort(keys)]))
+    assert not is_sorted(ri.Samples.from_numpy(np.arange(100)[:, None] > [30, 70]))
+    assert not is_sorted(nulls.half_rate(1000, seed=0))
+
+
+def test_rotation_past_gaps_equals_numpy():
+    x = nulls.columns([0.5], 150, seed=0, missing=0.3)
+    values, out = x.to_numpy()[:, 0], np.empty_like(x.bits)
+    shuffles._rotate_observed(out[0], x.bits[0], x.observed[0], 17, np.empty(192, bool))
+    np.testing.assert_array_equal(unpack(out, 150)[values != 0, 0], np.roll(values[values != 0] > 0, -17))
 
 
 def test_dependent_series_are_found():

@@ -6,7 +6,7 @@ from rayising.inference.evidence import Component, Evidence, bonferroni
 from rayising.inference.identity.copies import MAX_SPINS, copied_test, copy_nanoseconds
 from rayising.inference.identity.residuals import Conditionals, fit_factor
 from rayising.inference.identity.strongest import strongest_scores
-from rayising.inference.identity.swaps import swap_test
+from rayising.inference.identity.swaps import all_pairs_test, swap_test
 from rayising.sampling.choose import trusted_sampler
 from rayising.sampling.stream import Stream, gather
 from rayising.values.keys import derive
@@ -45,6 +45,7 @@ def combined_test(
         swaps = [
             swap_test(name, data, other, model, seed, draws, not fit_temperature) for name, other in partners.items()
         ]
+        swaps.append(all_pairs_test(data, moved, seed, draws))
         strongest = Component("max score", surprise, float(witnesses.pvalue.min()))
         evidence = _with_swaps(strongest, [swap.evidence() for swap in swaps], grounds)
     if sampler is None:

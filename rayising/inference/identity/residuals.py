@@ -110,15 +110,16 @@ def newton_step(factor: float, scores: Scores) -> float:
 def fit_factor(conditionals: Conditionals, data: Samples) -> tuple[float, float]:
     """The inverse temperature of greatest pseudo-likelihood, and a rough standard error."""
     factor, nobody = 0.0, Partners.none(data.n_spins)
+    scores = conditionals.scores(data, nobody, factor)
+    if not (hottest := scores.curvature):
+        raise InputError("The model's local fields are all zero on these rows, so no temperature can be fitted.")
     for _ in range(_NEWTON_STEPS):
-        scores = conditionals.scores(data, nobody, factor)
-        if not (scores.curvature or factor):
-            raise InputError("The model's local fields are all zero on these rows, so no temperature can be fitted.")
         factor, before = newton_step(factor, scores), factor
-        if abs(factor - before) <= 1e-4 * factor:
+        if abs(factor - before) <= max(1e-4 * factor, 1e-3 / math.sqrt(hottest)):
             # Each coupling enters the conditional laws of two spins, whose scores are nearly the same.
             return factor, math.sqrt(2 / scores.curvature)
-        if scores.curvature * factor**2 < 1e-3 < before / factor:
+        scores = conditionals.scores(data, nobody, factor)
+        if scores.curvature < min(1e-3 / factor**2, 0.01 * hottest):
             break
     raise Refusal(
         "No spin in any row goes against its local field, so the fitted temperature is zero and nothing is left to "

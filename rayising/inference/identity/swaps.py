@@ -5,12 +5,14 @@ swapping them in a random set of rows gives exact copies of any statistic of the
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from rayising.arrays import Array, Floats, Words
 from rayising.inference.resampling import Resampled, resample
 from rayising.kernels.counts import count_ones
+from rayising.kernels.packing import pack, take_samples, unpack
 from rayising.scan.tiles import overlaps
 from rayising.values.keys import derive, numpy_generator
 from rayising.values.model import IsingModel
@@ -19,6 +21,7 @@ from rayising.values.samples import Samples
 _NAMES = {"local": ("fields", "edge scores", "local energy"), "global": ("means", "edge moments", "energy")}
 _CHUNK_WORDS = 256
 _CHUNK_FEATURES = 2048
+_GRAM_ROWS = 2048
 
 
 @dataclass(frozen=True)
@@ -74,3 +77,37 @@ def swap_test(
     swaps = _Swaps(data.bits, data.bits ^ partners.bits, (u, v), weights, len(names), derive(seed, f"{kind} swaps"))
     # Copies are counted side by side in vector lanes, so a full batch costs little more than one.
     return resample(names, swaps(range(-1, 0))[0], swaps, draws=draws, nanoseconds=0)
+
+
+def all_pairs_test(data: Samples, partners: Samples, seed: int, draws: int) -> Resampled:
+    """The sum over all pairs of spins of their moment's squared change, which sees weak dependence off the edges.
+
+    It equals a quadratic form in the rows' swap signs, over squared products of rows. That costs the square of
+    the rows, so it takes a random _GRAM_ROWS of them at most.
+    """
+    size = min(data.n_samples, _GRAM_ROWS, 32 * data.n_spins)
+    rows = np.sort(numpy_generator(seed, "all pairs").choice(data.n_samples, size, replace=False))
+    x, y = (_by_row(samples.bits, rows) for samples in (data, partners))
+
+    def squared_products(left: Words, right: Words) -> Floats:
+        unequal = count_ones(left)[:, None] + count_ones(right) - 2.0 * overlaps(left, right)
+        return np.asarray((data.n_spins - 2 * unequal) ** 2)
+
+    mixed = squared_products(x, y)
+    form = squared_products(x, x) + squared_products(y, y) - mixed - mixed.T
+    np.fill_diagonal(form, 0.0)
+    copies = partial(_signed_forms, form, derive(seed, "all pairs swaps"))
+    return resample(["all pairs"], np.array([form.sum() / size**2]), copies, draws=draws, nanoseconds=0)
+
+
+def _by_row(bits: Words, rows: Array) -> Words:
+    """These samples, with one array row for each and the spins as its bits."""
+    panels = (
+        take_samples(bits[start : start + _CHUNK_FEATURES], rows) for start in range(0, len(bits), _CHUNK_FEATURES)
+    )
+    return np.hstack([pack(unpack(panel, len(rows)).T.view(bool)) for panel in panels])
+
+
+def _signed_forms(form: Floats, key: int, copies: range) -> Floats:
+    signs = numpy_generator(key, "signs", copies.start).choice([-1.0, 1.0], (len(copies), len(form)))
+    return np.asarray(((signs @ form) * signs).sum(axis=1, keepdims=True) / len(form) ** 2)
