@@ -30,7 +30,7 @@ from benchmarks.harness import Targets, best_seconds
 from rayising.cli.main import rayising
 
 SIZES = {"small": (13, 433), "usual": (301, 5003), "large": (3011, 50_021)}
-FIT_SIZES = {"small": (7, 433), "usual": (11, 5003), "large": (13, 50_021)}
+FIT_SIZES = {"small": (7, 433), "usual": (11, 5003), "large": (12, 50_021)}
 L1_SIZES = {"small": (13, 433), "usual": (61, 5003), "large": (193, 15_823)}
 COMMAND = [str(Path(sys.executable).with_name("rayising"))]
 CAPS = {"max_coupling": 0.6, "max_degree": 40}
@@ -129,7 +129,8 @@ FEATURES = {
 
 def command(arguments):
     """A command's seconds and peak megabytes. A small parent measures it, as a child inherits its parent's peak."""
-    meter = "import os, subprocess, sys; _, status, use = os.wait4(subprocess.Popen(sys.argv[1:], stdout=-3).pid, 0)"
+    meter = "import os, subprocess as s, sys; child = s.Popen(sys.argv[1:], stdout=s.DEVNULL, stderr=s.DEVNULL)"
+    meter += "; _, status, use = os.wait4(child.pid, 0)"
     start = time.perf_counter()
     kilobytes = subprocess.check_output(
         [sys.executable, "-S", "-c", f"{meter}; print(use.ru_maxrss); sys.exit(status > 0)", *arguments]

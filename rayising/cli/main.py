@@ -1,5 +1,6 @@
 """The `rayising` command. Its modules import only click up front, so that `--help` is instant."""
 
+import atexit
 import gc
 import os
 import sys
@@ -34,6 +35,7 @@ for module in (sample, correlations, fitting, plan, run, report, distribution_te
 
 def main() -> None:
     gc.set_threshold(200_000)  # Importing numba makes many objects and no garbage.
+    atexit.register(gc.freeze)  # Nor is there any to look for on the way out.
     try:
         sys.exit(rayising(standalone_mode=False))
     except click.ClickException as error:

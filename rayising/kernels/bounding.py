@@ -8,6 +8,7 @@ the same random number, and float addition is monotone, so rounding never breaks
 import numpy as np
 
 from rayising.arrays import Array, Words
+from rayising.kernels.glauber import fetch_ahead
 from rayising.kernels.jit import kernel, typed
 from rayising.kernels.noise import LANES, logistic
 from rayising.kernels.rng import STREAMS, Generator, generator, random_word, reseed
@@ -29,6 +30,7 @@ def _sweep(
 ) -> None:
     source = Generator(state)
     with code.loop(0, n) as u:
+        fetch_ahead(code, starts, neighbours, bounds, n, u, 2)
         totals = [Variable(fields.load(F32, u).spread(LANES)) for _ in range(2 * _PARTS)]
         with code.loop(starts.load(I64, u), starts.load(I64, u + 1)) as edge:
             v, weight = neighbours.load(I32, edge).convert("zext", I64), weights.load(F32, edge)

@@ -35,30 +35,16 @@ def _clamped_rows(bits: Memory, first: Value, n_rows: Value, count: int) -> list
 
 @vectorised
 def _across(code: Code, rows: Memory, first: Value, stop: Value, strip: Memory, words: Value, out: Memory) -> None:
-    """3 rows by 4 vectors at a time. Two words share a popcount: a running parity turns them into one carry."""
-    kind, n_rows, n_vectors = vector(I32, _LANES), 3, 4
-    with code.loop(first, stop, n_rows) as u, code.loop(0, WIDTH, n_vectors * _LANES) as v:
-        sources = _clamped_rows(rows, u, stop, n_rows)
-        cells = [(i, j, code.zero(kind), code.zero(kind)) for j in range(n_vectors) for i in range(n_rows)]
-        with code.loop(0, words * 2, 2) as half:
-            for i, j, parity, carries in cells:
-                one, two = (
-                    strip.load(kind, (half + step) * WIDTH + v + j * _LANES) & sources[i].load(I32, half + step)
-                    for step in range(2)
-                )
-                before = parity.value
-                between = before ^ one
-                parity.value = between ^ two
-                carries.value += _carry(before, between, parity.value).popcount()
-        for i, j, parity, carries in cells:
-            out.store(carries.value + carries.value + parity.value.popcount(), (u - first + i) * WIDTH + v + j * _LANES)
-
-
-def _carry(before: Value, between: Value, after: Value) -> Value:
-    """The bits in which a running parity fell from 1 to 0."""
-    if _WIDE:
-        return before.call("x86.avx512.pternlog.d.512", between, after, before.code.constant(I32, 0x74))
-    return (before & ~between) | (between & ~after)
+    """4 rows by 4 vectors at a time, which keeps every sum in a register."""
+    kind = vector(I32, _LANES)
+    with code.loop(first, stop, 4) as u, code.loop(0, WIDTH, 4 * _LANES) as v:
+        sources = _clamped_rows(rows, u, stop, 4)
+        cells = [(i, j * _LANES, code.zero(kind)) for i in range(4) for j in range(4)]
+        with code.loop(0, words * 2) as half:
+            for i, j, total in cells:
+                total.value += (strip.load(kind, half * WIDTH + v + j) & sources[i].load(I32, half)).popcount()
+        for i, j, total in cells:
+            out.store(total.value, (u - first + i) * WIDTH + v + j)
 
 
 @vectorised
@@ -163,7 +149,7 @@ def _aligned(size: int) -> Words:
 def workspace(words: int) -> tuple[Words, Array]:
     """Room for a strip of that depth, and for one block's counts (HEIGHT, WIDTH)."""
     size = words * WIDTH + (words + 1) * (2 * WIDTH + HEIGHT) + HEIGHT * WIDTH // 4 if _BY_TABLE else words * WIDTH
-    return _aligned(size), _aligned((HEIGHT + 2) * WIDTH // 2).view(np.int32).reshape(HEIGHT + 2, WIDTH)
+    return _aligned(size), _aligned(HEIGHT * WIDTH // 2).view(np.int32).reshape(HEIGHT, WIDTH)
 
 
 @compiled(types.void(BITS, types.int64, types.uint64[::1]))

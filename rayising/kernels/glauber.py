@@ -19,6 +19,7 @@ PARTS = 64 // LANES
 MASKS = -(np.arange(256, dtype=np.int32)[:, None] >> np.arange(8, dtype=np.int32) & 1)
 # 2**f on [-1/2, 1/2], highest power first; the relative error is under 2e-7 with rounding.
 _EXP2 = (0.000154614, 0.001340043, 0.009618057, 0.05550327, 0.2402265, 0.6931472, 1.0)
+_CACHED_SPINS, _AHEAD = 2**16, 12
 _ROUND = 1.5 * 2**23
 
 
@@ -65,6 +66,14 @@ def add_where(total: Value, weight: Value, spins: Memory, part: Value, masks: Me
     return total + (mask & total.like(weight).view(mask.kind)).view(total.kind)
 
 
+def fetch_ahead(code: Code, starts: Memory, neighbours: Memory, spins: Memory, n: Value, u: Value, words: int) -> None:
+    """In a graph too large for the cache, ask for the neighbours of a spin whose turn is coming."""
+    ahead = u + _AHEAD
+    worthwhile = (n.like(_CACHED_SPINS) < n) & (ahead < n)
+    with code.when(worthwhile), code.loop(starts.load(I64, ahead), starts.load(I64, ahead + 1)) as edge:
+        spins.prefetch(I64, neighbours.load(I32, edge).convert("zext", I64) * words)
+
+
 @vectorised
 def _sweep(
     code: Code,
@@ -82,6 +91,7 @@ def _sweep(
     source = Generator(state)
     with code.loop(0, n_spins) as visit:
         u = first + visit * step
+        fetch_ahead(code, starts, neighbours, spins, n_spins, u, 1)
         totals = [Variable(fields.load(F32, u).spread(LANES)) for _ in range(PARTS)]
         with code.loop(starts.load(I64, u), starts.load(I64, u + 1)) as edge:
             v, weight = neighbours.load(I32, edge).convert("zext", I64), weights.load(F32, edge)

@@ -135,6 +135,12 @@ class Memory:
     def store(self, value: Value, offset: Value | int = 0) -> None:
         self.code.builder.store(value.ir, self._address(value.kind, offset), align=1)
 
+    def prefetch(self, kind: Any, offset: Value) -> None:
+        builder, pointer = self.code.builder, I8.as_pointer()
+        signature = ir.FunctionType(ir.VoidType(), [pointer, I32, I32, I32])
+        function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+        builder.call(function, [builder.bitcast(self._address(kind, offset), pointer), I32(0), I32(3), I32(1)])
+
     def add(self, value: Value, offset: Value | int = 0) -> None:
         self.store(self.load(value.kind, offset) + value, offset)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
-import scipy.sparse as sp
+import scipy  # It loads scipy.sparse on first use, which spares the commands that have no model.
 from numpy.typing import ArrayLike
 
 from rayising.arrays import Floats, Integers
@@ -52,7 +52,7 @@ class IsingModel:
         ends = np.asarray(u, np.int64), np.asarray(v, np.int64)
         try:
             weights = np.broadcast_to(np.asarray(couplings, float), ends[0].shape)
-            half = sp.coo_array((weights, ends), shape=(n_spins, n_spins)).tocsr()
+            half = scipy.sparse.coo_array((weights, ends), shape=(n_spins, n_spins)).tocsr()
         except ValueError as error:
             raise InputError(f"The edges do not fit {n_spins:,} spins: {error}") from None
         return cls(half + half.T, fields, labels)
@@ -94,10 +94,10 @@ class IsingModel:
         return f"IsingModel({self.n_spins:,} spins, {self.n_edges:,} edges)"
 
 
-def _check_couplings(given: Any) -> "sp.csr_array[np.float64]":
+def _check_couplings(given: Any) -> "scipy.sparse.csr_array[np.float64]":
     try:
-        array: Any = given if sp.issparse(given) else np.asarray(given)
-        matrix = sp.csr_array(array.astype(np.float64, casting="same_kind"), copy=True)
+        array: Any = given if scipy.sparse.issparse(given) else np.asarray(given)
+        matrix = scipy.sparse.csr_array(array.astype(np.float64, casting="same_kind"), copy=True)
     except (TypeError, ValueError) as error:
         raise InputError(f"couplings must be a square matrix of real numbers: {error}") from None
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or not matrix.shape[0]:
