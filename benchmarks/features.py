@@ -18,6 +18,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -138,6 +139,14 @@ def command(arguments):
     return time.perf_counter() - start, int(kilobytes) / 1024
 
 
+def seconds_of(work):
+    """A first call loads the kernels. If it is so long that this hardly shows, it stands."""
+    start = time.perf_counter()
+    work()
+    first = time.perf_counter() - start
+    return first if first > 15 else best_seconds(work, 1)
+
+
 def job_seconds(text, folder):
     (file := folder / "job.toml").write_text(f"seed = 0\n{text}\n")
 
@@ -145,7 +154,7 @@ def job_seconds(text, folder):
         with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
             rayising(["run", str(file), "-o", tempfile.mkdtemp(dir=folder)], standalone_mode=False)
 
-    return best_seconds(run, 1)
+    return seconds_of(run)
 
 
 def baseline_seconds(name, given):
@@ -168,7 +177,7 @@ def time_features(features, folder, jobs):
     for name, feature in features.items():
         for shape in feature.sizes.values():
             given = inputs[shape]
-            seconds = best_seconds(lambda feature=feature, given=given: feature.call(given), 1)
+            seconds = seconds_of(partial(feature.call, given))
             rows[name, shape] = (
                 seconds,
                 baseline_seconds(name, given),

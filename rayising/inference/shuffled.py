@@ -90,7 +90,7 @@ def _blame(copies: Shuffles, found: Resampled, shortfall: float) -> tuple[Witnes
     """The strongest pairs, with correlations pooled over strata and p-values adjusted by the copies' maxima."""
     bits, observed, starts, sizes = copies.stacked
     pairs = np.empty((2, len(bits), len(bits)))
-    shuffles.deviations(bits, observed, starts, sizes, pairs)
+    shuffles.deviations(bits.copy(), observed.copy(), starts, sizes, pairs)  # As writable as a null copy's.
     u, v = np.nonzero(pairs[1] > 1e-12)
     gap, variance = pairs[:, u, v]
     score = bennett(gap, variance)

@@ -16,6 +16,8 @@ from rayising.kernels.jit import compiled, cpu_has, helper, kernel, typed
 from rayising.kernels.simd import F64, I32, I64, Code, Memory, Value, Variable, vector, vectorised
 
 _LANES = 32 if cpu_has("avx512f") else 8
+_PLAIN, _WEIGHTED = 1, 2
+"""How the screen adds up squares, if at all. Without rare spins it saves the weights."""
 _SLACK = 1 - 1e-9
 
 
@@ -94,27 +96,31 @@ def _screen(
     weighted squares and of deviations. A cell counts only if its row is below its column plus `lead`.
     """
     floats, found = vector(F64, _LANES), code.zero(I64)
-    whole, summed = (height - 1) < lead, add_up.like(0) < add_up
-    for masked, summing, applies in (
-        (False, False, whole & ~summed),
-        (False, True, whole & summed),
-        (True, True, ~whole),
-    ):
+    whole, mode = (height - 1) < lead, [(add_up.like(i - 1) < add_up) & (add_up < i + 1) for i in range(3)]
+    variants = [*((False, i, whole & mode[i]) for i in range(3)), (True, _WEIGHTED, ~whole)]
+    for masked, summing, applies in variants:
         with code.when(applies), code.loop(first, first + 64, _LANES) as v:
             rate, limit = column.load(floats, v), column.load(floats, v + WIDTH)
             peak, squares, deviations = Variable(code.constant(floats, -1.0)), code.zero(floats), code.zero(floats)
+            counts, all_ones = code.zero(vector(I32, _LANES)), code.zero(F64)
             with code.loop(0, height) as u:
-                ones, scale, weight = (row.load(F64, u * 3 + i).spread(_LANES) for i in range(3))
-                both = block.load(vector(I32, _LANES), u * WIDTH + v).convert("sitofp", F64)
-                deviation = ones.call("fmuladd.{}", rate, both)
+                ones, scale, weight = (row.load(F64, u * 3 + i) for i in range(3))
+                both = block.load(vector(I32, _LANES), u * WIDTH + v)
+                deviation = rate.call("fmuladd.{}", rate.like(ones), both.convert("sitofp", F64))
                 if masked:
                     places = Value(code, vector(I64, _LANES)(list(range(_LANES)))) + (v + lead)
                     deviation = (places.like(u) < places).select(deviation, 0.0)
+                    deviations.value += deviation
+                elif summing:
+                    counts.value += both
+                    all_ones.value += ones
                 square = deviation * deviation * scale
                 peak.value = (square < peak.value).select(peak.value, square)
-                if summing:
-                    squares.value = square.call("fmuladd.{}", weight, squares.value)
-                    deviations.value += deviation
+                if summing == _WEIGHTED:
+                    squares.value = square.call("fmuladd.{}", square.like(weight), squares.value)
+                elif summing:
+                    squares.value += square
+            deviations.value += counts.value.convert("sitofp", F64) + rate * all_ones.value
             if summing:
                 column.add(squares.value, v + 2 * WIDTH)
                 column.add(deviations.value, v + 3 * WIDTH)
@@ -144,6 +150,7 @@ def sieve_bits(
         row[u, 0], row[u, 1], row[u, 2] = a, 1 / (a * (k - a)) if rarer else 0.0, min(1.0, rarer / math.sqrt(k))
         rarest = min(rarest, rarer) if rarer else rarest
     strip, block = workspace(rows.shape[1])
+    mode = add_up * (_WEIGHTED if rarest * rarest < k else _PLAIN)
     size, squares, deviations = typed(0), 0.0, 0.0
     for first in range(0, len(columns), WIDTH):
         load_strip(columns, first, strip)
@@ -159,7 +166,7 @@ def sieve_bits(
             height, lead = min(HEIGHT, last - top), v0 + first - u0 - top
             count_block(rows, top, top + height, strip, block)
             for half in range(0, WIDTH, 64):
-                found = _screen(block, height, row[top:], column, half, lead, int(add_up))
+                found = _screen(block, height, row[top:], column, half, lead, mode)
                 while found:
                     j = half + _lowest_bit(found)
                     found &= found - 1

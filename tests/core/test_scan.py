@@ -79,8 +79,9 @@ def test_the_screen_loses_no_surprising_pair(n, k, missing):
     np.testing.assert_allclose(pairs.score, expected, rtol=1e-7)
 
 
-def test_fused_and_tabled_sums_agree_with_numpy():
-    values = cells(150, 90)
+@pytest.mark.parametrize("rare", [True, False])
+def test_fused_and_tabled_sums_agree_with_numpy(rare):
+    values = cells(150, 90) if rare else np.random.default_rng(0).integers(2, size=(90, 150)).astype(float)
     data, k = tiles.Scannable(ri.Samples.from_numpy(values)), len(values)
     weights, upper = data.margins.weights, np.triu_indices(150, 1)
     squares = np.nansum((np.outer(weights, weights) * k * (pairwise_correlations(values) ** 2 - 1 / (k - 1)))[upper])
