@@ -27,6 +27,8 @@ HITS = 25
 MAX_RESAMPLES = 10**7
 _TIE = 1e-9
 _UNIT_NANOSECONDS = 2e6
+_DEAR_NANOSECONDS = 2e7
+"""Past this cost a copy, the pilot is cut short. That loses a little power, and no level."""
 
 
 def n_draws(alpha: float, resamples: int | None = None) -> int:
@@ -73,7 +75,7 @@ def resample(names: Sequence[str], observed: Floats, copies: Copies, *, draws: i
     """Compare the data with up to `draws` copies. `nanoseconds`, a copy's rough cost by shape, sizes the units."""
     if draws > MAX_RESAMPLES:
         raise InputError(f"This needs {draws:,} resamples, past the limit of {MAX_RESAMPLES:,}. Use a larger alpha.")
-    pilot = PILOT if len(names) > 1 else 0
+    pilot = 0 if len(names) == 1 else PILOT if nanoseconds < _DEAR_NANOSECONDS else PILOT // 4
     batch = 1 << min(6, max(0, int(math.log2(_UNIT_NANOSECONDS / max(nanoseconds, 1)))))
     starts = range(0, pilot + draws, batch)
     seen: list[Floats] = []
