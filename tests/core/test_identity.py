@@ -84,6 +84,15 @@ def test_weak_dependence_off_the_edges_is_seen(method):
     assert ri.identity_test(cells, M.empty(300), method=method, seed=0).pvalue < 0.01
 
 
+def test_a_spread_out_error_has_its_size():
+    model = M.chain(400, 0.3)
+    truth = M.chain(400, 0.3 + 0.03 * (-1) ** np.arange(399), field=0.03 * (-1) ** (np.arange(400) // 3))
+    result = ri.identity_test(ri.sample(truth, 1500, seed=0), model, method="one-pass", seed=0)
+    assert result.reject
+    assert result.effect_name.startswith("root mean square")
+    assert result.effect == pytest.approx(0.03, rel=0.25)
+
+
 def test_one_slow_spin_among_many_is_refused():
     with pytest.raises(ri.Refusal, match="independent rows"):
         ri.identity_test(few_slow(100, 1, 1000, seed=0), M.empty(100), seed=0)

@@ -21,6 +21,9 @@ for model, k in zip(models, (20_001, 700, 1111)):
     x = ri.sample(model, k, method="glauber", sweeps=5, seed=0)
     print(zlib.crc32(x.bits), zlib.crc32(overlaps(x.bits, x.bits)))
     print(ri.correlations(x, top=5).to_pydict())
+cold = M.grid((5, 5), np.linspace(0.1, 0.6, 40), 0.1)
+for method, sweeps in (("elimination", None), ("cftp", None), ("swendsen-wang", 5), ("tempering", 5)):
+    print(zlib.crc32(ri.sample(cold, 600, method=method, sweeps=sweeps, seed=0).bits))
 """
 TARGETS = {
     "generic": {"NUMBA_CPU_NAME": "generic"},
@@ -43,5 +46,5 @@ def native():
 def test_samples_counts_and_correlations_are_the_same_bits(target, native):
     if target == "avx2" and not (platform.machine() == "x86_64" and cpu_has("avx2")):
         pytest.skip("this CPU cannot run AVX2")
-    assert native.count("\n") == 6
+    assert native.count("\n") == 10
     assert run(**TARGETS[target]) == native

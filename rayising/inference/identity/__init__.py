@@ -14,7 +14,8 @@ from rayising.values.model import IsingModel
 from rayising.values.source import Source
 
 _CHEAP_NANOSECONDS = 1e10
-_EFFECT = "estimated error in the coupling or field most to blame"
+_LARGEST = "estimated error in the coupling or field most to blame"
+_SPREAD = "root mean square error in the fields and edges beyond chance"
 _BLIND = "Each spin was checked given the others, but wrong weights between distant modes would go unseen: "
 
 
@@ -33,8 +34,9 @@ def combined_test(
     if resample is None:
         resample = data.n_spins <= MAX_SPINS and draws * copy_nanoseconds(data, model, sampler) <= _CHEAP_NANOSECONDS
     moved = conditionals.moved(data, (1, 1), derive(seed, "partners"))
-    witnesses, surprise = strongest_scores(conditionals, model, data, moved)
-    grounds = {"witnesses": witnesses, "effect": abs(float(witnesses.effect[0])), "effect_name": _EFFECT}
+    witnesses, surprise, spread = strongest_scores(conditionals, model, data, moved)
+    effect, name = (abs(float(witnesses.effect[0])), _LARGEST) if witnesses.pvalue[0] <= 0.05 else (spread, _SPREAD)
+    grounds = {"witnesses": witnesses, "effect": effect, "effect_name": name}
     if resample:
         evidence = copied_test(data, model, sampler, seed=seed, draws=draws, refit=fit_temperature).evidence(**grounds)
     else:

@@ -27,8 +27,9 @@ _CANDIDATES_A_SPIN = 20
 
 def strongest_scores(
     conditionals: Conditionals, model: IsingModel, data: Samples, moved: Samples
-) -> tuple[Witnesses, float]:
-    """The fields and pairs most to blame, and the largest surprise. An effect estimates data minus model."""
+) -> tuple[Witnesses, float, float]:
+    """The fields and pairs most to blame, whose effects estimate data minus model; the largest surprise; and the root
+    mean square error, beyond chance, in the fields and on the model's edges."""
     n, k = data.n_spins, data.n_samples
     u, v = np.triu_indices(n, 1) if n <= _VERIFY_ALL else _candidates(model, data, moved)
     scores = conditionals.scores(data, Partners.of(n, u, v))
@@ -47,7 +48,13 @@ def strongest_scores(
     notable = np.flatnonzero((pvalue < 1) | (surprise == surprise.max()))
     ranked = notable[np.argsort(-bennett(total[notable] / 2, variance[notable] / 4), kind="stable")][:MAX_WITNESSES]
     every = Witnesses(np.concatenate([np.arange(n), u]), np.concatenate([np.full(n, -1), v]), total / variance, pvalue)
-    return every.take(ranked), float(surprise.max())
+    on_edge = np.isin(u * n + v, model.edges[0] * n + model.edges[1])
+    sums, variances = (
+        np.append(scores.fields, scores.pairs[:, on_edge]),
+        np.append(scores.variances, scores.variances[ends[:, on_edge]]),
+    )
+    excess = float((sums**2 - variances).sum() / (variances @ variances + 1))
+    return every.take(ranked), float(surprise.max()), math.sqrt(max(excess, 0.0))
 
 
 def _candidates(model: IsingModel, data: Samples, moved: Samples) -> tuple[Integers, Integers]:
