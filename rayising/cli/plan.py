@@ -37,7 +37,7 @@ def plan(test: str, method: str | None, samples: int | None, as_json: bool, **op
     options = given(**options)
     sizes = {name: _size(test, name, options) for name in ([method] if method else _methods(test))}
     if not (found := [size for size in sizes.values() if isinstance(size, int)]):
-        raise ri.InputError(next(iter(sizes.values())))
+        raise ri.InputError(str(next(iter(sizes.values()))))
     answer: dict[str, Any] = {
         "test": test,
         "methods": [
