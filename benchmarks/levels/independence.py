@@ -1,12 +1,14 @@
 """The default independence test, on both routes: odd margins, missing cells, strata and ordered rows."""
 
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 from scipy.signal import lfilter
 
 import rayising as ri
 from benchmarks.levels import Cell
+from rayising.inference.row_order import require_independent_rows
 
 
 def columns(rates, k, *, seed, missing=0.0, sort=False, rows="independent"):
@@ -88,6 +90,16 @@ def few_slow(n, n_slow, k, *, seed, rows=None):
     )
 
 
+def unordered_draws(model, k, *, seed):
+    return ri.sample(model, k, seed=seed).replace(rows="unknown")
+
+
+def order_check(data, *, alpha, seed):
+    """Only the check of the rows' order, so that dependent spins count as good data."""
+    require_independent_rows(data, "this", seed)
+    return SimpleNamespace(pvalue=1.0)
+
+
 def allele_like(n):
     return np.geomspace(0.005, 0.5, n)
 
@@ -144,6 +156,14 @@ CELLS = [
         partial(autoregressive, 100, 0.9, rows="time-series"),
         200,
         may_refuse=True,
+    ),
+    *(
+        Cell(f"order check: {name}", order_check, partial(unordered_draws, model), k)
+        for name, model, k in (
+            ("cold ferromagnet 10 x 200", ri.models.curie_weiss(10, 0.3), 200),
+            ("rare dependent spins 12 x 500", ri.models.chain(12, 0.6, -0.6), 500),
+            ("hub 40 x 30", ri.IsingModel.from_edges(40, [0] * 39, range(1, 40), 0.8), 30),
+        )
     ),
     Cell("independence auto: 3 strata", test, partial(stratified, 10, 3), 300),
     Cell("independence auto: 40 strata", test, partial(stratified, 6, 40), 200),
