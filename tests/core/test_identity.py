@@ -149,3 +149,12 @@ def test_the_synthetic_annealer_data_follow_their_model(real_data):
     moved = ri.identity_test(x, ri.IsingModel(couplings, fields), seed=0)
     assert moved.reject
     assert moved.witnesses.select("uv").to_pylist()[0] == {"u": 3, "v": 4}
+
+
+def test_a_model_fitted_to_the_same_rows_is_caught(tmp_path):
+    x, other = (ri.sample(M.chain(5, 0.4), 500, seed=seed) for seed in (0, 1))
+    ri.write_model(ri.fit(x).model, tmp_path / "fit.parquet")
+    fitted = ri.read_model(tmp_path / "fit.parquet")
+    with pytest.raises(ri.InputError, match="fitted to these same rows"):
+        ri.identity_test(x.take(np.arange(500)[::-1]), fitted, seed=0)
+    assert ri.identity_test(other, fitted, seed=0).n_samples == 500
