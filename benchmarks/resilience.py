@@ -153,7 +153,8 @@ def nodes(rig):
     until(lambda: rig.actors(rig.nodes[1]))
     time.sleep(2)
     rig.staff(1)
-    targets.holds("a node removed", rig.same("removed", driver.wait()) and "lost" in rig.said())
+    targets.holds("a node removed: the same results", rig.same("removed", driver.wait()))
+    targets.holds("a node removed: in the middle of a task, which it says", "lost" in rig.said())
 
     driver = rig.start("added")
     until(lambda: rig.actors(rig.nodes[0]))
