@@ -1,9 +1,12 @@
 """The errors that users see, and the argument checks that raise them."""
 
+import difflib
+import inspect
 import math
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from numbers import Integral, Real
+from typing import Any
 
 
 def without_secrets(text: str) -> str:
@@ -61,3 +64,22 @@ def check_choice(name: str, value: object, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
     return value
+
+
+def check_names(given: Iterable[str], known: Collection[str], what: str = "option") -> None:
+    for name in given:
+        if name not in known:
+            close = difflib.get_close_matches(name, list(known), 1)
+            advice = f"Did you mean {close[0]!r}?" if close else f"Choose from {some(known, 30)}."
+            raise InputError(f"There is no {what} {name!r}. {advice}")
+
+
+def check_call(function: Callable[..., Any], n_given: int, options: dict[str, Any], what: str) -> None:
+    """Name an option that the function does not take after its first `n_given` arguments, or one that it lacks."""
+    parameters = list(inspect.signature(function).parameters.values())[n_given:]
+    named = [parameter for parameter in parameters if parameter.kind is not parameter.VAR_KEYWORD]
+    if named == parameters:
+        check_names(options, [parameter.name for parameter in named], what)
+    for parameter in named:
+        if parameter.default is parameter.empty and parameter.name not in options:
+            raise InputError(f"The {what} {parameter.name!r} is required.")

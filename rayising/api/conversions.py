@@ -8,7 +8,8 @@ import numpy as np
 from rayising.api.data import check_model
 from rayising.arrays import Floats
 from rayising.errors import InputError
-from rayising.io.conventions import dense_couplings, from_binary, from_bqm, to_bqm, to_convention
+from rayising.io.conventions import dense_couplings, from_bqm, to_bqm, to_convention
+from rayising.values.binary import from_binary
 from rayising.values.model import IsingModel
 
 

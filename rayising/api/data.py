@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rayising.errors import InputError
-from rayising.sampling.stream import gather
+from rayising.sampling.ranges import gather
 from rayising.values.model import IsingModel
 from rayising.values.samples import Samples
 from rayising.values.source import Source

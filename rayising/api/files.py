@@ -3,13 +3,13 @@
 from typing import Any
 
 from rayising.api.data import as_source, check_model
-from rayising.errors import InputError
+from rayising.errors import InputError, check_names
 from rayising.io import model_file, model_text, sample_file
 from rayising.io.formats import from_file, from_samples
-from rayising.io.options import Options, check_names
+from rayising.io.options import Options
 from rayising.io.paths import PathLike, blaming, locate
 from rayising.io.refine import finished
-from rayising.sampling.stream import gather
+from rayising.sampling.ranges import gather
 from rayising.values.model import IsingModel
 from rayising.values.samples import Samples
 from rayising.values.source import Source

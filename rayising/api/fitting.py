@@ -3,21 +3,18 @@
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from rayising.api.data import as_source
 from rayising.api.verdict import Question, check_spins
-from rayising.errors import InputError, check_choice, check_number, some
+from rayising.errors import InputError, check_choice, check_number
 from rayising.fitting import exact, nodewise
 from rayising.fitting.columns import Columns
-from rayising.fitting.estimate import Estimate
+from rayising.fitting.estimate import why_ridged
 from rayising.fitting.fit import ESTIMATORS, Fit
 from rayising.fitting.provenance import FITTED_TO, fingerprint
 from rayising.inference import pairwise_fit
+from rayising.inference.order.readings import require_independent_rows
 from rayising.inference.resampling import n_draws
-from rayising.inference.row_order import require_independent_rows
-from rayising.sampling.stream import gather
-from rayising.scan.tiles import overlaps
+from rayising.sampling.ranges import gather
 from rayising.values.result import Result
 from rayising.values.samples import Samples
 from rayising.values.source import Source
@@ -64,7 +61,7 @@ def fit(data: Any, *, method: str = "auto", gamma: float | None = None, rule: st
         estimate = nodewise.nodewise_fit(free, regress, both=both)
     notes = columns.notes("got a strong field and no edges", "got one strong edge, to the column that they repeat")
     if len(estimate.ridged):
-        notes.append(_why_ridged(free, estimate))
+        notes.append(why_ridged(free, estimate))
     if dropped := rows.info.get("dropped_rows"):
         notes.append(f"{dropped:,} rows with missing cells were dropped.")
     found = Fit(
@@ -122,15 +119,3 @@ def _complete_rows(source: Source, what: str) -> Samples:
             "or leave out strata= (--strata) to pool them."
         )
     return gather(source).complete(2)
-
-
-def _why_ridged(data: Samples, estimate: Estimate) -> str:
-    both = overlaps(data.bits, data.bits, upper=False)
-    ones = both.diagonal()[:, None]
-    cells = np.array([both, ones - both, ones.T - both, data.n_samples - ones - ones.T + both])
-    pairs = [f"{data.labels[u]!r} - {data.labels[v]!r}" for u, v in np.argwhere(np.triu(cells.min(axis=0) == 0, 1))]
-    cause = (
-        f"these pairs never show one of their four patterns: {some(pairs)}" if pairs else "some patterns never occur"
-    )
-    whose = "all spins" if len(estimate.ridged) == data.n_spins else some(repr(data.labels[u]) for u in estimate.ridged)
-    return f"The couplings of {whose} were given a standard normal prior. Without it the fit is infinite, as {cause}."

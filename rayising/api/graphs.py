@@ -17,8 +17,8 @@ from rayising.inference.graphs.exhaustive_fit import fit_every_graph
 from rayising.inference.graphs.forest_fit import fit_forest
 from rayising.inference.graphs.properties import Clique, Supplied, has_cycle, is_connected
 from rayising.inference.graphs.screening import screen_connectivity, screen_cycle, screen_property
-from rayising.inference.row_order import require_independent_rows
-from rayising.sampling.stream import gather
+from rayising.inference.order.readings import require_independent_rows
+from rayising.sampling.ranges import gather
 from rayising.theory.graph_class import GraphClass
 from rayising.theory.graph_sizes import METHODS, check_fit_spins, samples_needed
 from rayising.values.result import Result

@@ -10,8 +10,9 @@ from rayising.api.verdict import Question
 from rayising.errors import InputError, Refusal
 from rayising.fitting.provenance import refuse_if_fitted_to
 from rayising.inference.evidence import Evidence
-from rayising.inference.row_order import require_independent_rows
-from rayising.sampling.stream import gather
+from rayising.inference.order.readings import require_independent_rows
+from rayising.inference.resampling import ROUTES
+from rayising.sampling.ranges import gather
 from rayising.theory.alternatives import Bounds
 from rayising.theory.distribution_sizes import GENERAL_METHODS, METHODS
 from rayising.values.labels import match
@@ -89,7 +90,7 @@ def identity_test(
     def general() -> Evidence:
         from rayising.inference.identity import combined_test
 
-        resample = {"resampling": True, "one-pass": False}.get(method)
+        resample = ROUTES.get(method)
         return combined_test(
             source, model, seed=seed, draws=question.draws, fit_temperature=fit_temperature, resample=resample
         )

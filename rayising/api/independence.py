@@ -10,8 +10,9 @@ from rayising.errors import InputError
 from rayising.inference.evidence import Evidence
 from rayising.inference.independence import combined_test
 from rayising.inference.localization import localize
-from rayising.inference.row_order import require_independent_rows, under_each_reading
-from rayising.sampling.stream import gather
+from rayising.inference.order.readings import require_independent_rows, under_each_reading
+from rayising.inference.resampling import ROUTES
+from rayising.sampling.ranges import gather
 from rayising.theory.alternatives import ZERO_FIELD_METHODS, Bounds
 from rayising.theory.distribution_sizes import GENERAL_METHODS, METHODS
 from rayising.values.result import Result
@@ -76,7 +77,7 @@ def independence_test(
         localization = partial(localize, source, seed=seed, draws=draws)
         if algorithm == "localization":
             return localization()
-        resample = {"resampling": True, "one-pass": False}.get(method)
+        resample = ROUTES.get(method)
         return guarantee.backing(
             partial(combined_test, source, seed=seed, draws=draws, resample=resample), localization
         )

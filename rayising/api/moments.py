@@ -13,8 +13,8 @@ from rayising.arrays import Array, Integers
 from rayising.errors import InputError, check_count, check_number
 from rayising.scan.moments import all_moments, named_moments
 from rayising.scan.strongest import MAX_PAIRS, Strongest
-from rayising.scan.tiles import Tiling, scan, settled
-from rayising.values.columns import float_column
+from rayising.scan.tiles import Tiling, pair_cells, scan, settled
+from rayising.values.columns import float_column, number_column
 from rayising.values.labels import Labels, label_column, positions
 from rayising.values.model import IsingModel
 
@@ -82,7 +82,7 @@ def _all_pairs(n_spins: int) -> Iterator[tuple[Integers, Integers]]:
     tiling = Tiling(n_spins)
     for index in range(len(tiling)):
         rows, columns = tiling[index]
-        u, v = np.nonzero(np.less.outer(rows, columns))
+        u, v = pair_cells(rows, columns)
         yield u + rows.start, v + columns.start
 
 
@@ -115,9 +115,6 @@ def _named(labels: Labels, pairs: Iterable[tuple[Any, Any]]) -> tuple[Integers, 
 
 
 def _batch(labels: Labels, u: Array, v: Array, moment: Array, error: Array, count: Array) -> pa.RecordBatch:
-    floats = {
-        name: pa.array(values.astype(float), from_pandas=True)
-        for name, values in (("moment", moment), ("error", error))
-    }
     ends = {"u": label_column(labels, u), "v": label_column(labels, v)}
-    return pa.record_batch(ends | floats | {"n_samples": count.astype(np.int64)})
+    floats = {"moment": float_column(moment), "error": float_column(error)}
+    return pa.record_batch(ends | floats | {"n_samples": number_column(count.astype(np.int64))})

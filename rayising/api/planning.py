@@ -1,10 +1,9 @@
 """How many samples a test needs, and what no test can do with fewer."""
 
-import inspect
 from collections.abc import Callable
 from typing import Any, Self, TypeVar
 
-from rayising.errors import InputError, check_choice, check_count, check_number
+from rayising.errors import InputError, check_call, check_choice, check_count, check_number
 from rayising.theory.alternatives import Bounds
 from rayising.theory.distribution_rates import LowerBound, lower_bounds, upper_rate
 from rayising.theory.distribution_sizes import GENERAL_METHODS, METHODS, Promise
@@ -98,12 +97,7 @@ def _distribution_size(
 
 
 def _with_options(function: Callable[..., T], test: str, options: dict[str, Any]) -> T:
-    """Call it, but name the options that this test takes if one is unknown or absent."""
-    signature = inspect.signature(function)
-    try:
-        signature.bind(test, **options)
-    except TypeError as error:
-        raise InputError(f"{test}: {error}. The options are {', '.join([*signature.parameters][1:])}.") from None
+    check_call(function, 1, options, f"{test} option")
     return function(test, **options)
 
 

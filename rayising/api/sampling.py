@@ -1,14 +1,12 @@
 """Drawing from a model, and its exact summaries."""
 
-import numpy as np
-import scipy.sparse as sp
-
 from rayising.api.data import check_model
 from rayising.errors import InputError, check_choice, check_count, check_number
 from rayising.sampling.choose import CHAINS, METHODS, checked_sampler, unchecked_sampler
 from rayising.sampling.elimination import out_of_reach
-from rayising.sampling.exact import LOG_PARTITION_ENTRIES, MOMENT_ENTRIES, exact_log_partition, exact_moments
-from rayising.sampling.stream import Stream, check_fits, gather
+from rayising.sampling.exact import LOG_PARTITION_ENTRIES, exact_divergence, exact_log_partition
+from rayising.sampling.ranges import check_fits, gather
+from rayising.sampling.stream import Stream
 from rayising.values.keys import derive, resolve_seed
 from rayising.values.labels import match
 from rayising.values.model import IsingModel
@@ -72,7 +70,7 @@ def sample(
     (Samples(1,000 rows x 2 spins), 'exact')
     """
     check_model(model)
-    check_fits(model.n_spins, check_count("n_samples", n_samples))
+    check_fits(check_count("n_samples", n_samples), model.n_spins, "Use fewer, or a stream.")
     return gather(stream(model, n_samples, seed=seed, method=method, sweeps=sweeps, budget=budget))
 
 
@@ -103,17 +101,4 @@ def symmetric_kl(p: IsingModel, q: IsingModel) -> float:
     check_model(p)
     check_model(q)
     theirs = match(p.labels, q.labels, "p", "q")
-    couplings, fields = sp.triu(p.couplings - q.couplings[theirs][:, theirs]).tocoo(), p.fields - q.fields[theirs]
-    spins = np.flatnonzero(fields)
-    u, v = np.hstack([couplings.coords, [spins, np.full(len(spins), -1)]]).astype(np.int64)
-    if not len(u):
-        return 0.0
-    gaps = np.zeros(len(u))
-    for name, model, sign, places in (("p", p, 1, np.arange(p.n_spins)), ("q", q, -1, theirs)):
-        if (found := exact_moments(model, places[u], np.append(places, -1)[v])) is None:
-            raise InputError(
-                f"The divergence needs exact moments, and for {name} {out_of_reach(MOMENT_ENTRIES)}. "
-                "moments(model, pairs) estimates them, with errors."
-            )
-        gaps += sign * found
-    return max(0.0, float((np.append(couplings.data, fields[spins]) * gaps).sum()))
+    return exact_divergence(p, q, theirs)

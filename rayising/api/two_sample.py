@@ -9,13 +9,13 @@ from rayising.api.data import as_source
 from rayising.api.verdict import Question
 from rayising.arrays import Array, Integers
 from rayising.errors import InputError, Refusal
-from rayising.inference.row_order import require_independent_rows
+from rayising.inference.order.readings import require_independent_rows
 from rayising.inference.two_sample import MAX_SPINS, permutation_test
-from rayising.kernels.packing import take_samples, unpack
-from rayising.sampling.stream import gather
+from rayising.kernels.packing import take_samples
+from rayising.sampling.ranges import gather
 from rayising.values.labels import match
 from rayising.values.result import Result
-from rayising.values.samples import Samples
+from rayising.values.samples import Samples, complete_rows
 
 _VERDICTS = {
     (): "the groups differ",
@@ -98,9 +98,7 @@ def _pooled(first: Samples, second: Samples, strata: list[Array]) -> tuple[Sampl
     dropped = 0
     for side, (group, codes) in enumerate(zip((first, second), strata, strict=True)):
         own = blocks[side * 64 * first.bits.shape[1] :][: len(group)]
-        own[:] = 2 * codes + side
-        if group.observed is not None:
-            own[unpack(np.bitwise_and.reduce(group.observed, keepdims=True), len(group))[:, 0] == 0] = -1
+        own[:] = np.where(complete_rows(group), 2 * codes + side, -1)
         if (own < 0).all():
             raise InputError(
                 f"The two-sample test uses complete rows, and the {('first', 'second')[side]} group has none. "

@@ -6,16 +6,12 @@ import click
 
 import rayising as ri
 from rayising.cli.inputs import data_options, model_options
-from rayising.cli.options import given, stacked, tests
-from rayising.cli.plan import alternative_options
+from rayising.cli.options import alternative_options, given, resamples_option, stacked, tests
 
 if TYPE_CHECKING:
     from rayising.values.result import Result
 
-_shared = stacked(
-    click.option("--resamples", type=int, help="The most null copies to draw."),
-    alternative_options,
-)
+_shared = stacked(resamples_option, alternative_options)
 
 
 @click.command()

@@ -6,7 +6,7 @@ import click
 
 import rayising as ri
 from rayising.cli.inputs import data_options
-from rayising.cli.options import given, stacked, tests
+from rayising.cli.options import given, guarantee_options, stacked, tests
 
 if TYPE_CHECKING:
     from rayising.values.result import Result
@@ -14,9 +14,7 @@ if TYPE_CHECKING:
 _graph_options = stacked(
     click.argument("data"),
     click.option("--min-coupling", type=float, help="The weakest coupling that matters, for the guarantee of power."),
-    click.option("--max-coupling", type=float, help="A cap on the size of every coupling."),
-    click.option("--max-degree", type=int, help="A cap on every spin's number of neighbours."),
-    click.option("--power", type=float, help="The power to guarantee, 0.8 by default."),
+    guarantee_options,
     data_options,
 )
 

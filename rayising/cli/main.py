@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from rayising.cli import correlations, distribution_tests, fitting, graph_tests, plan, report, run, sample
+from rayising.cli import correlations, distribution_tests, fitting, graph_tests, plan, report, run, sample, two_sample
 from rayising.errors import InputError, MixingError, without_secrets
 
 
@@ -26,7 +26,7 @@ def test() -> None:
     """Test a file of binary data."""
 
 
-for module in (sample, correlations, fitting, plan, run, report, distribution_tests, graph_tests):
+for module in (sample, correlations, fitting, plan, run, report, distribution_tests, graph_tests, two_sample):
     for command in getattr(module, "COMMANDS", ()):
         rayising.add_command(command)
     for command in getattr(module, "TESTS", ()):

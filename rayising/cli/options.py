@@ -32,6 +32,13 @@ engine_options = stacked(
 )
 
 
+guarantee_options = stacked(
+    click.option("--power", type=float, help="The power to guarantee, 0.8 by default."),
+    click.option("--max-coupling", type=float, help="A cap on the size of every coupling."),
+    click.option("--max-degree", type=int, help="A cap on every spin's number of neighbours."),
+)
+
+
 def computes(command: Command) -> Command:
     """Add --seed, --cluster and --workers. The command gets `seed`, and runs on those workers."""
 
@@ -62,3 +69,17 @@ def tests(methods: str) -> Callable[[Callable[..., "Result"]], Command]:
         return report
 
     return decorate
+
+
+resamples_option = click.option(
+    "--resamples", type=int, help="The most null copies to draw. By default, enough for --alpha."
+)
+
+
+alternative_options = stacked(
+    click.option("--epsilon", type=float, help="The symmetric KL divergence from the null that is to be detected."),
+    guarantee_options,
+    click.option("--max-field", type=float, help="A cap on the size of every field; 0 selects zero-field methods."),
+    click.option("--max-edges", type=int, help="A cap on the number of edges."),
+    click.option("--hypotheses", type=int, help="The number of sign vectors for learn-then-test."),
+)

@@ -6,17 +6,7 @@ from typing import Any
 import click
 
 import rayising as ri
-from rayising.cli.options import given, stacked
-
-alternative_options = stacked(
-    click.option("--epsilon", type=float, help="The symmetric KL divergence from the null that is to be detected."),
-    click.option("--power", type=float, help="The power to guarantee, 0.8 by default."),
-    click.option("--max-coupling", type=float, help="A cap on the size of every coupling."),
-    click.option("--max-field", type=float, help="A cap on the size of every field; 0 selects zero-field methods."),
-    click.option("--max-degree", type=int, help="A cap on every spin's number of neighbours."),
-    click.option("--max-edges", type=int, help="A cap on the number of edges."),
-    click.option("--hypotheses", type=int, help="The number of sign vectors for learn-then-test."),
-)
+from rayising.cli.options import alternative_options, given
 
 
 @click.command()

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from ray import cloudpickle
 
-from rayising.arrays import Array
+from rayising.arrays import Array, frozen
 from rayising.errors import ClusterError, InputError, MixingError
 
 Parcel: TypeAlias = tuple[bytes, list[tuple[Array, bool]]]
@@ -22,15 +22,10 @@ Parcel: TypeAlias = tuple[bytes, list[tuple[Array, bool]]]
 _INLINE_BYTES = 2**14
 
 
-def _frozen(array: Array) -> Array:
-    array.flags.writeable = False
-    return array
-
-
 class _Pickler(cloudpickle.Pickler):
     def reducer_override(self, thing: Any) -> Any:
         if type(thing) is np.ndarray and not (thing.flags.writeable or thing.flags.forc):
-            return _frozen, (thing.copy(),)  # numpy keeps the flag of contiguous arrays only.
+            return frozen, (thing.copy(),)  # numpy keeps the flag of contiguous arrays only.
         return super().reducer_override(thing)  # type: ignore[no-untyped-call]
 
 

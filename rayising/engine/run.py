@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Generic, TypeAlias, TypeVar
 
+import numpy as np
 from tqdm import tqdm
 
 from rayising.arrays import Array
@@ -129,3 +130,8 @@ def _batches(task: Callable[[range], T], sent: int, n_units: int, label: str, mo
         finally:
             for _, future in window:
                 future.cancel()
+
+
+def joined(left: Summary, right: Summary) -> Summary:
+    """The merge that lays arrays end to end along their last axis."""
+    return {name: np.concatenate([left[name], right[name]], axis=-1) for name in left}

@@ -2,7 +2,8 @@
 
 import os
 import secrets
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -48,7 +49,8 @@ class Folder:
             self.system.move((self / draft).path, (self / name).path)
         else:
             try:
-                _write_local(Path(self.path, name), content, replace)
+                with drafted(Path(self.path, name), replace=replace) as local:
+                    local.write_bytes(content)
             except OSError as error:
                 raise OSError(error.errno, f"Cannot write in {self.path}: {error.strerror}") from None
 
@@ -66,21 +68,19 @@ class Folder:
             self.system.delete_dir(self.path)
 
 
-def _write_local(target: Path, content: Any, replace: bool) -> None:
+@contextmanager
+def drafted(target: Path, *, replace: bool = True) -> Iterator[Path]:
+    """An empty hidden file, which becomes `target`, safely on disk, if the block succeeds."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{secrets.token_hex(8)}")
+    (draft := target.with_name(f".{target.name[:100]}.{secrets.token_hex(8)}.part")).touch()
     try:
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
+        yield draft
+        with draft.open("r+b") as file:
             os.fsync(file.fileno())
-        if replace:
+        if not replace:
+            with suppress(OSError):  # It exists, or this file system has no links.
+                os.link(draft, target)
+        if replace or not target.exists():
             draft.replace(target)
-            return
-        try:
-            os.link(draft, target)
-        except OSError:  # It exists, or this file system has no links.
-            if not target.exists():
-                draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)

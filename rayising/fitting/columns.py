@@ -9,7 +9,8 @@ import numpy as np
 from rayising.arrays import Array, Integers
 from rayising.errors import Refusal, some
 from rayising.fitting.estimate import Estimate
-from rayising.kernels.packing import pack
+from rayising.kernels.packing import all_up
+from rayising.values.binary import from_binary
 from rayising.values.model import IsingModel
 from rayising.values.samples import Samples
 
@@ -26,7 +27,7 @@ class Columns:
     @classmethod
     def of(cls, data: Samples) -> Self:
         first = (data.bits[:, :1] & np.uint64(1)).astype(np.int64)
-        upright = np.where(first, data.bits ^ pack(np.ones((data.n_samples, 1), bool)), data.bits)
+        upright = np.where(first, data.bits ^ all_up(data.n_samples), data.bits)
         seen = {bytes(upright[0].nbytes): -1}
         originals = np.array([seen.setdefault(column.tobytes(), u) for u, column in enumerate(upright)])
         return cls(data, originals, 2 * first[:, 0] - 1)
@@ -70,7 +71,7 @@ class Columns:
         (u, v, weights), free, copies = estimate.edges, self.free, self.copies
         firm, originals = 0.5 * math.log(2 * self.data.n_samples + 1), self.originals[copies]
         fields = np.where(self.originals < 0, firm * self.signs, 0.0)
-        fields[free] = estimate.thresholds / 2 + sum(np.bincount(end, weights, len(free)) for end in (u, v)) / 4
+        fields[free] = from_binary(IsingModel.from_edges(len(free), u, v, weights, estimate.thresholds)).fields
         return IsingModel.from_edges(
             self.data.n_spins,
             np.concatenate([free[u], copies]),

@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from rayising.arrays import Floats, Integers, Words
+from rayising.arrays import Floats, Integers, Words, frozen
 from rayising.kernels import regression
 from rayising.kernels.counts import count_ones
 from rayising.kernels.masked import predict
-from rayising.kernels.packing import pack
+from rayising.kernels.packing import all_up
 from rayising.values.samples import Samples
 
 
@@ -24,7 +24,7 @@ class Design:
 
     @classmethod
     def of(cls, data: Samples) -> Self:
-        bits = np.vstack([data.bits, pack(np.ones((data.n_samples, 1), bool))])
+        bits = np.vstack([data.bits, all_up(data.n_samples)])
         rates = count_ones(bits) / data.n_samples
         return cls(bits, np.sqrt(rates * (1 - rates)), data.n_samples)
 
@@ -34,9 +34,7 @@ class Design:
 
     def start(self, target: Words, spins: Integers, *, without: int | None = None) -> regression.Regression:
         """A regression of `target`, which must vary, with these spins active at 0 and the intercept fitted."""
-        # Ray hands out read-only arrays, and one type of state keeps the kernels to one compilation.
-        bits, target, spreads = self.bits.view(), target.copy(), self.spreads.copy()
-        bits.flags.writeable = False
+        bits, target, spreads = frozen(self.bits), target.copy(), self.spreads.copy()
         if without is not None:
             spreads[without] = 0
         room, rate = min(len(bits), regression.MAX_ACTIVE), int(np.bitwise_count(target).sum()) / self.n_samples

@@ -1,9 +1,13 @@
-"""What an estimator returns, in 0/1 form: P(y) is proportional to exp(sum W[u, v] y[u] y[v] + sum t[u] y[u])."""
+"""What an estimator returns, in the 0/1 form of `values.binary`."""
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from rayising.arrays import Floats, Integers
-from rayising.errors import InputError
+from rayising.errors import InputError, some
+from rayising.scan.tiles import overlaps
+from rayising.values.samples import Samples
 
 RIDGE = 1 / 16
 """The penalty RIDGE / 2 * W^2 is a standard normal prior on J = W / 4. It is used where the plain fit is infinite."""
@@ -27,3 +31,16 @@ class Estimate:
     ridged: Integers
     """The spins whose couplings bear the ridge."""
     log_likelihood: float | None = None
+
+
+def why_ridged(data: Samples, estimate: Estimate) -> str:
+    """The note for a fit that needed the ridge."""
+    both = overlaps(data.bits, data.bits, upper=False)
+    ones = both.diagonal()[:, None]
+    cells = np.array([both, ones - both, ones.T - both, data.n_samples - ones - ones.T + both])
+    pairs = [f"{data.labels[u]!r} - {data.labels[v]!r}" for u, v in np.argwhere(np.triu(cells.min(axis=0) == 0, 1))]
+    cause = (
+        f"these pairs never show one of their four patterns: {some(pairs)}" if pairs else "some patterns never occur"
+    )
+    whose = "all spins" if len(estimate.ridged) == data.n_spins else some(repr(data.labels[u]) for u in estimate.ridged)
+    return f"The couplings of {whose} were given a standard normal prior. Without it the fit is infinite, as {cause}."

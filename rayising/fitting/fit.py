@@ -8,6 +8,8 @@ import pyarrow as pa
 
 from rayising.arrays import Floats
 from rayising.errors import check_choice
+from rayising.values.binary import thresholds
+from rayising.values.columns import float_column
 from rayising.values.labels import label_column
 from rayising.values.model import IsingModel
 
@@ -48,7 +50,7 @@ class Fit:
         fields, couplings = self.model.fields, self.model.edges[2]
         if check_choice("form", form, FORMS) == "spin":
             return fields, couplings
-        return 2 * (fields - self.model.couplings.sum(axis=1)), 4 * couplings
+        return thresholds(self.model), 4 * couplings
 
     def to_arrow(self, form: str = "spin") -> pa.Table:
         """(u, v, value) in "spin" or "0/1" form: a row for each spin, with a null v, then one for each edge."""
@@ -57,7 +59,7 @@ class Fit:
             {
                 "u": label_column(labels, np.concatenate([spins, u])),
                 "v": label_column(labels, np.concatenate([np.full(len(spins), -1), v])),
-                "value": np.concatenate(self._values(form)),
+                "value": float_column(np.concatenate(self._values(form))),
             }
         )
 

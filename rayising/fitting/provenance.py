@@ -9,7 +9,7 @@ from rayising.arrays import Words
 from rayising.engine.run import Summary, add, fold
 from rayising.errors import InputError
 from rayising.kernels.packing import unpack
-from rayising.sampling.stream import read_range, sample_ranges
+from rayising.sampling.ranges import read_range, sample_ranges
 from rayising.values.keys import derive
 from rayising.values.labels import Labels, match
 from rayising.values.model import IsingModel

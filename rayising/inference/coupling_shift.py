@@ -75,7 +75,7 @@ def coupling_shift(pooled: Samples, sizes: Integers, seed: int) -> tuple[float, 
     u, v = np.triu_indices(n_spins, 1)
     n_pairs = len(u)
     gaps, variances = np.sum([stratum.screen()[:, u, v] for stratum in strata], axis=0)
-    top = np.argsort(-scores(gaps.copy(), variances.copy()), kind="stable")[:MAX_WITNESSES]
+    top = np.argsort(-scores(gaps, variances), kind="stable")[:MAX_WITNESSES]
     parts = np.array([stratum.examine(u[top], v[top]) for stratum in strata])
     (gaps, variances), reach = parts[:, :2].sum(axis=0), np.maximum(parts[:, 2].max(axis=0), 0.25)
     tails = 2 * np.exp(-scores(gaps / reach, variances / reach**2))

@@ -11,6 +11,8 @@ from rayising.arrays import Array
 from rayising.values.result import Calibration
 
 MAX_WITNESSES = 100
+CHANCE_CANDIDATES = 30
+"""A screen skips surprises that more pairs than this reach by chance, as their adjusted p-values are 1."""
 SMALLEST_PVALUE = sys.float_info.min
 """A p-value that underflows is reported as this, never as 0."""
 

@@ -7,7 +7,8 @@ import numpy as np
 from rayising.arrays import Integers
 from rayising.errors import InputError
 from rayising.kernels.packing import take_samples
-from rayising.sampling.stream import Stream, gather
+from rayising.sampling.ranges import gather
+from rayising.sampling.stream import Stream
 from rayising.scan.tiles import FEW_SPINS
 from rayising.values.keys import numpy_generator
 from rayising.values.samples import Samples

@@ -9,8 +9,8 @@ from rayising.inference.cumulants import Shape, squares_shape, sum_shape
 from rayising.inference.evidence import Component, Evidence, bonferroni
 from rayising.inference.localization import needs_resampling, screen_pairs
 from rayising.inference.shuffled import MAX_SPINS, copy_nanoseconds, shuffled_test
-from rayising.sampling.stream import gather
-from rayising.scan.tiles import Scannable
+from rayising.sampling.ranges import gather
+from rayising.scan.margins import Scannable
 from rayising.values.source import Source
 
 _CHEAP_NANOSECONDS = 2e9

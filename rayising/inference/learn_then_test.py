@@ -12,7 +12,6 @@ import numpy as np
 import pyarrow as pa
 
 from rayising.arrays import Floats
-from rayising.inference.bennett import bennett
 from rayising.inference.chaos import chaos_tail
 from rayising.inference.evidence import SMALLEST_PVALUE, Component, Evidence
 from rayising.inference.expected import Expected
@@ -21,9 +20,11 @@ from rayising.inference.localization import localize, needs_resampling, screen_p
 from rayising.inference.moment_gaps import localize_gaps
 from rayising.inference.signed_sums import score_covariances, score_gaps
 from rayising.inference.zero_field import require_zero_field
-from rayising.scan.tiles import Scannable
+from rayising.kernels.gaps import bennett
+from rayising.scan.margins import Scannable
 from rayising.theory.detection import DRAWN_VARIANCE, ROWS_FOR_ZERO_FIELD
 from rayising.theory.variances import bilinear_variance, linear_variance
+from rayising.values.columns import float_column, number_column, text_column
 from rayising.values.model import IsingModel
 from rayising.values.source import Source
 
@@ -71,7 +72,7 @@ def _tail(scores: Floats, variance: float, *, degree: int, rows: float, n_spins:
         return np.ones(len(scores))
     excess, step = np.maximum(scores, 0), math.comb(n_spins - 1, degree - 1)
     azuma = (excess * max(0.0, 1 - influence) / step) ** 2 / (2 * rows * n_spins)
-    return np.exp(-np.maximum(azuma, bennett(excess / largest, np.array(rows * variance / largest**2))))
+    return np.asarray(np.exp(-np.maximum(azuma, bennett(excess / largest, rows * variance / largest**2))))
 
 
 def _combined(screened: Evidence, folds: Folds, sums: dict[str, tuple[Floats, Floats]]) -> Evidence:
@@ -82,11 +83,14 @@ def _combined(screened: Evidence, folds: Folds, sums: dict[str, tuple[Floats, Fl
         adjusted = np.minimum(1.0, n_hypotheses * pvalues)
         components.append(Component(f"signed {kind}", scores.max(), adjusted.min()))
         columns = {
-            "hypothesis": np.arange(n_hypotheses),
-            "signs": [kind] * n_hypotheses,
-            "n_learning": [part.n_samples for part in folds.learning],
+            "hypothesis": number_column(np.arange(n_hypotheses)),
+            "signs": text_column([kind] * n_hypotheses),
+            "n_learning": number_column(np.array([part.n_samples for part in folds.learning])),
+            "statistic": float_column(scores),
+            "pvalue": float_column(pvalues),
+            "adjusted_pvalue": float_column(adjusted),
         }
-        tables.append(pa.table(columns | {"statistic": scores, "pvalue": pvalues, "adjusted_pvalue": adjusted}))
+        tables.append(pa.table(columns))
     components.sort(key=lambda component: component.pvalue)
     return replace(
         screened,

@@ -5,14 +5,13 @@ import math
 import numpy as np
 
 from rayising.arrays import Floats
-from rayising.inference.evidence import MAX_WITNESSES, Component, Evidence, Witnesses, bonferroni
+from rayising.inference.evidence import CHANCE_CANDIDATES, MAX_WITNESSES, Component, Evidence, Witnesses, bonferroni
 from rayising.inference.shuffled import EFFECT, shuffled_test
 from rayising.kernels.hypergeometric import familywise
+from rayising.scan.margins import Scannable
 from rayising.scan.strongest import Strongest, Sums
-from rayising.scan.tiles import PANEL, Scannable
+from rayising.scan.tiles import PANEL
 from rayising.values.source import Source
-
-_EXPECTED_CANDIDATES = 30
 
 
 def localize(data: Source, *, seed: int, draws: int) -> Evidence:
@@ -53,4 +52,4 @@ def _floor(data: Scannable) -> float:
     if data.source.n_spins <= PANEL // 8:
         return 0.0
     surprises = np.arange(2 * math.log(data.source.n_spins), 0.0, -0.5)
-    return float(surprises[adjusted(data, surprises) >= _EXPECTED_CANDIDATES].max(initial=0.0))
+    return float(surprises[adjusted(data, surprises) >= CHANCE_CANDIDATES].max(initial=0.0))

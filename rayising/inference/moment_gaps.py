@@ -10,19 +10,17 @@ import numpy as np
 
 from rayising.arrays import Floats
 from rayising.engine.run import Summary
-from rayising.inference.evidence import MAX_WITNESSES, Component, Evidence, Witnesses, bonferroni
+from rayising.inference.evidence import CHANCE_CANDIDATES, MAX_WITNESSES, Component, Evidence, Witnesses, bonferroni
 from rayising.inference.expected import Expected, Moments, tile_moments
 from rayising.kernels.binomial import moment_surprises
 from rayising.scan.tiles import FEW_SPINS, Tile, Tiling, settled, whole_tile
 from rayising.values.source import Source
 
-_EXPECTED_CANDIDATES = 30
-
 
 def localize_gaps(data: Source, expected: Expected, counted: Tile | None = None) -> Evidence:
     """An exact test of every mean and pair moment, with a union bound. `counted` spares a pass over few spins."""
     n_tests = math.comb(data.n_spins + 1, 2)
-    floor = math.log(n_tests / _EXPECTED_CANDIDATES)
+    floor = math.log(n_tests / CHANCE_CANDIDATES)
     compare = partial(_compare, expected.moments(data.n_samples, "screening draws"), expected.draws_per_row, floor)
     if data.n_spins <= FEW_SPINS:
         summary = compare(counted or whole_tile(data))

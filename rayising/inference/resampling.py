@@ -21,6 +21,8 @@ from rayising.inference.evidence import Component, Evidence
 Copies: TypeAlias = Callable[[range], Floats]
 """The statistics of the null copies with these numbers, one row each, large when surprising. It must pickle."""
 
+ROUTES = {"resampling": True, "one-pass": False}
+"""The methods that force a route, and whether it resamples."""
 PILOT = 128
 HITS = 25
 """Resampling stops once this many copies have scored as high as the data."""

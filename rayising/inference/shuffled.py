@@ -6,16 +6,17 @@ from typing import Self
 
 import numpy as np
 
-from rayising.arrays import Floats, Integers, Words
+from rayising.arrays import Floats, Integers, Words, frozen
 from rayising.errors import InputError
-from rayising.inference.bennett import bennett
 from rayising.inference.evidence import MAX_WITNESSES, Evidence, Witnesses
+from rayising.inference.order.rotation import rotation_shortfall
 from rayising.inference.resampling import Resampled, resample
-from rayising.inference.rotation import rotation_shortfall
 from rayising.kernels import shuffles
+from rayising.kernels.gaps import bennett
 from rayising.kernels.packing import take_samples
-from rayising.sampling.stream import gather
-from rayising.scan.tiles import Scannable, overlaps
+from rayising.sampling.ranges import gather
+from rayising.scan.margins import Scannable
+from rayising.scan.tiles import overlaps
 from rayising.values.keys import derive
 from rayising.values.samples import Samples
 from rayising.values.source import Source
@@ -53,9 +54,7 @@ class Shuffles:
             index = np.full(64 * starts[-1], -1)
             places = np.arange(data.n_samples) + np.repeat(64 * starts[:-1] - (np.cumsum(sizes) - sizes), sizes)
             index[places] = np.argsort(data.strata, kind="stable")
-            planes = [take_samples(plane, index) for plane in planes]
-            for plane in planes:
-                plane.flags.writeable = False
+            planes = [frozen(take_samples(plane, index)) for plane in planes]
         roots = np.sqrt(Scannable(data).margins.weights)
         shift = data.rows == "time-series"
         return cls((planes[0], planes[1], starts, sizes), roots, shift, n_statistics, derive(seed, "shuffles"))

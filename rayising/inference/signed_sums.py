@@ -17,7 +17,7 @@ from rayising.inference.expected import Expected, Moments, cell_sums
 from rayising.inference.folds import Folds
 from rayising.kernels.packing import row_sums
 from rayising.kernels.signs import signed_sum
-from rayising.sampling.stream import read_range, sample_ranges
+from rayising.sampling.ranges import read_range, sample_ranges
 from rayising.scan.tiles import FEW_SPINS, Tables, Tile, Tiling, count_tables, overlaps
 from rayising.values.keys import derive
 from rayising.values.source import Block, Source

@@ -19,8 +19,8 @@ from rayising.errors import Refusal
 from rayising.inference.chaos import chaos_tail
 from rayising.inference.evidence import Component, Evidence, bonferroni
 from rayising.inference.localization import screen_pairs
+from rayising.scan.margins import Margins, Scannable
 from rayising.scan.strongest import Pairs, Strongest
-from rayising.scan.tiles import Margins, Scannable
 from rayising.theory.distribution_sizes import REFUSAL_RATE
 from rayising.values.labels import Labels
 from rayising.values.source import Source

@@ -15,7 +15,7 @@ from rayising.io.groups import Keys, crossed, read_counts, read_keys
 from rayising.io.options import Options, say
 from rayising.io.pieces import Planes, joined
 from rayising.io.refine import counted, select
-from rayising.kernels.packing import pack
+from rayising.kernels.packing import pack, trimmed
 from rayising.values.samples import Samples
 
 
@@ -121,8 +121,7 @@ def from_rows(table: Table, options: Options, coding: Coding) -> Samples:
 
     bits, observed = joined(_in_words(batches()), axis=1)
     n_rows = sum(lengths)
-    if observed is not None and n_rows % 64:
-        observed[:, -1] &= np.uint64(2 ** (n_rows % 64) - 1)
+    observed = None if observed is None else trimmed(observed, n_rows)
     coding.check(flags, [names[column] for column in spins.tolist()])
     if table.is_text and not (kept := ~_padding(header, spins, flags)).all():
         bits, observed, spins = bits[kept], None if observed is None else observed[kept], spins[kept]

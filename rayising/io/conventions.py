@@ -11,6 +11,7 @@ import numpy as np
 from rayising.arrays import Floats
 from rayising.errors import InputError, check_number
 from rayising.io.options import say
+from rayising.values.binary import from_binary, thresholds
 from rayising.values.labels import numbered_order
 from rayising.values.model import IsingModel
 
@@ -38,18 +39,6 @@ def dense_couplings(model: IsingModel) -> Floats:
     return model.couplings.toarray()
 
 
-def _with_offset(model: IsingModel, log_offset: float) -> IsingModel:
-    model.info["log_offset"] = float(log_offset) + 0.0
-    return model
-
-
-def from_binary(numbers: IsingModel) -> IsingModel:
-    """The model whose weights and thresholds for 0/1 variables are held as the couplings and fields of `numbers`."""
-    weights, thresholds = numbers.couplings, numbers.fields
-    model = IsingModel(weights / 4, thresholds / 2 + weights.sum(axis=1) / 4, numbers.labels)
-    return _with_offset(model, thresholds.sum() / 2 + weights.sum() / 8)
-
-
 def from_convention(numbers: IsingModel, convention: str, temperature: float | None) -> IsingModel:
     if convention == "energy":
         return numbers.scaled(-1 / checked_temperature(temperature))
@@ -63,7 +52,7 @@ def to_convention(model: IsingModel, convention: str, temperature: float | None 
         return model.scaled(-checked_temperature(temperature))
     _refuse_temperature(temperature)
     if convention == "0/1":
-        return IsingModel(4 * model.couplings, 2 * (model.fields - model.couplings.sum(axis=1)), model.labels)
+        return IsingModel(4 * model.couplings, thresholds(model), model.labels)
     return model
 
 
@@ -89,7 +78,8 @@ def from_bqm(bqm: Any, temperature: float | None) -> IsingModel:
     exact = import_dimod().BinaryQuadraticModel(bqm, dtype=np.float64).change_vartype("SPIN")
     linear, (u, v, quadratic), constant = exact.to_numpy_vectors(labels or range(len(variables)))
     model = IsingModel.from_edges(len(variables), u, v, scale * quadratic, scale * linear, labels)
-    return _with_offset(model, scale * constant)
+    model.info["log_offset"] = float(scale * constant) + 0.0
+    return model
 
 
 def to_bqm(model: IsingModel, temperature: float) -> Any:

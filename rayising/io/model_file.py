@@ -12,6 +12,7 @@ from rayising.io.conventions import from_bqm, import_dimod
 from rayising.io.options import say
 from rayising.io.paths import File
 from rayising.io.streams import unpacked
+from rayising.values.columns import number_column
 from rayising.values.model import IsingModel
 
 _SCHEMA = pa.schema({"u": pa.int64(), "v": pa.int64(), "value": pa.float64()})
@@ -21,7 +22,7 @@ def write(model: IsingModel, file: File) -> None:
     spins = np.flatnonzero(model.fields)
     columns = map(np.concatenate, zip((spins, spins, model.fields[spins]), model.edges, strict=True))
     with stored.writer(file, "model", _SCHEMA, model.labels, info=model.info) as parquet:
-        parquet.write_table(pa.Table.from_arrays(list(columns), schema=_SCHEMA))
+        parquet.write_table(pa.Table.from_arrays([*map(number_column, columns)], schema=_SCHEMA))
 
 
 def _read_parquet(file: File) -> IsingModel:

@@ -1,6 +1,5 @@
 """The options for reading samples, checked once."""
 
-import difflib
 import shlex
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
@@ -9,7 +8,7 @@ from typing import Any, Self, TypeAlias, get_args
 import numpy as np
 
 from rayising.arrays import Array
-from rayising.errors import InputError, check_choice, check_count
+from rayising.errors import InputError, check_choice, check_count, check_names
 from rayising.values.source import Rows
 
 Columns: TypeAlias = tuple[int | str, ...]
@@ -27,14 +26,6 @@ def say(option: str, value: object = ..., prefix: str = "") -> str:
     if isinstance(value, bool):
         return f"{option}={value} (--{'' if value else 'no-'}{option})"
     return f"{option}={value!r} (--{prefix}{option} {shlex.quote(str(value))})"
-
-
-def check_names(given: dict[str, Any], known: list[str]) -> None:
-    for name in given:
-        if name not in known:
-            close = difflib.get_close_matches(name, known, 1)
-            advice = f"Did you mean {close[0]!r}?" if close else f"The options are {', '.join(known)}."
-            raise InputError(f"There is no option {name!r}. {advice}")
 
 
 @dataclass(frozen=True, eq=False)

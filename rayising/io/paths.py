@@ -2,16 +2,16 @@
 
 import os
 import re
-import secrets
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 import pyarrow as pa
 from pyarrow import fs
 
+from rayising.engine.storage import drafted
 from rayising.errors import InputError
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -96,15 +96,9 @@ def replacing(file: File) -> Iterator[Any]:
     target = Path(file.path).resolve()
     if target.exists() and not target.is_file():
         raise InputError(f"{file.name} cannot be written: it is a folder or a device. Name a file.")
-    draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        draft.touch()
-    except OSError as error:
-        raise InputError(f"{file.name} cannot be written: {error.strerror} ({target.parent}).") from None
-    try:
-        with pa.OSFile(str(draft), "wb") as stream:
-            yield stream
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    with ExitStack() as stack:
+        try:
+            draft = stack.enter_context(drafted(target))
+        except OSError as error:
+            raise InputError(f"{file.name} cannot be written: {error.strerror} ({target.parent}).") from None
+        yield stack.enter_context(pa.OSFile(str(draft), "wb"))

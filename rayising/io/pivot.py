@@ -12,7 +12,8 @@ from rayising.io.cells import Cells, Table
 from rayising.io.coding import OBSERVED, UP, Coding
 from rayising.io.groups import Keys, crossed, read_keys
 from rayising.io.options import Options
-from rayising.io.refine import check_fits, counted, select
+from rayising.io.refine import counted, select
+from rayising.sampling.ranges import check_fits
 from rayising.values.samples import Samples
 
 
@@ -37,7 +38,7 @@ def from_long(table: Table, options: Options, coding: Coding) -> Samples:
         raise InputError("The data have no rows.")
     codes = np.concatenate(parts)
     (rows, samples), (spins, labels), *groups = (key.finish(sort_text=at > 1) for at, key in enumerate(columns))
-    check_fits(len(samples), 3 * len(labels))
+    check_fits(len(samples), 3 * len(labels), "Check which columns were named.")
 
     def plane(where: Any) -> Words:
         bits = np.zeros((len(labels), -(-len(samples) // 64)), np.uint64)

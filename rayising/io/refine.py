@@ -10,19 +10,10 @@ from rayising.io.columns import Header
 from rayising.io.groups import crossed
 from rayising.io.options import Options
 from rayising.kernels.packing import take_samples
-from rayising.sampling.stream import MAX_BYTES
+from rayising.sampling.ranges import check_fits
 from rayising.values.samples import Samples
 
 _ROWS_AT_ONCE = 2**20
-
-
-def check_fits(n_samples: float, n_spins: int, extra_bytes: int = 0) -> None:
-    """Refuse a shape whose bits, with `extra_bytes` for each row, are past the limit."""
-    if (size := n_samples * (n_spins / 8 + extra_bytes)) > MAX_BYTES:
-        raise InputError(
-            f"{n_samples:,.0f} rows of {n_spins:,} spins take {size / 2**30:,.1f} GiB, past the {MAX_BYTES // 2**30} "
-            "GiB that one process may hold. Check which columns were named."
-        )
 
 
 def select(samples: Samples, options: Options) -> Samples:
@@ -71,7 +62,9 @@ def _checked_counts(counts: Array, samples: Samples) -> Integers:
         raise InputError("counts must be whole numbers from 0 up.")
     if not (total := counts.sum(dtype=float)):
         raise InputError("The data have no rows: every count is 0.")
-    check_fits(total, samples.n_spins * (1 + samples.has_missing), 0 if samples.strata is None else 16)
+    check_fits(
+        total, samples.n_spins * (1 + samples.has_missing), "Check the counts.", 0 if samples.strata is None else 16
+    )
     return counts.astype(np.int64)
 
 

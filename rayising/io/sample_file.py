@@ -17,7 +17,8 @@ from rayising.io import stored
 from rayising.io.paths import File, blaming, replacing
 from rayising.io.tables import as_text
 from rayising.kernels.packing import unpack
-from rayising.sampling.stream import read_range, sample_ranges
+from rayising.sampling.ranges import read_range, sample_ranges
+from rayising.values.columns import from_buffers
 from rayising.values.labels import Labels, check_labels
 from rayising.values.source import ALIGNMENT, Block, Rows, Source
 
@@ -49,8 +50,7 @@ def strips(source: Source, depth: int) -> Iterator[tuple[range, Block]]:
 def _cell(array: Array | None) -> pa.Array:
     if array is None:
         return pa.nulls(1, pa.binary())
-    buffers = [None, pa.py_buffer(np.array([0, array.nbytes], np.int32)), pa.py_buffer(np.ascontiguousarray(array))]
-    return pa.Array.from_buffers(pa.binary(), 1, buffers)
+    return from_buffers(pa.binary(), 1, np.array([0, array.nbytes], np.int32), np.ascontiguousarray(array))
 
 
 def write(source: Source, file: File) -> None:

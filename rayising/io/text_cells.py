@@ -17,6 +17,7 @@ from rayising.io.cells import indexed
 from rayising.io.coding import Coding
 from rayising.io.options import say
 from rayising.kernels.tokens import PADDING, look_up
+from rayising.values.columns import from_buffers, number_column
 
 _END = b"\x1e"
 _ROW_END = b"\n" + _END + b"\n"
@@ -43,7 +44,7 @@ class TextCells:
     def _picked(self, columns: Any) -> tuple[Array, list[str], list[bytes]]:
         """Each cell's index into the distinct values, and those values as text and as the array spells them."""
         wanted = np.add.outer(self.starts, columns)
-        index, spellings = indexed(self.cells.take(_arrow(pa.int64(), wanted.size, wanted)))
+        index, spellings = indexed(self.cells.take(number_column(wanted)))
         restored = str.maketrans({"\n": self.separator, _END.decode(): "\n"})
         texts = [raw.replace(_ROW_END, _END).decode().translate(restored) for raw in spellings]
         return index.reshape(wanted.shape), texts, spellings
@@ -66,11 +67,6 @@ class TextCells:
         return f"line {self.lines[row]:,}"
 
 
-def _arrow(kind: pa.DataType, length: int, *arrays: Any) -> pa.Array:
-    """Unlike `pa.array`, this does not import pandas."""
-    return pa.Array.from_buffers(kind, length, [None, *map(pa.py_buffer, arrays)])
-
-
 def _buffers(cells: pa.Array) -> tuple[Array, Array]:
     """The offsets and the bytes, always read-only so that numba compiles for one type."""
     offsets, text = (memoryview(buffer).toreadonly() for buffer in cells.buffers()[1:])
@@ -82,7 +78,7 @@ def _split(text: bytes, separator: str) -> pa.Array:
     """All cells, each row followed by a marker. Padding ends the array, as `look_up` reads ahead."""
     if not separator:
         marked = text.replace(b"\n", _END) + _PAD
-        return _arrow(pa.binary(), len(marked), np.arange(len(marked) + 1, dtype=np.int32), marked)
+        return from_buffers(pa.binary(), len(marked), np.arange(len(marked) + 1, dtype=np.int32), marked)
     raw = np.frombuffer(text.replace(b"\n", _ROW_END) + _PAD, np.uint8)
     lines = (raw == ord(separator)).view(np.uint8)
     lines *= ord(separator) ^ ord("\n")

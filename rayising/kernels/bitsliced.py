@@ -11,7 +11,7 @@ from rayising.arrays import Array, Words
 from rayising.kernels.glauber import start_chains
 from rayising.kernels.jit import kernel
 from rayising.kernels.rng import STREAMS, Generator, bernoulli
-from rayising.kernels.simd import I32, I64, Code, Memory, Value, vector, vectorised
+from rayising.kernels.simd import I32, I64, Code, Memory, Value, aligned, vector, vectorised
 
 MAX_DEGREE = 16
 DIGITS = 32
@@ -69,8 +69,8 @@ def draw_bitsliced(
     `digits[kinds[u], d, m]` is -1 where binary digit d of u's chance changes between m - 1 and m pulls, else 0.
     """
     n_spins = len(kinds)
-    space = np.zeros((n_spins + 2) * STREAMS, np.uint64)
-    spins = space[(-np.int64(space.ctypes.data) >> 3) & 7 :]
+    spins = aligned((n_spins + 1) * STREAMS)
+    spins[:] = 0
     for word in range(0, out.shape[1], STREAMS):
         state = start_chains(spins[: n_spins * STREAMS], key, first + word)
         for _ in range(sweeps):

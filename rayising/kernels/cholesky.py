@@ -3,12 +3,10 @@
 import math
 
 from rayising.arrays import Floats
-from rayising.kernels.jit import compiled, kernel
-
-_REORDERED = {"reassoc", "contract"}
+from rayising.kernels.jit import kernel, reordered
 
 
-@compiled(fastmath=_REORDERED)
+@reordered
 def factorise(matrix: Floats, size: int) -> bool:
     """Overwrite the lower triangle of the leading block with its Cholesky factor. False if it is singular."""
     for i in range(size):
@@ -23,7 +21,7 @@ def factorise(matrix: Floats, size: int) -> bool:
     return True
 
 
-@compiled(fastmath=_REORDERED)
+@reordered
 def whiten(factor: Floats, size: int, columns: Floats) -> None:
     """Overwrite `columns` (size, any) with L^-1 columns."""
     for i in range(size):

@@ -10,7 +10,7 @@ from numba import types
 
 from rayising.arrays import Array, Integers, Words
 from rayising.kernels.jit import compiled, cpu_has, helper, readable
-from rayising.kernels.simd import I8, I16, I32, I64, Code, Memory, Value, vector, vectorised
+from rayising.kernels.simd import I8, I16, I32, I64, Code, Memory, Value, aligned, vector, vectorised
 
 _WIDE = cpu_has("avx512vpopcntdq")
 _BY_TABLE = cpu_has("avx2") and not _WIDE
@@ -139,17 +139,10 @@ def _along(
 
 
 @helper
-def _aligned(size: int) -> Words:
-    space = np.empty(size + 8, np.uint64)
-    start = (-np.int64(space.ctypes.data) >> 3) & 7
-    return space[start : start + size]
-
-
-@helper
 def workspace(words: int) -> tuple[Words, Array]:
     """Room for a strip of that depth, and for one block's counts (HEIGHT, WIDTH)."""
     size = words * WIDTH + (words + 1) * (2 * WIDTH + HEIGHT) + HEIGHT * WIDTH // 4 if _BY_TABLE else words * WIDTH
-    return _aligned(size), _aligned(HEIGHT * WIDTH // 2).view(np.int32).reshape(HEIGHT, WIDTH)
+    return aligned(size), aligned(HEIGHT * WIDTH // 2).view(np.int32).reshape(HEIGHT, WIDTH)
 
 
 @compiled(types.void(BITS, types.int64, types.uint64[::1]))

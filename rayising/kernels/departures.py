@@ -1,22 +1,13 @@
 """How far one data set's moments and scores lie from a model's: the largest departure, and sums of squares."""
 
-import math
-
 import numpy as np
 
 from rayising.arrays import Array, Floats
-from rayising.kernels.jit import compiled, helper, kernel
+from rayising.kernels.gaps import DAMPING, FLOOR, larger_surprise
+from rayising.kernels.jit import kernel, reordered
 
 
-@helper
-def larger_surprise(peak: float, gap: float, variance: float) -> float:
-    """The larger of `peak` and Bennett's exponent: z^2 / 2 for common events, and less for rare ones."""
-    if gap * gap <= 2 * peak * variance or variance <= 1e-12:
-        return peak
-    return max(peak, (variance + abs(gap)) * math.log1p(abs(gap) / variance) - abs(gap))
-
-
-@compiled(fastmath={"reassoc", "contract"})
+@reordered
 def moment_departures(
     both: Array, rates: Floats, k: int, fields: Floats, couplings: Floats
 ) -> tuple[float, float, float]:
@@ -30,7 +21,7 @@ def moment_departures(
     for u in range(n_spins):
         own[u], moved[u] = rates[u, u], both[u, u] - k * rates[u, u]
         energy += fields[u] * moved[u]
-        peak = larger_surprise(peak, moved[u], k * own[u] * (1 - own[u]) + 0.05)
+        peak = larger_surprise(peak, moved[u], k * own[u] * (1 - own[u]) + FLOOR)
     for u in range(n_spins):
         counts, joint, weights = both[u, u + 1 :], rates[u, u + 1 :], couplings[u, u + 1 :]
         p, others, shifts = own[u], own[u + 1 :], moved[u + 1 :]
@@ -39,8 +30,8 @@ def moment_departures(
             energy += weights[v] * gap
             covariance = joint[v] - p * q
             spread = p * (1 - p) * q * (1 - q) + covariance * ((1 - 2 * p) * (1 - 2 * q) - covariance)
-            gaps[v], variances[v] = gap - q * moved[u] - p * shifts[v], k * spread + 0.05
-            squares += gaps[v] * gaps[v] / (variances[v] + 0.5)
+            gaps[v], variances[v] = gap - q * moved[u] - p * shifts[v], k * spread + FLOOR
+            squares += gaps[v] * gaps[v] / (variances[v] + DAMPING)
         for v in range(len(counts)):
             peak = larger_surprise(peak, gaps[v], variances[v])
     return peak, squares, energy
@@ -53,12 +44,12 @@ def score_departures(
     """The fields' sum of squares, the largest surprise, and the sums of squares on edges and on all listed pairs."""
     field_squares = peak = edge_squares = pair_squares = 0.0
     for spin in range(len(fields)):
-        field_squares += fields[spin] ** 2 / (variances[spin] + 2)
-        peak = larger_surprise(peak, fields[spin] / 2, variances[spin] / 4 + 0.05)
+        field_squares += fields[spin] ** 2 / (variances[spin] + 4 * DAMPING)
+        peak = larger_surprise(peak, fields[spin] / 2, variances[spin] / 4 + FLOOR)
     for pair in range(len(u)):
         # The two ends' scores are nearly the same, so their mean has about the mean of their variances.
         score, variance = (pairs[0, pair] + pairs[1, pair]) / 2, (variances[u[pair]] + variances[v[pair]]) / 2
-        peak = larger_surprise(peak, score / 2, variance / 4 + 0.05)
-        pair_squares += score**2 / (variance + 2)
-        edge_squares += on_edge[pair] * score**2 / (variance + 2)
+        peak = larger_surprise(peak, score / 2, variance / 4 + FLOOR)
+        pair_squares += score**2 / (variance + 4 * DAMPING)
+        edge_squares += on_edge[pair] * score**2 / (variance + 4 * DAMPING)
     return field_squares, peak, edge_squares, pair_squares

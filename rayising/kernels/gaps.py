@@ -1,24 +1,39 @@
 """Statistics for a list of counts, from each one's gap to what a null expects and its variance."""
 
+from typing import Any
+
 import numpy as np
 
 from rayising.arrays import Floats
-from rayising.kernels.departures import larger_surprise
-from rayising.kernels.jit import kernel
+from rayising.kernels.jit import helper, kernel, shared
 
-_FLOOR = 0.05
+FLOOR = 0.05
 """Added to each variance, so that a count which can hardly vary does not turn rounding into evidence."""
-_DAMPING = 0.5
+DAMPING = 0.5
+"""Added to each variance in a sum of squares, so that one chance event in a tiny count adds little."""
 
 
-@kernel
+@shared
+def bennett(gap: Any, variance: Any) -> Any:
+    """Bennett's exponent: z^2 / 2 for common events, and less for a coincidence of rare ones.
+
+    A sum of independent terms, each within 1 of its mean, passes `gap` with chance under exp(-exponent).
+    """
+    size = np.abs(gap)
+    return (variance + size) * np.log1p(size / np.maximum(variance, 1e-30)) - size
+
+
+@helper
+def larger_surprise(peak: float, gap: float, variance: float) -> float:
+    """The larger of `peak` and `bennett`, which is worked out only if it may be."""
+    if gap * gap <= 2 * peak * variance or variance <= 1e-12:
+        return peak
+    return max(peak, float(bennett(gap, variance)))
+
+
 def scores(gaps: Floats, variances: Floats) -> Floats:
-    """Bennett's exponent. A sum of independent terms, each within 1 of its mean, passes its gap with chance under
-    exp(-score)."""
-    out = np.empty(len(gaps))
-    for i in range(len(gaps)):
-        out[i] = larger_surprise(0.0, gaps[i], variances[i] + _FLOOR)
-    return out
+    """Each count's score, of which `summarise` gives the largest."""
+    return np.asarray(bennett(gaps, variances + FLOOR))
 
 
 @kernel
@@ -26,8 +41,8 @@ def summarise(gaps: Floats, variances: Floats) -> tuple[float, float, float]:
     """The largest score, the sum of squared z with small counts damped, and the size of the gaps' sum."""
     peak = squares = total = 0.0
     for i in range(len(gaps)):
-        peak = larger_surprise(peak, gaps[i], variances[i] + _FLOOR)
-        squares, total = squares + gaps[i] ** 2 / (variances[i] + _DAMPING), total + gaps[i]
+        peak = larger_surprise(peak, gaps[i], variances[i] + FLOOR)
+        squares, total = squares + gaps[i] ** 2 / (variances[i] + DAMPING), total + gaps[i]
     return peak, squares, abs(total)
 
 
@@ -36,5 +51,5 @@ def expected_squares(variances: Floats) -> float:
     """The null mean of the sum of squares of `summarise`."""
     total = 0.0
     for variance in variances:
-        total += variance / (variance + _DAMPING)
+        total += variance / (variance + DAMPING)
     return total

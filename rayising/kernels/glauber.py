@@ -9,8 +9,22 @@ from numba import types
 
 from rayising.arrays import Array, Words
 from rayising.kernels.jit import compiled, cpu_has, kernel, readable
-from rayising.kernels.rng import STREAMS, Generator, generator, random_word, reseed
-from rayising.kernels.simd import BIT, F32, I8, I16, I32, I64, Code, Memory, Value, Variable, vector, vectorised
+from rayising.kernels.rng import STREAMS, Generator, generator, odd_below_2_31, random_word, reseed
+from rayising.kernels.simd import (
+    BIT,
+    F32,
+    I8,
+    I16,
+    I32,
+    I64,
+    Code,
+    Memory,
+    Value,
+    Variable,
+    aligned,
+    vector,
+    vectorised,
+)
 
 GROUP = 3
 """Neighbours that the dense kernel adds with one table look-up."""
@@ -48,7 +62,7 @@ def _draw(log_odds: Value, source: Generator) -> Value:
     """New spins, a multiple of 16. The rarer outcome is the one drawn, so that its small chance keeps its precision."""
     lanes = log_odds.kind.count
     random = _joined([source.next() for _ in range(lanes // 16)]).view(vector(I32, lanes))
-    uniform = ((random >> 1) | 1).convert("sitofp", F32)
+    uniform = odd_below_2_31(random)
     return (uniform * (larger_odds(log_odds) + 1.0) < 2.0**31) ^ (log_odds.like(0.0) < log_odds)
 
 
@@ -169,8 +183,7 @@ def draw_dense(tables: Array, fields: Array, sweeps: int, key: int, first: int, 
     """As `draw_sparse`. `tables` (n, groups, 8) holds the summed weights for each state of GROUP neighbours."""
     n_spins, size = len(fields), tables.shape[1] * 64
     spins = np.empty(n_spins, np.uint64)
-    space = np.empty(size + 16, np.int32)
-    codes = space[(-np.int64(space.ctypes.data) >> 2) & 15 :]
+    codes = aligned(size // 2).view(np.int32)
     for word in range(out.shape[1]):
         state = start_chains(spins, key, first + word)
         codes[:] = 0

@@ -12,6 +12,7 @@ import numba
 import numpy as np
 from numba.core import event
 from numba.core.codegen import get_host_cpu_features
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -65,6 +66,12 @@ def compiled(*signatures: Any, **options: Any) -> Callable[[Function], Function]
 
 kernel = compiled()
 """Compile on first call: cached on disk, without the GIL, without fast-math."""
+
+reordered = compiled(fastmath={"reassoc", "contract"})
+"""A kernel whose float sums may be reordered, so that they vectorise. It must decide no spin."""
+
+shared = cast(Callable[[Function], Function], register_jitable)
+"""A formula that kernels call on numbers, and Python on arrays."""
 
 helper = compiled(cache=False, no_cpython_wrapper=True, forceinline=True)
 """A small function for use inside kernels only. Calling it from Python is not possible."""

@@ -5,20 +5,13 @@ number a row are padded to whole words.
 """
 
 import math
+import operator
 
 import numpy as np
 
 from rayising.arrays import Floats, Integers, Words
 from rayising.kernels.jit import kernel
 from rayising.kernels.simd import BIT, F64, I16, I32, I64, Code, Memory, Value, Variable, vector, vectorised
-
-
-def _halved(value: Value, lanes: int, *, product: bool = False) -> Value:
-    while value.kind.count > lanes:
-        half = value.kind.count // 2
-        low, high = value.shuffle(range(half)), value.shuffle(range(half, 2 * half))
-        value = low * high if product else low + high
-    return value
 
 
 @vectorised
@@ -44,7 +37,7 @@ def _predict(
         rows.row(0).store(seen.select(down, up * -1.0), part * 32)
         rows.row(1).store(up * down, part * 32)
         real = design.row(active.load(I64)).load(I32, part).view(flags)
-        chances.store(_halved(real.select(seen.select(up, down), 1.0), 2, product=True), part * 2)
+        chances.store(real.select(seen.select(up, down), 1.0).halved(2, operator.mul), part * 2)
 
 
 @kernel
@@ -75,7 +68,7 @@ def _four_sums(
         for column, total in zip(columns, totals, strict=True):
             total.value = column.load(I16, part).view(vector(BIT, 16)).select(total.value + shared, total.value)
     for place, total in zip(places, totals, strict=True):
-        out.store(_halved(total.value, 1), place)
+        out.store(total.value.halved(1), place)
 
 
 @kernel

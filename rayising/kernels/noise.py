@@ -1,6 +1,6 @@
 """Logistic and exponential random numbers in base 2, from IEEE float32 arithmetic alone."""
 
-from rayising.kernels.rng import Generator
+from rayising.kernels.rng import Generator, odd_below_2_31
 from rayising.kernels.simd import F32, I32, Code, Memory, Value, vector, vectorised
 
 LANES = 16
@@ -12,21 +12,17 @@ def _log2_ratio(top: Value, bottom: Value) -> Value:
     """For top >= bottom > 0. A power of two brings them within a factor of 1.5, where the series is short."""
     doublings = (top.view(_INTEGERS) - bottom.view(_INTEGERS) + 2**22) >> 23
     near = (bottom.view(_INTEGERS) + (doublings << 23)).view(top.kind)
-    z = Value(top.code, top.code.builder.fdiv((top - near).ir, (top + near).ir))
+    z = (top - near) / (top + near)
     square, series = z * z, z.like(_SERIES[0])
     for coefficient in _SERIES[1:]:
         series = series * square + coefficient
     return series * z + doublings.convert("sitofp", F32)
 
 
-def _odd_below_2_31(random: Value) -> Value:
-    return ((random >> 1) | 1).convert("sitofp", F32)
-
-
 def logistic(source: Generator) -> Value:
     """LANES numbers, each below t with chance 1 / (1 + 2**-t)."""
     random = source.next().view(_INTEGERS)
-    rarer = _odd_below_2_31(random)
+    rarer = odd_below_2_31(random)
     size = _log2_ratio(rarer.like(2.0**32) - rarer, rarer)
     return (size.view(_INTEGERS) ^ (random << 31)).view(size.kind)
 
@@ -45,6 +41,6 @@ def fill_exponential(code: Code, state: Memory, out: Memory, size: Value) -> Non
     """As `fill_logistic`, with numbers that are above t with chance 2**-t."""
     source = Generator(state)
     with code.loop(0, size, LANES) as at:
-        uniform = _odd_below_2_31(source.next().view(_INTEGERS))
+        uniform = odd_below_2_31(source.next().view(_INTEGERS))
         out.store(_log2_ratio(uniform.like(2.0**31), uniform), at)
     source.save()

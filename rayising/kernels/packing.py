@@ -19,6 +19,17 @@ def pack(cells: Array) -> Words:
     return bits
 
 
+def trimmed(bits: Words, n_samples: int) -> Words:
+    """The same array, with the bits past the last sample cleared."""
+    bits[:, -1] &= ~np.uint64(0) >> np.uint64(-n_samples % 64)
+    return bits
+
+
+def all_up(n_samples: int) -> Words:
+    """One spin that is +1 in every sample."""
+    return trimmed(np.full((1, -(-n_samples // 64)), ~np.uint64(0)), n_samples)
+
+
 def unpack(bits: Words, n_samples: int) -> Array:
     """(n, words) to (k, n) bytes of 0 and 1."""
     return np.unpackbits(np.ascontiguousarray(bits).view(np.uint8), axis=1, count=n_samples, bitorder="little").T

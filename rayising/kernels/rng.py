@@ -7,7 +7,7 @@ import numpy as np
 
 from rayising.arrays import Words
 from rayising.kernels.jit import helper
-from rayising.kernels.simd import I64, Code, Memory, Value, Variable, vector, vectorised
+from rayising.kernels.simd import F32, I64, Code, Memory, Value, Variable, vector, vectorised
 
 STREAMS = 8
 """Generators that a vector kernel advances side by side."""
@@ -106,3 +106,8 @@ def uniform(state: Words) -> float:
 def below(state: Words, stop: int) -> int:
     """A uniform integer in [0, stop), with a relative bias under stop / 2**53."""
     return int(uniform(state) * stop)
+
+
+def odd_below_2_31(random: Value) -> Value:
+    """A uniform float32 from each 32 random bits. It is never 0."""
+    return ((random >> 1) | 1).convert("sitofp", F32)

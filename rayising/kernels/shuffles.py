@@ -10,14 +10,13 @@ import numpy as np
 
 from rayising.arrays import Array, Floats, Integers, Words
 from rayising.kernels.counts import add_counts, count_ones
-from rayising.kernels.departures import larger_surprise
-from rayising.kernels.jit import compiled, helper, kernel, typed
+from rayising.kernels.gaps import larger_surprise
+from rayising.kernels.jit import helper, kernel, reordered, typed
 from rayising.kernels.rng import below, generator, random_word
 from rayising.kernels.simd import popcount
 from rayising.kernels.spectrum import top_eigenvalue
 
 _ONE, _ALL = np.uint64(1), ~np.uint64(0)
-_REORDERED = {"reassoc", "contract"}
 
 
 @helper
@@ -86,7 +85,7 @@ def _rotate_observed(out: Words, source: Words, observed: Words, shift: int, cel
         out[word] = value
 
 
-@compiled(fastmath=_REORDERED)
+@reordered
 def _add_complete(both: Array, ones: Integers, size: int, deviation: Floats, variance: Floats) -> None:
     rate = ones / size
     spread = rate * (1 - rate)
@@ -126,7 +125,7 @@ def deviations(bits: Words, observed: Words, starts: Integers, sizes: Integers, 
             _add_complete(counts[0], count_ones(part), size, out[0], out[1])
 
 
-@compiled(fastmath=_REORDERED)
+@reordered
 def _standardise(gaps: Floats, variances: Floats, weight: float, roots: Floats, out: Array) -> tuple[float, float]:
     squares = total = 0.0
     for v in range(len(gaps)):

@@ -1,6 +1,6 @@
 """One pass over a tile's pairs that keeps the strongest and adds up the rest.
 
-The strongest sit in a heap of rows (score, u, v, correlation), weakest first; ties go to the smaller (u, v).
+The strongest sit in a `kernels.heap`, with their correlations.
 The score is |correlation|, or with `exact` the surprise of Fisher's test. A vector screen on the squared
 correlation passes on only the few pairs that could enter the heap.
 """
@@ -11,46 +11,15 @@ import numpy as np
 
 from rayising.arrays import Array, Floats, Words
 from rayising.kernels.counts import HEIGHT, WIDTH, count_block, count_ones, load_strip, workspace
+from rayising.kernels.heap import push
 from rayising.kernels.hypergeometric import log_pmf, surprise
-from rayising.kernels.jit import compiled, cpu_has, helper, kernel, typed
+from rayising.kernels.jit import cpu_has, helper, kernel, reordered, typed
 from rayising.kernels.simd import F64, I32, I64, Code, Memory, Value, Variable, vector, vectorised
 
 _LANES = 32 if cpu_has("avx512f") else 8
 _PLAIN, _WEIGHTED = 1, 2
 """How the screen adds up squares, if at all. Without rare spins it saves the weights."""
 _SLACK = 1 - 1e-9
-
-
-@helper
-def _weaker(score: float, u: float, v: float, other: Floats) -> bool:
-    return bool(score < other[0] or (score == other[0] and (u > other[1] or (u == other[1] and v > other[2]))))
-
-
-@kernel
-def push(heap: Floats, size: int, score: float, u: int, v: int, effect: float) -> int:
-    """Offer a pair to the heap; return its new size."""
-    at = size
-    if size < len(heap):
-        size += 1
-        while at and _weaker(score, u, v, heap[(at - 1) // 2]):
-            for column in range(4):
-                heap[at, column] = heap[(at - 1) // 2, column]
-            at = (at - 1) // 2
-    elif _weaker(score, u, v, heap[0]):
-        return size
-    else:
-        at = 0
-        while 2 * at + 1 < size:
-            child = 2 * at + 1
-            if child + 1 < size and _weaker(heap[child + 1, 0], heap[child + 1, 1], heap[child + 1, 2], heap[child]):
-                child += 1
-            if _weaker(score, u, v, heap[child]):
-                break
-            for column in range(4):
-                heap[at, column] = heap[child, column]
-            at = child
-    heap[at, 0], heap[at, 1], heap[at, 2], heap[at, 3] = score, u, v, effect
-    return size
 
 
 @helper
@@ -195,7 +164,7 @@ def _fill(line: Floats, table: Array, u: int) -> None:
             line[v] = source[v]
 
 
-@compiled(fastmath={"reassoc", "contract"})
+@reordered
 def _add_tables(lines: Floats, start: int, weight: float, weights: Floats, sums: Floats) -> None:
     """For one spin's tables from column `start`: squared correlations into lines[4], and the sums."""
     boths, firsts, seconds, totals, out = (

@@ -6,17 +6,20 @@ fast-math flag, so the results are the same bits everywhere.
 """
 
 import inspect
+import operator
 import struct
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from rayising.kernels.jit import cpu_has
+from rayising.arrays import Words
+from rayising.kernels.jit import cpu_has, helper
 
 BIT, I8, I16, I32, I64 = (ir.IntType(bits) for bits in (1, 8, 16, 32, 64))
 F32, F64 = ir.FloatType(), ir.DoubleType()
@@ -99,6 +102,12 @@ class Value:
     def reduce(self, how: str) -> "Value":
         """Combine the lanes of an integer vector by "add", "or" or "smax"."""
         return self.call(f"vector.reduce.{how}.{{}}", returns=self.kind.element)
+
+    def halved(self, lanes: int, combine: Callable[["Value", "Value"], "Value"] = operator.add) -> "Value":
+        """Combine the two halves until `lanes` are left. Floats meet in the same order on every CPU."""
+        if (half := self.kind.count // 2) < lanes:
+            return self
+        return combine(self.shuffle(range(half)), self.shuffle(range(half, 2 * half))).halved(lanes, combine)
 
     def lookup(self, index: "Value") -> "Value":
         """self[index], lane by lane, for float32: one permute where the vector fills an x86 register."""
@@ -230,3 +239,11 @@ def vectorised(emit: Callable[..., Value | None]) -> Callable[..., Any]:
 def popcount(code: Code, word: Value) -> Value:
     """The number of set bits in a 64-bit word."""
     return word.popcount()
+
+
+@helper
+def aligned(size: int) -> Words:
+    """Unset words that start on a cache line."""
+    space = np.empty(size + 8, np.uint64)
+    start = (-np.int64(space.ctypes.data) >> 3) & 7
+    return space[start : start + size]

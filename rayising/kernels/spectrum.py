@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from rayising.arrays import Array, Floats
-from rayising.kernels.jit import compiled, helper
+from rayising.kernels.jit import helper, reordered
 from rayising.kernels.simd import F32, Code, Memory, Value, vector, vectorised
 
 STEPS = 16
@@ -43,7 +43,7 @@ def _top_of_tridiagonal(diagonal: Floats, squares: Floats) -> float:
     return value
 
 
-@compiled(fastmath={"reassoc", "contract"})
+@reordered
 def top_eigenvalue(matrix: Array) -> float:
     """`matrix` is float32 (n, n padded with zeros to 16), filled above its zero diagonal. The rest is filled here."""
     n_spins, width = matrix.shape

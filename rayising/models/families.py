@@ -23,19 +23,20 @@ def on_graph(n_spins: int, u: Array, v: Array, coupling: ArrayLike, field: Array
     return IsingModel.from_edges(n_spins, low, high, coupling, field)
 
 
-def _check_size(n_spins: int, n_edges: float) -> None:
-    if max(n_spins, n_edges) > MAX_EDGES:
-        raise InputError(f"A model of {n_spins:,} spins and {n_edges:,.0f} edges is past the limit of {MAX_EDGES:,}.")
+def check_size(*counts: float) -> None:
+    """Refuse a model before it is built, by its numbers of spins and edges."""
+    if max(counts) > MAX_EDGES:
+        raise InputError(f"A model of about {max(counts):,.0f} spins or edges is past the limit of {MAX_EDGES:,}.")
 
 
 def _spins(n_spins: int) -> Integers:
     n_spins = check_count("n_spins", n_spins)
-    _check_size(n_spins, 0)
+    check_size(n_spins)
     return np.arange(n_spins)
 
 
 def _all_pairs(n_spins: int) -> tuple[Array, Array]:
-    _check_size(n_spins, math.comb(n_spins, 2))
+    check_size(n_spins, math.comb(n_spins, 2))
     u, v = np.triu_indices(n_spins, 1)
     return u, v
 
@@ -94,7 +95,7 @@ def random_regular(
         raise InputError(
             f"No graph on {n_spins} spins has degree {degree}: it must be smaller, and their product even."
         )
-    _check_size(n_spins, n_spins * degree / 2)
+    check_size(n_spins, n_spins * degree / 2)
     sparser = min(degree, n_spins - 1 - degree)
     edges = _pair_stubs(n_spins, sparser, numpy_generator(resolve_seed(seed), "random regular"))
     if sparser < degree:
@@ -123,7 +124,7 @@ def erdos_renyi(
     """Each pair is an edge with this probability."""
     spins, probability = _spins(n_spins), check_number("probability", probability, 0, 1, closed=True)
     n_pairs, rng = math.comb(len(spins), 2), numpy_generator(resolve_seed(seed), "erdos renyi")
-    _check_size(len(spins), n_pairs * probability)
+    check_size(len(spins), n_pairs * probability)
     pairs = rng.choice(n_pairs, rng.binomial(n_pairs, probability), replace=False)
     before = spins * (spins - 1) // 2
     v = np.searchsorted(before, pairs, side="right") - 1

@@ -9,24 +9,9 @@ from numpy.typing import ArrayLike
 
 from rayising.arrays import Integers
 from rayising.errors import InputError, check_count, check_number
-from rayising.models.families import MAX_EDGES, on_graph
+from rayising.models.families import check_size, on_graph
 from rayising.values.keys import numpy_generator, resolve_seed
 from rayising.values.model import IsingModel
-
-__all__ = [
-    "biclique",
-    "clique_chain",
-    "hidden_clique",
-    "open_cliques",
-    "turan_blocks",
-    "two_cycles",
-    "two_paths",
-]
-
-
-def _check_edges(n_edges: int) -> None:
-    if n_edges > MAX_EDGES:
-        raise InputError(f"A model of about {n_edges:,} edges is past the limit of {MAX_EDGES:,}.")
 
 
 def _path(spins: Integers) -> Integers:
@@ -35,7 +20,7 @@ def _path(spins: Integers) -> Integers:
 
 def _copies(parts: Integers, n_spins: int) -> tuple[Integers, Integers]:
     """Disjoint copies of the graph that joins spins of different parts: the edges, and each copy's first spin."""
-    _check_edges(n_spins * len(parts) // 2)
+    check_size(n_spins * len(parts) // 2)
     firsts = np.arange(n_spins // len(parts)) * len(parts)
     edges = np.argwhere(np.triu(parts[:, None] != parts))
     return (firsts[:, None, None] + edges).reshape(-1, 2), firsts
@@ -60,7 +45,7 @@ def _member(
 
 def _ladder(n_spins: int, coupling: float, spacing: int, alternative: int | None, *, closed: bool) -> IsingModel:
     n_spins = check_count("n_spins", n_spins, least=6 if closed else 2)
-    _check_edges(n_spins)
+    check_size(n_spins)
     sides = np.split(np.arange(n_spins), [n_spins // 2])
     null = np.concatenate([_path(np.append(side, side[:1]) if closed else side) for side in sides])
     rungs = sides[0][:: check_count("spacing", spacing), None] + np.array([0, n_spins // 2])
@@ -90,7 +75,7 @@ def turan_blocks(n_spins: int, size: int, part: int, coupling: float, *, alterna
     """
     size, part = check_count("size", size, least=3), check_count("part", part)
     n_spins = check_count("n_spins", n_spins, least=(size - 1) * part + 1)
-    _check_edges(n_spins)
+    check_size(n_spins)
     null, firsts = _copies(np.append(0, np.repeat(np.arange(size - 1), part)), n_spins)
     return _member(n_spins, null, firsts[:, None] + np.arange(2), coupling, alternative)
 
@@ -110,7 +95,7 @@ def clique_chain(n_spins: int, size: int, coupling: float, *, alternative: int |
     """
     size = check_count("size", size, least=4)
     n_spins = check_count("n_spins", n_spins, least=size + 1)
-    _check_edges(n_spins)
+    check_size(n_spins)
     cliques, firsts = _copies(np.arange(size), n_spins - 1)
     end = len(firsts) * size
     null = np.concatenate([cliques, _path(firsts) + np.array([1, 0]), _path(np.arange(end, n_spins))])
@@ -122,7 +107,7 @@ def hidden_clique(n_spins: int, size: int, coupling: float, *, seed: int | None 
     """One clique on random spins. With a negative coupling it is hard to tell from `empty` (Theorem 4.1)."""
     size = check_count("size", size, least=2)
     n_spins = check_count("n_spins", n_spins, least=size)
-    _check_edges(max(n_spins, size**2 // 2))
+    check_size(n_spins, size**2 // 2)
     members = numpy_generator(resolve_seed(seed), "hidden clique").choice(n_spins, size, replace=False)
     u, v = members[_copies(np.arange(size), size)[0]].T
     return on_graph(n_spins, u, v, coupling)
@@ -131,6 +116,6 @@ def hidden_clique(n_spins: int, size: int, coupling: float, *, seed: int | None 
 def biclique(left: int, right: int, coupling: ArrayLike, field: ArrayLike = 0.0) -> IsingModel:
     """Each of the first `left` spins is joined to each of the other `right`. It has no triangle."""
     left, right = check_count("left", left), check_count("right", right)
-    _check_edges(left * right)
+    check_size(left * right)
     u, v = np.divmod(np.arange(left * right), right)
     return on_graph(left + right, u, v + left, coupling, field)

@@ -1,12 +1,14 @@
-"""Exact moments and log Z, for models that variable elimination reaches."""
+"""Exact moments, log Z and divergences, for models that variable elimination reaches."""
 
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
 from rayising.arrays import Floats, Integers
+from rayising.errors import InputError
 from rayising.kernels.elimination import marginals, pair_moments
-from rayising.sampling.elimination import Elimination, plan_elimination
+from rayising.sampling.elimination import Elimination, out_of_reach, plan_elimination
 from rayising.sampling.structure import remembered, tamed
 from rayising.values.model import IsingModel
 
@@ -63,3 +65,21 @@ def exact_moments(model: IsingModel, u: Integers, v: Integers) -> Floats | None:
         pair_moments(*task, found)
         moments[pairs] = found
     return np.clip(moments, -1, 1)
+
+
+def exact_divergence(p: IsingModel, q: IsingModel, theirs: Integers) -> float:
+    """The symmetric KL divergence, where spin u of p is spin `theirs[u]` of q."""
+    couplings, fields = sp.triu(p.couplings - q.couplings[theirs][:, theirs]).tocoo(), p.fields - q.fields[theirs]
+    spins = np.flatnonzero(fields)
+    u, v = np.hstack([couplings.coords, [spins, np.full(len(spins), -1)]]).astype(np.int64)
+    if not len(u):
+        return 0.0
+    gaps = np.zeros(len(u))
+    for name, model, sign, places in (("p", p, 1, np.arange(p.n_spins)), ("q", q, -1, theirs)):
+        if (found := exact_moments(model, places[u], np.append(places, -1)[v])) is None:
+            raise InputError(
+                f"The divergence needs exact moments, and for {name} {out_of_reach(MOMENT_ENTRIES)}. "
+                "moments(model, pairs) estimates them, with errors."
+            )
+        gaps += sign * found
+    return max(0.0, float((np.append(couplings.data, fields[spins]) * gaps).sum()))

@@ -8,6 +8,7 @@ from scipy.special import expit
 
 from rayising.arrays import Array, Words
 from rayising.kernels import bitsliced, glauber
+from rayising.values.binary import thresholds
 from rayising.values.model import IsingModel
 
 LOG2_ODDS = 2 / np.log(2)
@@ -75,7 +76,7 @@ class BitSlicedGlauber:
 def scaled_graph(model: IsingModel) -> tuple[Array, Array, Array, Array]:
     """The model as the lane kernel takes it: (starts, neighbours, weights, fields), in log2 odds."""
     couplings = model.couplings
-    fields = (model.fields - couplings.sum(axis=1)) * LOG2_ODDS
+    fields = thresholds(model) * (LOG2_ODDS / 2)
     weights = couplings.data * (2 * LOG2_ODDS)
     return (
         couplings.indptr.astype(np.int64),

@@ -9,15 +9,17 @@ import numpy as np
 from rayising.arrays import Array, Integers
 from rayising.engine.run import Summary, add, each, fold
 from rayising.kernels.counts import count_ones
-from rayising.sampling.stream import read_range, sample_ranges
-from rayising.scan.tiles import Scannable, Tile, Tiling
+from rayising.kernels.packing import trimmed
+from rayising.sampling.ranges import read_range, sample_ranges
+from rayising.scan.margins import Scannable
+from rayising.scan.tiles import Tile, Tiling, pair_cells
 from rayising.values.source import Source
 
 MomentRows: TypeAlias = tuple[Integers, Integers, Array, Array]
 
 
 def _tile_rows(tile: Tile) -> MomentRows:
-    u, v = tile.pairs()
+    u, v = pair_cells(tile.rows, tile.columns)
     tables = tile.tables
     counts = np.broadcast_to(tables.total, tables.both.shape)[u, v]
     return u + tile.rows.start, v + tile.columns.start, tables.pair_moments()[u, v], counts
@@ -45,7 +47,7 @@ def _count_named(source: Source, u: Integers, v: Integers, starts: range, index:
     bits, observed, k = read_range(source, starts, index)
     unequal, total = np.where(v[:, None] < 0, ~bits[u], bits[u] ^ bits[v]), np.full(len(u), k)
     if observed is None:
-        unequal[:, -1] &= ~np.uint64(0) >> np.uint64(-k % 64)
+        unequal = trimmed(unequal, k)
     else:
         seen = observed[u] & observed[np.where(v < 0, u, v)]
         unequal, total = unequal & seen, count_ones(seen)

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from rayising.arrays import Array, Words
+from rayising.arrays import Array, Words, frozen
 from rayising.engine.journal import scratch
 from rayising.engine.run import each
 from rayising.engine.settings import setting
 from rayising.engine.storage import Folder
 from rayising.errors import ClusterError, InputError
-from rayising.sampling.stream import n_bytes, read_range, sample_ranges
+from rayising.sampling.ranges import n_bytes, read_range, sample_ranges
 from rayising.values.labels import Labels
 from rayising.values.source import ALIGNMENT, Block, Rows, Source
 
@@ -98,7 +98,7 @@ class Spool:
             low, high = max(first, index * step), min(last, (index + 1) * step)
             words = self._read(index, spins)[:, :, low - index * step : high - index * step]
             planes[:, :, low - first : high - first] = words.swapaxes(0, 1)
-        planes.flags.writeable = False
+        planes = frozen(planes)
         return Block(planes[0], planes[1] if self.has_missing else None, len(samples))
 
 

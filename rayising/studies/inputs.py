@@ -12,29 +12,20 @@ import numpy as np
 
 import rayising as ri
 from rayising.engine.workers import SERIAL, using
-from rayising.errors import InputError, check_count
+from rayising.errors import InputError, check_call, check_count, check_names
 from rayising.io.paths import File, blaming, locate
-from rayising.sampling.stream import gather, n_bytes
+from rayising.sampling.ranges import gather, n_bytes
 from rayising.scan.spool import GATHER_BYTES
-from rayising.studies.jobs import Data, Job, Model, check_keys
+from rayising.studies.jobs import Data, Job, Model
 from rayising.values.keys import derive
 from rayising.values.model import IsingModel
 from rayising.values.source import Source
 
 _HASHED_BYTES = 2**30
 _CHUNK_BYTES = 2**23
+_PATHS = ("path", "fields")
+"""The keys that name files."""
 _BESIDE = {".bed": (".bim", ".fam")}
-
-
-def check_call(function: Callable[..., Any], n_given: int, options: dict[str, Any], what: str) -> None:
-    """Name an option that the function does not take after its first `n_given` arguments, or one that it lacks."""
-    parameters = list(inspect.signature(function).parameters.values())[n_given:]
-    if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
-        check_keys(options, [parameter.name for parameter in parameters], what)
-    try:
-        inspect.signature(function).bind(*[None] * n_given, **options)
-    except TypeError as error:
-        raise InputError(f"{function.__name__}: {error}.") from None
 
 
 def _fingerprint(file: File, size: int, changed: int) -> str:
@@ -58,10 +49,10 @@ class Inputs:
             self._register(part)
 
     def _register(self, part: Any) -> None:
-        paths = [getattr(part, "path", None)]
+        paths = [getattr(part, key, None) for key in _PATHS]
         if isinstance(model := getattr(part, "model", None), dict):
-            paths = [path for path in (model.get("path"), *part.vary.model.get("path", ())) if isinstance(path, str)]
-        for path in filter(None, paths):
+            paths = [path for key in _PATHS for path in (model.get(key), *part.vary.model.get(key, ()))]
+        for path in (path for path in paths if isinstance(path, str)):
             if (name := self.job.fill(path, self.tick)) not in self.fingerprints:
                 file = locate(self._resolve(path))
                 files = [file, *map(file.beside, _BESIDE.get(file.suffix, ()))]
@@ -98,9 +89,11 @@ class Inputs:
         options = dict(spec.model_extra or {})
         if spec.path is not None:
             check_call(ri.read_model, 1, options, "reading option")
+            if isinstance(fields := options.get("fields"), str):
+                options["fields"] = self._resolve(fields)
             model = ri.read_model(self._resolve(spec.path), **options)
         else:
-            check_keys([name := str(spec.family).replace("-", "_")], ri.models.__all__, "family")
+            check_names([name := str(spec.family).replace("-", "_")], ri.models.__all__, "family")
             if "seed" in inspect.signature(family := getattr(ri.models, name)).parameters:
                 options.setdefault("seed", derive(seed, "model"))
             check_call(family, 0, options, f"{name} parameter")

@@ -1,15 +1,13 @@
 """Job files: what they may say."""
 
-import difflib
 import re
 import tomllib
-from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from rayising.errors import InputError, some
+from rayising.errors import InputError, check_names, some
 from rayising.io.paths import File, blaming
 
 Name = Annotated[str, Field(min_length=1)]
@@ -19,14 +17,6 @@ _UNITS = {"m": timedelta(minutes=1), "h": timedelta(hours=1), "d": timedelta(day
 _MONDAY = datetime(1970, 1, 5, tzinfo=UTC)
 
 
-def check_keys(given: Collection[str], known: Collection[str], what: str = "key") -> None:
-    for key in given:
-        if key not in known:
-            close = difflib.get_close_matches(key, list(known), 1)
-            advice = f"Did you mean {close[0]!r}?" if close else f"Choose from {some(known, 30)}."
-            raise InputError(f"unknown {what} {key!r}. {advice}")
-
-
 class _Table(BaseModel):
     model_config = ConfigDict(strict=True, frozen=True)
 
@@ -34,7 +24,7 @@ class _Table(BaseModel):
     @classmethod
     def _no_strangers(cls, given: Any) -> Any:
         if isinstance(given, dict) and cls.model_config.get("extra") != "allow":
-            check_keys(given, cls.model_fields)
+            check_names(given, cls.model_fields, "key")
         return given
 
 

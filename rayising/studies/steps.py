@@ -14,10 +14,10 @@ import pyarrow as pa
 from pydantic import ValidationError
 
 import rayising as ri
-from rayising.errors import InputError, without_secrets
+from rayising.errors import InputError, check_call, check_names, without_secrets
 from rayising.io.paths import blaming
 from rayising.studies import jobs, power
-from rayising.studies.inputs import Inputs, check_call
+from rayising.studies.inputs import Inputs
 from rayising.values.keys import derive
 from rayising.values.model import IsingModel
 from rayising.values.result import Result
@@ -42,18 +42,18 @@ def plan(job: jobs.Job, inputs: Inputs, seed: int, drawn: jobs.Data) -> list[Ste
     """
     if job.studies:
         cells = [cell for index, study in enumerate(job.studies) for cell in _cells(study, index)]
-        _check_names([cell.name for cell in cells])
+        _check_distinct([cell.name for cell in cells])
         grid = _grid_columns(cells)
         return [step for row, cell in enumerate(cells) for step in _cell_steps(cell, grid.slice(row, 1), inputs, seed)]
     steps = []
     for index, test in enumerate(job.tests):
         with blaming(f"tests[{index + 1}]"):
             steps.append(_test_step(test, test.data or job.data or drawn, inputs, seed))
-    _check_names([step.name for step in steps])
+    _check_distinct([step.name for step in steps])
     return steps
 
 
-def _check_names(names: list[str]) -> None:
+def _check_distinct(names: list[str]) -> None:
     name, count = max(Counter(names).items(), key=lambda item: item[1], default=("", 0))
     if count > 1:
         raise InputError(f"{count} tests or studies are called {name!r}. Give each a name of its own.")
@@ -62,7 +62,7 @@ def _check_names(names: list[str]) -> None:
 def _find_test(name: str, options: dict[str, Any]) -> tuple[Callable[..., Result], dict[str, Any]]:
     """The API's test of that name, and the options as it takes them."""
     known = {public[:-5].replace("_", "-"): public for public in ri.__all__ if public.endswith("_test")}  # type: ignore[attr-defined]
-    jobs.check_keys([name], known, "test")
+    check_names([name], known, "test")
     test = getattr(ri, known[name])
     if name == "property" and isinstance(options.get(key := list(inspect.signature(test).parameters)[1]), str):
         try:

@@ -4,7 +4,6 @@ Each method turns a symmetric KL divergence of epsilon into a signal that one of
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from rayising.errors import InputError
@@ -16,6 +15,7 @@ from rayising.theory.detection import (
     smallest_covariance,
     smallest_gap,
 )
+from rayising.theory.search import least
 
 REFUSAL_RATE = 2e-4
 """The most often that the checks of a method's assumptions refuse good data. It comes out of the power."""
@@ -24,7 +24,7 @@ METHODS = {
     "independence": ("localization", "learn-then-test", *ZERO_FIELD_METHODS),
     "identity": ("localization", "learn-then-test", "forest"),
 }
-_MOST = 2**120
+_TRIED = range(8, 2**120)
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Promise:
         """The fewest rows from which the promise is proved."""
         self._require_bounds()
         holds = self._independence if self.test == "independence" else self._identity
-        return max(_first(holds), 4 * (self.hypotheses or 0))
+        return max(least(holds, _TRIED, "Raise epsilon, or tighten the bounds."), 4 * (self.hypotheses or 0))
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -129,14 +129,3 @@ def forest_stiffness(max_coupling: float) -> float:
         return math.inf
     slope = math.tanh(max_coupling)
     return (1 + 2 * slope) * max_coupling / slope * math.cosh(max_coupling) ** 2
-
-
-def _first(holds: Callable[[int], bool]) -> int:
-    """The first k from 8 on at which a condition holds that then holds for good."""
-    low, high = 7, _MOST
-    if not holds(high):
-        raise InputError(f"This guarantee needs more than {_MOST:.0e} samples. Raise epsilon, or tighten the bounds.")
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (low, middle) if holds(middle) else (middle, high)
-    return high

@@ -4,14 +4,14 @@ Every condition keeps holding as samples are added, so "at least `sample_size`" 
 """
 
 import math
-from bisect import bisect_left
-from collections.abc import Callable
+from functools import partial
 
 from scipy.special import rel_entr
 
 from rayising.errors import InputError, check_choice, check_number
 from rayising.theory.graph_class import GraphClass
 from rayising.theory.graph_correlations import curie_weiss_correlation, edge_distance
+from rayising.theory.search import least
 
 MAX_FIT_SPINS = 6
 """Up to here, every graph can be tried."""
@@ -21,7 +21,7 @@ METHODS = {
     "clique": ("auto", "screening", "correlation-fit"),
     "property": ("auto", "screening", "correlation-fit"),
 }
-_MOST_SAMPLES = 2**62
+_least = partial(least, tried=range(1, 2**62), advice="Narrow the limits, or estimate it with power().")
 
 
 def sample_size(
@@ -87,12 +87,6 @@ def deviance_tail(deviance: float, n_spins: int) -> float:
     """A bound on P(k KL(frequencies, truth) >= deviance) over the patterns up to a flip (Agrawal 2020)."""
     free = 2 ** (n_spins - 1) - 1
     return math.exp(free - deviance + free * math.log(deviance / free)) if deviance > free else 1.0
-
-
-def _least(suffices: Callable[[int], bool]) -> int:
-    if not suffices(_MOST_SAMPLES):
-        raise InputError("The guarantee needs more than 4e18 samples. Narrow the limits, or estimate it with power().")
-    return 1 + bisect_left(range(1, _MOST_SAMPLES), True, key=suffices)
 
 
 def _separating(null: float, alternative: float, level: float, miss: float) -> int:

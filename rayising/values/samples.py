@@ -6,9 +6,9 @@ from typing import Any, Self, get_args
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from rayising.arrays import Array, Words
+from rayising.arrays import Array, Words, frozen
 from rayising.errors import InputError, check_choice, some
-from rayising.kernels.packing import pack, take_samples, unpack
+from rayising.kernels.packing import all_up, pack, take_samples, trimmed, unpack
 from rayising.values.labels import check_labels
 from rayising.values.source import Block, Rows
 
@@ -157,7 +157,7 @@ class Samples:
         """The rows with no missing cell. `info["dropped_rows"]` counts the others."""
         if self.observed is None:
             return self
-        rows = np.flatnonzero(unpack(np.bitwise_and.reduce(self.observed, keepdims=True), self.n_samples))
+        rows = np.flatnonzero(complete_rows(self))
         if len(rows) < least:
             raise InputError(
                 f"Dropping rows with missing cells keeps {len(rows):,} of {self.n_samples:,} rows, which is too few. "
@@ -183,16 +183,18 @@ class Samples:
         return f"Samples({self.n_samples:,} rows x {self.n_spins:,} spins)"
 
 
+def complete_rows(data: Samples) -> Array:
+    """For each row, whether it has no missing cell."""
+    seen = all_up(len(data)) if data.observed is None else np.bitwise_and.reduce(data.observed, keepdims=True)
+    return unpack(seen, len(data))[:, 0].view(bool)
+
+
 def _plane(words: Words, n_spins: int, n_samples: int) -> Words:
     """A read-only view, with zeros past the last sample."""
     if words.dtype != np.uint64 or words.shape != (n_spins, -(-n_samples // 64)):
         raise InputError(f"{words.dtype} bits of shape {words.shape} do not hold {n_samples:,} packed samples.")
-    plane = np.ascontiguousarray(words).view()
-    if (used := n_samples % 64) and (plane[:, -1] >> np.uint64(used)).any():
-        plane = plane.copy()
-        plane[:, -1] &= np.uint64(2**used - 1)
-    plane.flags.writeable = False
-    return plane
+    stray = (used := n_samples % 64) and (words[:, -1] >> np.uint64(used)).any()
+    return frozen(trimmed(words.copy(), n_samples) if stray else words)
 
 
 def _any_outside(bits: Words, observed: Words) -> bool:

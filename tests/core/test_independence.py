@@ -10,8 +10,9 @@ import rayising as ri
 from benchmarks import levels
 from benchmarks.levels import independence as nulls
 from rayising.inference import cumulants
+from rayising.inference.order.serial import serially_dependent
+from rayising.inference.order.sorting import is_sorted
 from rayising.inference.resampling import resample
-from rayising.inference.serial import is_sorted, serially_dependent
 from rayising.inference.shuffled import Shuffles
 from rayising.kernels import shuffles
 from rayising.kernels.packing import unpack

@@ -8,6 +8,7 @@ import rayising as ri
 from rayising.kernels.hypergeometric import familywise, surprise
 from rayising.kernels.packing import row_sums
 from rayising.scan import tiles
+from rayising.scan.margins import Scannable
 from rayising.scan.strongest import Strongest
 
 SHAPES = [(2, 3), (5, 63), (65, 65), (129, 257), (200, 1000), (1030, 70), (7, 16385), (170, 20001)]
@@ -82,7 +83,7 @@ def test_the_screen_loses_no_surprising_pair(n, k, missing):
 @pytest.mark.parametrize("rare", [True, False])
 def test_fused_and_tabled_sums_agree_with_numpy(rare):
     values = cells(150, 90) if rare else np.random.default_rng(0).integers(2, size=(90, 150)).astype(float)
-    data, k = tiles.Scannable(ri.Samples.from_numpy(values)), len(values)
+    data, k = Scannable(ri.Samples.from_numpy(values)), len(values)
     weights, upper = data.margins.weights, np.triu_indices(150, 1)
     squares = np.nansum((np.outer(weights, weights) * k * (pairwise_correlations(values) ** 2 - 1 / (k - 1)))[upper])
     reducer = Strongest(1, weights=weights)

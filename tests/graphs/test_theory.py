@@ -190,7 +190,7 @@ def test_the_planned_size_gives_the_power_by_exact_tails_from_there_on():
         ("clique", {"coupling": 0.5, "size": 3, "max_degree": 3}, "No number of samples"),
         ("clique", {"coupling": 0.1, "size": 5, "max_degree": 3}, "No graph with max_degree=3"),
         ("connectivity", {}, "needs min_coupling="),
-        ("connectivity", {"coupling": 1e-12}, "more than 4e18"),
+        ("connectivity", {"coupling": 1e-12}, "needs more than 5e"),
         ("connectivity", {"min_coupling": 0.5, "max_coupling": 0.2}, "must not be above"),
     ],
 )

@@ -10,11 +10,11 @@ import pytest
 
 import rayising as ri
 from rayising.engine import journal, run, storage
+from rayising.errors import without_secrets
 from rayising.io.paths import locate
 from rayising.studies import runner
 from rayising.studies.inputs import Inputs
 from rayising.studies.jobs import Data, read_job
-from rayising.studies.runs import without_secrets
 from rayising.studies.steps import plan
 
 JOBS = Path(__file__).parents[2] / "jobs"
@@ -130,15 +130,15 @@ def test_a_resumed_run_keeps_its_fresh_seed(job, tmp_path):
 
 
 def test_a_step_resumes_from_its_journal_after_a_full_disk(job, tmp_path, monkeypatch):
-    expected, write, batches, starts = job(STUDY, "other", seed=0), storage._write_local, run._batches, []
+    expected, write, batches, starts = job(STUDY, "other", seed=0), storage.drafted, run._batches, []
 
-    def full_for_parts(target, *rest):
+    def full_for_parts(target, **options):
         if target.suffix == ".parquet":
             raise OSError(28, "No space left on device")
-        write(target, *rest)
+        return write(target, **options)
 
     with monkeypatch.context() as patch:
-        patch.setattr(storage, "_write_local", full_for_parts)
+        patch.setattr(storage, "drafted", full_for_parts)
         with pytest.raises(OSError, match=r"Cannot write in .*No space"):
             job(seed=0)
     monkeypatch.setattr(run, "_batches", lambda *loop: starts.append(loop[3]) or batches(*loop))
@@ -159,6 +159,22 @@ def test_a_folder_never_takes_other_work(job, tmp_path, finished):
     with pytest.raises(ri.InputError, match=r"other inputs \(changed: x.parquet"):
         job(TWO_TESTS)
     assert files == {path: path.read_bytes() for path in (tmp_path / "run").rglob("*.*")}
+
+
+def test_a_models_file_of_fields_is_an_input_beside_the_job(job, tmp_path):
+    (tmp_path / "edges.csv").write_text("u,v,weight\na,b,0.1\n")
+    (tmp_path / "fields.csv").write_text("a,20\nb,-20\n")
+    job('[sample]\nn_samples = 9\nmodel = { path = "edges.csv", convention = "exponent", fields = "fields.csv" }')
+    assert (ri.read_samples(tmp_path / "run" / "samples.parquet").to_numpy() == [1, -1]).all()
+    (tmp_path / "fields.csv").write_text("a,20\nb,20\n")
+    with pytest.raises(ri.InputError, match=r"other inputs \(changed: fields.csv"):
+        job()
+
+
+def test_a_job_names_a_property_by_its_function(job):
+    options = '{ has_property = "rustworkx:is_connected", max_coupling = 0.3, max_degree = 2 }'
+    done = job(f'seed = 0\n[data]\n{CHAIN}n_samples = 20_000\n[[tests]]\ntest = "property"\noptions = {options}')
+    assert done.results["conclusion"].to_pylist() == ["has the property"]
 
 
 def test_other_code_does_not_resume_a_run(job, monkeypatch):
@@ -220,9 +236,9 @@ def test_keys_in_uris_reach_neither_manifest_nor_message(job, tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("sead = 1" + TWO_TESTS, "unknown key 'sead'. Did you mean 'seed'?"),
-        (TWO_TESTS.replace("options", "optoins"), "tests[2]: unknown key 'optoins'. Did you mean 'options'?"),
-        (TWO_TESTS.replace("method", "metod"), "tests[2]: unknown independence option 'metod'"),
+        ("sead = 1" + TWO_TESTS, "There is no key 'sead'. Did you mean 'seed'?"),
+        (TWO_TESTS.replace("options", "optoins"), "tests[2]: There is no key 'optoins'. Did you mean 'options'?"),
+        (TWO_TESTS.replace("method", "metod"), "tests[2]: There is no independence option 'metod'"),
         (TWO_TESTS.replace("independence", "independance"), "Did you mean 'independence'?"),
         (TWO_TESTS.replace("independence", "identity"), "takes against"),
         (TWO_TESTS.replace('path = "x.parquet"', 'path = "x.parquet"\noptions.exclud = [0]'), "'exclud'"),
@@ -230,7 +246,7 @@ def test_keys_in_uris_reach_neither_manifest_nor_message(job, tmp_path):
         (TWO_TESTS.replace("x.parquet", "{tick}.parquet"), "scheduled jobs"),
         (TWO_TESTS + '[[tests]]\ntest = "independence"', "a name of its own"),
         (STUDY.replace("chain", "chian"), "Did you mean 'chain'?"),
-        (STUDY.replace("n_spins", "spins"), "unknown chain parameter 'spins'"),
+        (STUDY.replace("n_spins", "spins"), "There is no chain parameter 'spins'"),
         (STUDY.replace("n_spins = 6", 'n_spins = "six"'), "n_spins"),
         (STUDY.replace("replicates = 24", "replicates = 0"), "studies[1].replicates"),
         (STUDY.replace('test = "independence"', ""), "studies[1].test: this key is required"),

@@ -16,7 +16,7 @@ from rayising.inference.expected import Expected
 from rayising.inference.folds import split
 from rayising.inference.learn_then_test import _tail
 from rayising.kernels.signs import signed_sum
-from rayising.sampling.stream import gather
+from rayising.sampling.ranges import gather
 from rayising.scan.tiles import Tiling
 from rayising.theory.variances import bilinear_variance, linear_variance
 from tests.oracles import enumerate_model

@@ -8,7 +8,8 @@ from scipy import stats
 
 import rayising as ri
 from rayising.sampling.glauber import BitSlicedGlauber, DenseGlauber, SparseGlauber, dense_glauber
-from rayising.sampling.stream import Stream, gather
+from rayising.sampling.ranges import gather
+from rayising.sampling.stream import Stream
 from tests.oracles import frequency_pvalue
 
 M = ri.models

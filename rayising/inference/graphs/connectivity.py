@@ -9,10 +9,10 @@ from rayising.arrays import Floats
 from rayising.errors import some
 from rayising.inference.evidence import Component, Evidence, Witnesses
 from rayising.inference.graphs.pairs import FEW_SPINS, adjacency, binomial_tail, correlations, tables_of
-from rayising.kernels.conditional import surprises
 from rayising.kernels.counts import count_ones
 from rayising.kernels.edge_scores import INFORMATION
 from rayising.kernels.forests import kruskal
+from rayising.kernels.third_spin import surprises
 from rayising.scan.edges import Edges, SpanningForest
 from rayising.values.samples import Samples
 

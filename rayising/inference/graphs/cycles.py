@@ -16,10 +16,10 @@ from rayising.arrays import Array, Floats, Integers
 from rayising.engine.run import each
 from rayising.inference.evidence import Component, Evidence, Witnesses
 from rayising.inference.graphs.pairs import FEW_SPINS, adjacency, correlations, observed_plane, tables_of
-from rayising.kernels.conditional import given_all, given_partners
 from rayising.kernels.counts import count_ones
 from rayising.kernels.edge_scores import INFORMATION
 from rayising.kernels.forests import kruskal
+from rayising.kernels.third_spin import given_all, given_partners
 from rayising.scan.edges import Edges, Partners
 from rayising.scan.tiles import overlaps
 from rayising.values.samples import Samples

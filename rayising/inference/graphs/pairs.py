@@ -9,8 +9,9 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import betainc
 
-from rayising.arrays import Array, Floats, Integers, Words
-from rayising.kernels.conditional import pair_tables
+from rayising.arrays import Array, Floats, Integers, Words, frozen
+from rayising.kernels.packing import all_up
+from rayising.kernels.third_spin import pair_tables
 from rayising.values.samples import Samples
 
 FEW_SPINS = 64
@@ -21,10 +22,7 @@ def observed_plane(data: Samples) -> Words:
     """The observed cells; for complete data, one row that stands for every spin."""
     if data.observed is not None:
         return data.observed
-    plane = np.full((1, data.bits.shape[1]), ~np.uint64(0))
-    plane[0, -1] >>= np.uint64(-data.n_samples % 64)
-    plane.flags.writeable = False
-    return plane
+    return frozen(all_up(data.n_samples))
 
 
 def tables_of(data: Samples, u: Array, v: Array) -> Integers:

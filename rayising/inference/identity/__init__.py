@@ -8,7 +8,8 @@ from rayising.inference.identity.residuals import Conditionals, fit_factor
 from rayising.inference.identity.strongest import strongest_scores
 from rayising.inference.identity.swaps import all_pairs_test, swap_test
 from rayising.sampling.choose import trusted_sampler
-from rayising.sampling.stream import Stream, gather
+from rayising.sampling.ranges import gather
+from rayising.sampling.stream import Stream
 from rayising.values.keys import derive
 from rayising.values.model import IsingModel
 from rayising.values.source import Source

@@ -16,8 +16,11 @@ from rayising.inference.identity.residuals import Conditionals, Partners, Scores
 from rayising.inference.resampling import Resampled, resample
 from rayising.kernels.counts import count_ones
 from rayising.kernels.departures import moment_departures, score_departures
+from rayising.kernels.gaps import DAMPING
+from rayising.kernels.packing import trimmed
 from rayising.sampling.glauber import Sampler
 from rayising.scan.tiles import overlaps
+from rayising.values.binary import thresholds
 from rayising.values.keys import derive, numpy_generator
 from rayising.values.model import IsingModel
 from rayising.values.samples import Samples
@@ -53,8 +56,7 @@ class _Draws:
             bits = self.conditionals.advance(self.start, (_SWEEPS, 0), key)
             if self.symmetric:
                 bits ^= numpy_generator(key, "flips").integers(2**64, size=words, dtype=np.uint64)
-        bits[:, -1] &= ~np.uint64(0) >> np.uint64(-self.n_samples % 64)
-        return bits
+        return trimmed(bits, self.n_samples)
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,7 @@ class Statistics:
             scores.fields.copy(), scores.variances.copy(), scores.pairs, *self.ends, self.on_edge
         )
         gaps = count_ones(bits) - k * (rates if self.drift is None else rates + (factor - 1) * self.drift)
-        means = float((gaps**2 / (k * rates * (1 - rates) + 0.5)).sum())
+        means = float((gaps**2 / (k * rates * (1 - rates) + DAMPING)).sum())
         if self.drift is not None:
             return [means, fields, peak, edges, pairs]
         largest, squares, energy = moment_departures(overlaps(bits, bits, upper=True), self.rates, k, *self.weights)
@@ -127,7 +129,7 @@ def statistics_for(data: Samples, model: IsingModel, sampler: Sampler | None, *,
     couplings, rows = model.couplings.toarray(), k * _REFERENCE_COPIES
     # Moments move with the temperature, so a refit tests scores on all pairs in their place.
     u, v = np.triu_indices(n, 1) if refit else model.edges[:2]
-    weights = 2 * (model.fields - couplings.sum(axis=1)), 4 * couplings
+    weights = thresholds(model), 4 * couplings
     statistics = Statistics(
         copies, (u, v), Partners.of(n, u, v), couplings[u, v] != 0, reference["overlaps"] / rows, weights
     )

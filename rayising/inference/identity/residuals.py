@@ -7,12 +7,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from rayising.arrays import Array, Floats, Words
+from rayising.arrays import Array, Floats, Words, frozen
 from rayising.engine.run import Summary, add, each, fold
 from rayising.errors import InputError, Refusal
-from rayising.kernels.conditionals import advance, residual_sums
+from rayising.kernels.residuals import advance, residual_sums
 from rayising.sampling.glauber import scaled_graph
-from rayising.sampling.stream import read_range, sample_ranges
+from rayising.sampling.ranges import read_range, sample_ranges
 from rayising.values.model import IsingModel
 from rayising.values.samples import Samples
 
@@ -70,7 +70,7 @@ class Conditionals:
         return 0.5 * len(self.graph[3]) + 0.03 * len(self.graph[1])
 
     def sums(self, bits: Words, n_samples: int, partners: Partners, factor: float = 1.0) -> tuple[Floats, Floats]:
-        return residual_sums(*self.graph, factor, _frozen(bits), n_samples, partners.starts, partners.others)
+        return residual_sums(*self.graph, factor, frozen(bits), n_samples, partners.starts, partners.others)
 
     def scores(self, data: Samples, partners: Partners, factor: float = 1.0) -> Scores:
         starts = sample_ranges(data, self.row_nanoseconds + 0.03 * len(partners.others))
@@ -82,7 +82,7 @@ class Conditionals:
         return dict(zip(("nodes", "pairs"), self.sums(bits, n_samples, partners, factor), strict=True))
 
     def advance(self, bits: Words, legs: tuple[int, int], key: int, first: int = 0) -> Words:
-        return advance(*self.graph, _frozen(bits), np.array(legs), key, first)
+        return advance(*self.graph, frozen(bits), np.array(legs), key, first)
 
     def moved(self, data: Samples, legs: tuple[int, int], key: int) -> Samples:
         """Each row after `legs[0]` sweeps forwards and `legs[1]` backwards, which is reversible if they are equal."""
@@ -92,13 +92,6 @@ class Conditionals:
 
     def _move_range(self, data: Samples, legs: tuple[int, int], key: int, starts: range, index: int) -> Words:
         return self.advance(read_range(data, starts, index).bits, legs, key, starts[index] // 64)
-
-
-def _frozen(bits: Words) -> Words:
-    """One array type for the kernels, so that they compile once."""
-    view = np.ascontiguousarray(bits).view()
-    view.flags.writeable = False
-    return view
 
 
 def newton_step(factor: float, scores: Scores) -> float:

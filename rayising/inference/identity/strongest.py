@@ -11,13 +11,13 @@ import numpy as np
 from scipy.special import chdtri
 
 from rayising.arrays import Floats, Integers
-from rayising.engine.run import Summary
-from rayising.inference.bennett import bennett
+from rayising.engine.run import Summary, joined
 from rayising.inference.evidence import MAX_WITNESSES, Witnesses
 from rayising.inference.identity.residuals import Conditionals, Partners
-from rayising.kernels.conditionals import moved_pairs
+from rayising.kernels.changes import moved_pairs
 from rayising.kernels.counts import count_ones
-from rayising.scan.tiles import Tiling, joined, overlaps
+from rayising.kernels.gaps import bennett
+from rayising.scan.tiles import Tiling, overlaps
 from rayising.values.model import IsingModel
 from rayising.values.samples import Samples
 

@@ -4,10 +4,11 @@ from collections.abc import Callable
 
 from rayising.errors import Refusal
 from rayising.inference.evidence import Evidence
-from rayising.inference.rotation import seam
-from rayising.inference.serial import is_sorted, serially_dependent
+from rayising.inference.order.rotation import seam
+from rayising.inference.order.serial import serially_dependent
+from rayising.inference.order.sorting import is_sorted
 from rayising.inference.shuffled import MAX_SPINS
-from rayising.sampling.stream import gather
+from rayising.sampling.ranges import gather
 from rayising.values.source import Source
 
 _SORTED = "The rows are sorted by pattern, so they were read as independent draws."

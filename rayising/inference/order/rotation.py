@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from rayising.arrays import Array
-from rayising.inference.serial import centred_columns, columns, panels_of, stacked
+from rayising.inference.order.series import centred_columns, columns, panels_of, stacked
 from rayising.values.keys import numpy_generator
 from rayising.values.source import Source
 

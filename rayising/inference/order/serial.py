@@ -1,4 +1,4 @@
-"""Signs of order in the rows: is the table sorted, and are its rows serially dependent?"""
+"""Are the rows serially dependent, enough to matter?"""
 
 from contextlib import closing
 from functools import partial
@@ -7,82 +7,15 @@ import numpy as np
 
 from rayising.arrays import Array, Floats
 from rayising.engine.run import Summary, add, each, fold
-from rayising.kernels.packing import take_samples, unpack
+from rayising.inference.order.series import centred_columns, panels_of, stacked
 from rayising.values.keys import numpy_generator
 from rayising.values.source import Source
 
 _SERIES = 2**13
 """Longer series are seen twice: their start row by row, and all of them as this many block sums."""
-_UNIT_CELLS = 2**21
 _FULL_DRAWS, _FEW_DRAWS = 3999, 20
 _LEAST_SPREAD = np.array([0.2, 0.2, 0.08])
 _BUDGET_CELLS = 6e7
-
-
-def stacked(data: Source) -> tuple[Array, Array]:
-    """The rows in order within each stratum, stratum after stratum; and the strata's sizes."""
-    if data.strata is None:
-        return np.arange(data.n_samples), np.array([data.n_samples])
-    return np.argsort(data.strata, kind="stable"), np.bincount(data.strata)
-
-
-def columns(data: Source, spins: range, order: Array | None) -> tuple[Array, Array | None]:
-    """(spins, rows) bytes for the cells that are +1, and for those observed."""
-    bits, observed, k = data.block(spins, range(data.n_samples))
-
-    def plane(words: Array) -> Array:
-        return unpack(words if order is None else take_samples(np.ascontiguousarray(words), order), k).T
-
-    return plane(bits), None if observed is None else plane(observed)
-
-
-def is_sorted(data: Source) -> bool:
-    """Whether each stratum's rows are in dictionary order, read from either end, whatever the order of the values.
-
-    Slow series that each change once are in that order too. So some column must also start over, in the very row
-    in which an earlier one changes.
-    """
-    order, sizes = stacked(data)
-    within = np.ones(data.n_samples - 1, bool)
-    within[np.cumsum(sizes)[:-1] - 1] = False
-    for spins in (range(data.n_spins), range(data.n_spins)[::-1]):
-        tied, carries = within.copy(), False
-        for u in spins:
-            up, observed = columns(data, range(u, u + 1), None if data.strata is None else order)
-            values = up[0] if observed is None else up[0] + 2 * (1 - observed[0])
-            changes = np.flatnonzero(within & (values[1:] != values[:-1]))
-            moves = 3 * values[changes] + values[changes + 1]
-            if _goes_round(moves[tied[changes]]):
-                break
-            carries, tied[changes] = carries or _goes_round(moves), False
-            if carries and not tied.any():
-                return True
-        else:
-            if carries:
-                return True
-    return False
-
-
-def _goes_round(moves: Array) -> bool:
-    """Whether these moves, each 3 * value + next value, fit no order of the values 0, 1 and missing."""
-    graph = np.bincount(moves, minlength=9).reshape(3, 3) > 0
-    return bool((graph @ graph @ graph).any())
-
-
-def centred_columns(data: Source, spins: range, order: Array | None, sizes: Array) -> tuple[Array, Floats]:
-    """Columns less their stratum's mean, with 0 for a missing cell; and weights that discount rare columns."""
-    up, observed = columns(data, spins, order)
-    starts = np.cumsum(sizes) - sizes
-    ones = np.add.reduceat(up, starts, axis=1, dtype=np.int64)
-    totals = sizes if observed is None else np.add.reduceat(observed, starts, axis=1, dtype=np.int64)
-    rates = (ones / np.maximum(totals, 1)).astype(np.float32)
-    centred = up - (rates if len(sizes) == 1 else np.repeat(rates, sizes, axis=1))
-    weights = np.minimum(1.0, np.minimum(ones, totals - ones).sum(axis=1) / np.sqrt(data.n_samples))
-    return centred if observed is None else centred * observed, weights
-
-
-def panels_of(data: Source) -> range:
-    return range(0, data.n_spins, max(1, _UNIT_CELLS // data.n_samples))
 
 
 def _spectra(data: Source, order: Array | None, sizes: Array, index: int) -> Summary:

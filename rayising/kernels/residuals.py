@@ -11,7 +11,6 @@ from rayising.arrays import Array, Floats, Words
 from rayising.kernels.glauber import LANES, MASKS, PARTS, add_where, larger_odds, sweep
 from rayising.kernels.jit import kernel
 from rayising.kernels.rng import STREAMS, reseed
-from rayising.kernels.sieve import push
 from rayising.kernels.simd import F32, F64, I32, I64, Code, Memory, Value, Variable, vector, vectorised
 
 _FLOATS = vector(F32, LANES)
@@ -20,10 +19,7 @@ _CHUNK = 32
 
 
 def _total(lanes: Value) -> Value:
-    wide = lanes.convert("fpext", F64)
-    while (half := wide.kind.count // 2) > 0:
-        wide = wide.shuffle(range(half)) + wide.shuffle(range(half, 2 * half))
-    return wide.view(F64)
+    return lanes.convert("fpext", F64).halved(1).view(F64)
 
 
 @vectorised
@@ -145,22 +141,3 @@ def advance(
         for u in range(len(spins)):
             out[u, word] = spins[u]
     return out
-
-
-@kernel
-def moved_pairs(change: Array, rows: Floats, columns: Floats, u0: int, v0: int, cut: float, heap: Floats) -> int:
-    """Offer the heap each pair whose disagreements changed by z^2 >= cut between two sets of samples.
-
-    `change` is that of the overlaps. `rows` and `columns` are (3, spins): the change in ones, the number of samples
-    that differ, and their share.
-    """
-    size, excess = len(heap[:0]), np.empty(change.shape[1])
-    for u in range(len(change)):
-        ones, moved, counts = rows[0, u], rows[1, u], change[u]
-        for v in range(len(excess)):
-            gap = ones + columns[0, v] - 2 * counts[v]
-            excess[v] = gap * gap / (moved + columns[1, v] - 2 * moved * columns[2, v] + 1)
-        for v in range(max(0, u0 + u + 1 - v0), len(excess)):
-            if excess[v] >= cut:
-                size = push(heap, size, excess[v], u0 + u, v0 + v, 0.0)
-    return size

@@ -1,0 +1,61 @@
+"""Any source, a range of rows at a time: sized for the workers, or gathered into memory."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from rayising.engine.run import each
+from rayising.errors import InputError
+from rayising.sampling.stream import Stream
+from rayising.values.samples import Samples
+from rayising.values.source import ALIGNMENT, Block, Source
+
+MAX_BYTES = 4 * 2**30
+"""The most bits that are gathered in one process."""
+_UNIT_NANOSECONDS = 5e6
+_UNIT_BYTES = 2**22
+
+
+def sample_ranges(source: Source, nanoseconds_per_row: float = 0.0) -> range:
+    """The first row of each unit, for work that takes all spins at once. Its step is a unit's length."""
+    cost = nanoseconds_per_row + (source.sampler.cost if isinstance(source, Stream) else 0.0)
+    rows = min(_UNIT_NANOSECONDS / max(cost, 1e-3), 8 * _UNIT_BYTES / source.n_spins)
+    return range(0, source.n_samples, max(1, int(rows) // ALIGNMENT) * ALIGNMENT)
+
+
+def read_range(source: Source, starts: range, index: int) -> Block:
+    """All spins over the samples of unit `index` of `sample_ranges`."""
+    return source.block(range(source.n_spins), range(starts[index], min(starts[index] + starts.step, starts.stop)))
+
+
+def n_bytes(source: Source) -> int:
+    return source.n_spins * -(-source.n_samples // 64) * 8
+
+
+def check_fits(n_samples: float, n_spins: int, advice: str, extra_bytes: int = 0) -> None:
+    """Refuse a shape whose bits, with `extra_bytes` for each row, are past the limit."""
+    if (size := n_samples * (n_spins / 8 + extra_bytes)) > MAX_BYTES:
+        raise InputError(
+            f"{n_samples:,.0f} rows of {n_spins:,} spins take {size / 2**30:,.1f} GiB, past the {MAX_BYTES // 2**30} "
+            f"GiB that one process may hold. {advice}"
+        )
+
+
+def gather(source: Source) -> Samples:
+    """The whole source in this process's memory, each block read or drawn once."""
+    if isinstance(source, Samples):
+        return source
+    check_fits(source.n_samples, source.n_spins, "Use fewer, or a stream in a one-pass test.")
+    starts = sample_ranges(source)
+    planes = np.empty((1 + source.has_missing, source.n_spins, -(-source.n_samples // 64)), np.uint64)
+    for start, block in zip(
+        starts, each(partial(read_range, source, starts), len(starts), "samples", most=16), strict=True
+    ):
+        words = slice(start // 64, (start + starts.step) // 64)
+        planes[0, :, words] = block.bits
+        if source.has_missing and block.observed is not None:
+            planes[1, :, words] = block.observed
+    observed = planes[1] if source.has_missing else None
+    described: dict[str, Any] = {name: getattr(source, name) for name in ("labels", "rows", "strata", "info")}
+    return Samples(planes[0], source.n_samples, observed=observed, **described)
