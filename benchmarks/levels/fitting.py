@@ -94,7 +94,17 @@ dependence, means = partial(claim, "dependence"), partial(claim, "means")
 
 MIXED, STRONG, RARE = (8, 0.0, 0.0, 0.15), (8, 0.25, -1.75), (8, 0.15, -2.0)
 
+_ONE_PASS = {
+    "8 spins, 1,000 v 1,000": (two_sample, partial(groups, model=MIXED), 2000),
+    "2 spins, 500 v 500": (two_sample, partial(groups, model=(2, 0.3, -0.5)), 1000),
+    "strong couplings, 15 v 285": (two_sample, partial(groups, model=STRONG, share=0.05), 300),
+    "rare items, 40 v 360": (two_sample, partial(groups, model=RARE, share=0.1), 400),
+    "600 spins, some rare, 10 v 40": (two_sample, partial(wide_groups, n_spins=600, share=0.2), 50),
+    "sorted rows": (undeclared, partial(groups, model=MIXED, share=0.3, sort=True), 1000),
+}
+
 CELLS = [
+    *(Cell(f"two-sample in one pass: {name}", *case, {"method": "one-pass"}) for name, case in _ONE_PASS.items()),
     Cell("two-sample: 8 spins, 100 v 100", undeclared, partial(groups, model=MIXED), 200),
     Cell("two-sample: strong couplings, 15 v 285", two_sample, partial(groups, model=STRONG, share=0.05), 300),
     Cell("two-sample: rare items, 40 v 360", two_sample, partial(groups, model=RARE, share=0.1), 400),

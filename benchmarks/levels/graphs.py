@@ -1,5 +1,6 @@
 """Graphs that lack the property, for every method of the four graph tests."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -51,7 +52,7 @@ _connectivity, _cycle, _clique, _property = (
     partial(_cells, test) for test in (ri.connectivity_test, ri.cycle_test, ri.clique_test, ri.property_test)
 )
 
-CELLS = [
+_GIVEN_ORDER = [
     *_connectivity("two lone spins with fields", empty(2, [0.3, -0.5]), [30, 5000]),
     *_connectivity("two dense blocks", _BLOCKS, [40, 5000]),
     *_connectivity("two cold paths, signs and fields", _PATHS, [60, 5000]),
@@ -89,4 +90,19 @@ CELLS = [
         max_coupling=0.3,
         max_degree=2,
     ),
+]
+
+_ALSO_SORTED = (
+    "screening: two dense blocks, k=40",
+    "two frozen paths, k=1000",
+    "two signed pairs, k=30",
+    "cold star at the cap, k=100",
+    "signed path, k=1000",
+    "K33, cold, k=50",
+    "two squares, k=1000",
+)
+CELLS = _GIVEN_ORDER + [
+    replace(cell, name=f"{cell.name}, sorted", null=partial(_sorted_rows, cell.null))
+    for cell in _GIVEN_ORDER
+    if cell.name.endswith(_ALSO_SORTED)
 ]

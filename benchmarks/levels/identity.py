@@ -1,5 +1,6 @@
 """The default identity test, on both routes, with and without a fitted temperature."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -55,8 +56,13 @@ CELLS = [
     *(fitted(method, name, *MODELS[name]) for method in ("resampling", "one-pass") for name in FITTED),
     *(
         Cell(f"identity from a hub: {name}", from_a_hub, MODELS[name][0], MODELS[name][1], {"model": MODELS[name][0]})
-        for name in ("strong fields 12 x 200", "cold ferromagnet 16 x 200")
+        for name in ("strong fields 12 x 200", "cold ferromagnet 16 x 200", "1% columns 12 x 400")
     ),
     *(fitted(method, "hot chain 6 x 60", ri.models.chain(6, 0.05), 60) for method in ("resampling", "one-pass")),
-    Cell("identity auto: sorted rows", ri.identity_test, partial(sorted_rows, small), 200, {"model": small}),
+    *(
+        replace(usual, name=f"{usual.name}, sorted rows", null=partial(sorted_rows, small))
+        for make in (cell, fitted)
+        for method in ("resampling", "one-pass")
+        for usual in [make(method, "strong fields 12 x 200", small, 200)]
+    ),
 ]

@@ -10,13 +10,15 @@ from rayising.api.verdict import Question
 from rayising.arrays import Array, Integers
 from rayising.errors import InputError, Refusal
 from rayising.inference.order.readings import require_independent_rows
-from rayising.inference.two_sample import MAX_SPINS, permutation_test
-from rayising.kernels.packing import take_samples
+from rayising.inference.resampling import ROUTES
+from rayising.inference.two_sample import combined_test
+from rayising.kernels.reorder import take_samples
 from rayising.sampling.ranges import gather
 from rayising.values.labels import match
 from rayising.values.result import Result
 from rayising.values.samples import Samples, complete_rows
 
+_ROUTES = ROUTES | {"permutation": True}
 _VERDICTS = {
     (): "the groups differ",
     ("means",): "the groups differ in their means",
@@ -36,9 +38,10 @@ def two_sample_test(
 ) -> Result:
     """Test whether two groups of rows have the same distribution, by permuting the rows between them.
 
-    If both have strata, rows move only within a stratum. Rows with missing cells are dropped. After a rejection,
-    `result.differs` lists what was shown to differ: "means", "dependence" (the couplings), both or neither.
-    Effects are the first group's value less the second's.
+    "auto" does so by "resampling" (also called "permutation") while that is cheap, and in "one-pass" beyond.
+    If both have strata, rows are always resampled, and move only within a stratum. Rows with missing cells are
+    dropped. After a rejection, `result.differs` lists what was shown to differ: "means", "dependence" (the
+    couplings), both or neither. Effects are the first group's value less the second's.
 
     Examples
     --------
@@ -46,20 +49,18 @@ def two_sample_test(
     >>> two_sample_test(rng.random((200, 5)) < 0.3, rng.random((300, 5)) < 0.6, seed=0).conclusion
     'the groups differ in their means'
     """
-    question = Question.checked("two-sample", method, ("auto", "permutation"), alpha, seed, resamples)
+    question = Question.checked("two-sample", method, ("auto", *_ROUTES), alpha, seed, resamples)
     sources = as_source(first), as_source(second)
     places = match(sources[0].labels, sources[1].labels, "the first group", "the second group")
-    if len(places) > MAX_SPINS:
-        raise InputError(
-            f"The two-sample test takes at most {MAX_SPINS:,} spins, not {len(places):,}. Choose fewer columns."
-        )
     groups = [gather(source) for source in sources]
     strata = _shared_strata(*groups)
     notes = [note for group in groups for note in require_independent_rows(group, "the two-sample test", question.seed)]
     pooled, sizes, unused = _pooled(groups[0], groups[1].subset(places), strata)
     if unused:
         notes.append(f"{unused:,} rows were left out, as their strata hold only one of the groups.")
-    evidence = permutation_test(pooled, sizes, alpha=question.alpha, seed=question.seed, draws=question.draws)
+    evidence = combined_test(
+        pooled, sizes, alpha=question.alpha, seed=question.seed, draws=question.draws, resample=_ROUTES.get(method)
+    )
     evidence = replace(evidence, details=evidence.details | {"group_sizes": sizes.sum(axis=0).tolist()})
     return question.result(
         evidence.noting(*dict.fromkeys(notes)),

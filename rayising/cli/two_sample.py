@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 @click.option("--compare", nargs=2, metavar="FIRST SECOND", help="The two values of --group to compare, in this order.")
 @resamples_option
 @data_options
-@tests("auto, permutation")
+@tests("auto, resampling, one-pass")
 def two_sample(
     data: str,
     second: str | None,

@@ -17,6 +17,10 @@ SMALLEST_PVALUE = sys.float_info.min
 """A p-value that underflows is reported as this, never as 0."""
 
 
+DECISIVE = 1e-12
+"""A bound this small settles a test with no null copies. That adds at most as much to its level."""
+
+
 class Component(NamedTuple):
     name: str
     statistic: float
@@ -43,6 +47,13 @@ class Witnesses(NamedTuple):
         return self.take(slice(min(MAX_WITNESSES, max(1, int((self.pvalue < 1).sum())))))
 
 
+def highest(scores: Array) -> Array:
+    """The places of the MAX_WITNESSES highest scores, best first. Ties go to the earlier place."""
+    bar = np.partition(scores, -MAX_WITNESSES)[-MAX_WITNESSES] if len(scores) > MAX_WITNESSES else -np.inf
+    places = np.flatnonzero(scores >= bar)
+    return places[np.argsort(-scores[places], kind="stable")[:MAX_WITNESSES]]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Evidence:
     """See `Result` for the fields. `components` has the decisive statistic first."""
@@ -67,3 +78,16 @@ def bonferroni(components: list[Component], **grounds: Any) -> Evidence:
     """Evidence whose p-value is the smallest of the components' times their number."""
     ranked = sorted(components, key=lambda component: component.pvalue)
     return Evidence(pvalue=min(1.0, len(ranked) * ranked[0].pvalue), components=ranked, **grounds)
+
+
+def joint(parts: list[Evidence], **grounds: Any) -> Evidence:
+    """Bonferroni over whole tests, each of which then lists its own statistics."""
+    ranked = sorted(parts, key=lambda part: part.pvalue)
+    return Evidence(
+        pvalue=min(1.0, len(parts) * ranked[0].pvalue),
+        calibration="bound",
+        components=[component for part in ranked for component in part.components],
+        n_resamples=sum(part.n_resamples for part in parts),
+        mc_error=len(parts) * ranked[0].mc_error,
+        **grounds,
+    )

@@ -1,12 +1,14 @@
 """The disjoint parts of the data that learn-then-test uses."""
 
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from rayising.arrays import Integers
 from rayising.errors import InputError
-from rayising.kernels.packing import take_samples
+from rayising.kernels.reorder import take_groups
 from rayising.sampling.ranges import gather
 from rayising.sampling.stream import Stream
 from rayising.scan.tiles import FEW_SPINS
@@ -47,12 +49,14 @@ def split(source: Source, n_folds: int, seed: int) -> Folds:
             f"{n_folds:,} hypotheses need {2 * n_folds:,} pairs of rows, each within a stratum, but these "
             f"{data.n_samples:,} rows make {len(seconds):,}. Ask for fewer hypotheses, or use another method."
         )
-    return Folds(
-        data, [_bare(data, part.ravel()) for part in np.array_split(learn, n_folds)], _bare(data, held.ravel())
-    )
+    sizes = np.array([part.size for part in (*np.array_split(learn, n_folds), held)])
+    *learning, held_out = _parts(data, np.concatenate([learn, held]).ravel(), sizes)
+    return Folds(data, learning, held_out)
 
 
-def _bare(data: Samples, rows: Integers) -> Samples:
-    """Those rows without labels or strata, in time linear in their number."""
-    observed = None if data.observed is None else take_samples(data.observed, rows)
-    return Samples(take_samples(data.bits, rows), len(rows), observed=observed)
+def _parts(data: Samples, rows: Integers, sizes: Integers) -> Iterator[Source]:
+    """Those rows in parts of these sizes, without labels or strata."""
+    bits, starts = take_groups(data.bits, rows, sizes)
+    observed = None if data.observed is None else take_groups(data.observed, rows, sizes)[0]
+    for size, (start, stop) in zip(sizes, pairwise(starts), strict=True):
+        yield Samples(bits[:, start:stop], size, observed=None if observed is None else observed[:, start:stop])

@@ -1,32 +1,32 @@
 """The default independence test: the largest pair, the sum of squares, the plain sum and the top eigenvalue."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
 from rayising.inference.cumulants import Shape, squares_shape, sum_shape
-from rayising.inference.evidence import Component, Evidence, bonferroni
+from rayising.inference.evidence import DECISIVE, Component, Evidence, bonferroni
 from rayising.inference.localization import needs_resampling, screen_pairs
-from rayising.inference.shuffled import MAX_SPINS, copy_nanoseconds, shuffled_test
+from rayising.inference.resampling import CHEAP_NANOSECONDS, QUICK_NANOSECONDS, SETTLED
+from rayising.inference.shuffled import MAX_SPINS, check_spins, copy_nanoseconds, shuffled_test
 from rayising.sampling.ranges import gather
 from rayising.scan.margins import Scannable
 from rayising.values.source import Source
 
-_CHEAP_NANOSECONDS = 2e9
-
 
 def combined_test(data: Source, *, seed: int, draws: int, resample: bool | None = None) -> Evidence:
     """Resample while that is cheap, and take one pass over the pairs beyond. `resample` forces either route."""
-    if resample is None:
-        resample = data.n_spins <= MAX_SPINS and draws * copy_nanoseconds(data) <= _CHEAP_NANOSECONDS
     if needs_resampling(data):
         return shuffled_test(data, seed=seed, draws=draws)
-    if not resample:
+    cost = draws * copy_nanoseconds(data)
+    if not (data.n_spins <= MAX_SPINS and cost <= CHEAP_NANOSECONDS if resample is None else resample):
         return one_pass_test(data)
-    data = gather(data)
+    check_spins(data)
+    strongest, _ = screen_pairs(Scannable(data := gather(data)))
+    if resample is None and cost > QUICK_NANOSECONDS and strongest.pvalue <= DECISIVE:
+        return strongest.noting(SETTLED)
     # Exact tails name a pair more sharply than the copies' maxima, whose p-values stop at 1 / draws.
-    return replace(shuffled_test(data, seed=seed, draws=draws), witnesses=screen_pairs(Scannable(data))[0].witnesses)
+    return shuffled_test(data, seed=seed, draws=draws, screened=strongest)
 
 
 def one_pass_test(source: Source) -> Evidence:

@@ -27,6 +27,11 @@ PILOT = 128
 HITS = 25
 """Resampling stops once this many copies have scored as high as the data."""
 MAX_RESAMPLES = 10**7
+CHEAP_NANOSECONDS = 2e9
+"""Rearranged data that cost more than this in all give way to one pass."""
+QUICK_NANOSECONDS = 1e8
+"""Null copies that cost less than this in all are drawn even if a bound is decisive."""
+SETTLED = "A bound was decisive by itself, so the data were not resampled."
 _TIE = 1e-9
 _UNIT_NANOSECONDS = 2e6
 _DEAR_NANOSECONDS = 2e7

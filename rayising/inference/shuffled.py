@@ -8,12 +8,13 @@ import numpy as np
 
 from rayising.arrays import Floats, Integers, Words, frozen
 from rayising.errors import InputError
-from rayising.inference.evidence import MAX_WITNESSES, Evidence, Witnesses
+from rayising.inference.evidence import Evidence, Witnesses, highest
 from rayising.inference.order.rotation import rotation_shortfall
+from rayising.inference.order.series import stacked
 from rayising.inference.resampling import Resampled, resample
 from rayising.kernels import shuffles
 from rayising.kernels.gaps import bennett
-from rayising.kernels.packing import take_samples
+from rayising.kernels.reorder import take_groups
 from rayising.sampling.ranges import gather
 from rayising.scan.margins import Scannable
 from rayising.scan.tiles import overlaps
@@ -48,13 +49,11 @@ class Shuffles:
     @classmethod
     def of(cls, data: Samples, n_statistics: int, seed: int) -> Self:
         planes = [data.bits, data.bits[:0] if data.observed is None else data.observed]
-        sizes = np.array([data.n_samples]) if data.strata is None else np.bincount(data.strata)
-        starts = np.concatenate([[0], np.cumsum(-(-sizes // 64))])
+        order, sizes = stacked(data)
+        starts = np.array([0, data.bits.shape[1]])
         if data.strata is not None:
-            index = np.full(64 * starts[-1], -1)
-            places = np.arange(data.n_samples) + np.repeat(64 * starts[:-1] - (np.cumsum(sizes) - sizes), sizes)
-            index[places] = np.argsort(data.strata, kind="stable")
-            planes = [frozen(take_samples(plane, index)) for plane in planes]
+            (bits, starts), (observed, _) = (take_groups(plane, order, sizes) for plane in planes)
+            planes = [frozen(bits), frozen(observed)]
         roots = np.sqrt(Scannable(data).margins.weights)
         shift = data.rows == "time-series"
         return cls((planes[0], planes[1], starts, sizes), roots, shift, n_statistics, derive(seed, "shuffles"))
@@ -68,19 +67,28 @@ class Shuffles:
         return out[:, : self.n_statistics]
 
 
-def shuffled_test(source: Source, *, seed: int, draws: int, max_only: bool = False) -> Evidence:
-    """Compare all four statistics, or the largest pair alone, with their values on rearranged columns."""
+def check_spins(source: Source) -> None:
     if source.n_spins > MAX_SPINS:
         raise InputError(
             f"Resampling, which strata and time series need, takes at most {MAX_SPINS:,} spins, not "
             f"{source.n_spins:,}. Choose fewer columns, or test each stratum on its own."
         )
+
+
+def shuffled_test(
+    source: Source, *, seed: int, draws: int, max_only: bool = False, screened: Evidence | None = None
+) -> Evidence:
+    """Compare all four statistics, or the largest pair alone, with their values on rearranged columns.
+
+    The witnesses and the effect are those of `screened`, if the pairs have been screened already.
+    """
+    check_spins(source)
     names = STATISTICS[:1] if max_only else STATISTICS
     copies = Shuffles.of(gather(source), len(names), seed)
     shortfall = rotation_shortfall(source) if copies.shift else 1.0
     observed = copies(range(-1, 0))[0] / shortfall ** _DEGREES[: len(names)]
     found = resample(names, observed, copies, draws=draws, nanoseconds=copy_nanoseconds(source))
-    witnesses, effect = _blame(copies, found, shortfall)
+    witnesses, effect = (screened.witnesses, screened.effect) if screened else _blame(copies, found, shortfall)
     calibration = "approximate" if copies.shift else "exact"
     return found.evidence(witnesses=witnesses, effect=effect, effect_name=EFFECT, calibration=calibration)
 
@@ -98,6 +106,6 @@ def _blame(copies: Shuffles, found: Resampled, shortfall: float) -> tuple[Witnes
     correlation = np.clip(gap / np.sqrt(variance * freedom), -1, 1)
     weights = (copies.roots[u] * copies.roots[v]) ** 2
     excess = (weights @ (correlation**2 - 1 / freedom)) / weights.sum() if len(u) else 0.0
-    top = np.argsort(-score, kind="stable")[:MAX_WITNESSES]
+    top = highest(score)
     witnesses = Witnesses(u[top], v[top], correlation[top], found.tail("max", score[top] / shortfall))
     return witnesses.notable(), math.sqrt(max(excess, 0.0))

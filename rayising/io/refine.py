@@ -9,7 +9,7 @@ from rayising.errors import InputError
 from rayising.io.columns import Header
 from rayising.io.groups import crossed
 from rayising.io.options import Options
-from rayising.kernels.packing import take_samples
+from rayising.kernels.reorder import take_samples
 from rayising.sampling.ranges import check_fits
 from rayising.values.samples import Samples
 

@@ -1,5 +1,7 @@
 """The strongest pairs so far: a heap of rows (score, u, v, effect), weakest first. Ties go to the smaller (u, v)."""
 
+import numpy as np
+
 from rayising.arrays import Floats
 from rayising.kernels.jit import helper, kernel
 
@@ -34,3 +36,14 @@ def push(heap: Floats, size: int, score: float, u: int, v: int, effect: float) -
             at = child
     heap[at, 0], heap[at, 1], heap[at, 2], heap[at, 3] = score, u, v, effect
     return size
+
+
+def ranked(pairs: Floats) -> Floats:
+    """Rows of heaps, strongest first."""
+    return pairs[np.lexsort((pairs[:, 2], pairs[:, 1], -pairs[:, 0]))]
+
+
+@helper
+def bar_of(heap: Floats, size: int, floor: float) -> float:
+    """The score that a pair must reach to enter."""
+    return float(heap[0, 0]) if size == len(heap) else floor

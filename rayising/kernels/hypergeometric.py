@@ -65,3 +65,11 @@ def familywise(levels: Floats, margins: Integers, repeats: Integers, k: int, bud
     for at, level in enumerate(levels):
         totals[at] = max(level, totals[at] + left * level)
     return totals
+
+
+@helper
+def overlap_moments(both: float, a: float, b: float, k: float) -> tuple[float, float]:
+    """An overlap less its mean, and its variance."""
+    size = max(k, 2.0)
+    scale = 1 / (size * (size - 1))
+    return (both * k - a * b) * (size - 1) * scale, a * (k - a) * (b * (k - b)) * (size - 1) * scale * scale

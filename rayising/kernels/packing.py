@@ -3,8 +3,8 @@
 import numpy as np
 from numba import types
 
-from rayising.arrays import Array, Integers, Words
-from rayising.kernels.jit import compiled, kernel, readable
+from rayising.arrays import Array, Words
+from rayising.kernels.jit import compiled, readable
 from rayising.kernels.simd import BIT, I32, Code, Memory, Value, vector, vectorised
 
 
@@ -49,23 +49,6 @@ def _pack_rows(cells: Array, bits: Words) -> None:
                     words[u] |= np.uint64(row[u]) << np.uint64(bit)
             for u in range(width):
                 bits[first + u, word] = words[u]
-
-
-@kernel
-def take_samples(bits: Words, index: Integers) -> Words:
-    """The samples at `index`, packed again. A negative index gives a 0 bit."""
-    out = np.empty((len(bits), (len(index) + 63) // 64), np.uint64)
-    for u in range(len(bits)):
-        source = bits[u]
-        for word in range(out.shape[1]):
-            chosen, value = index[64 * word : 64 * word + 64], np.uint64(0)
-            for bit in range(len(chosen)):
-                at = np.uint64(max(chosen[bit], 0))
-                value |= (
-                    source[at >> np.uint64(6)] >> (at & np.uint64(63)) & np.uint64(chosen[bit] >= 0)
-                ) << np.uint64(bit)
-            out[u, word] = value
-    return out
 
 
 @vectorised

@@ -13,7 +13,7 @@ from rayising.arrays import Array, Floats, Integers, Words
 from rayising.kernels.counts import add_counts
 from rayising.kernels.gaps import summarise
 from rayising.kernels.hypergeometric import log_pmf
-from rayising.kernels.jit import kernel, typed
+from rayising.kernels.jit import helper, kernel, typed
 from rayising.kernels.rng import generator
 from rayising.kernels.shuffles import scatter
 
@@ -38,6 +38,14 @@ def _fill(mask: Words, start: int, stop: int) -> None:
         mask[word] |= _ALL >> np.uint64(64 - high + low) << np.uint64(low)
 
 
+@helper
+def centred_product(both: float, a: float, b: float, k: float, p: float, q: float) -> tuple[float, float]:
+    """Over the rows of a 2 x 2 table, the sum of (x - p)(y - q) - p q, and its sum of squares about its mean."""
+    total = both - q * a - p * b
+    squares = both * (1 - p - q) ** 2 + (a - both) * q * q + (b - both) * p * p
+    return total, max(squares - total * total / k, 0.0)
+
+
 @kernel
 def null_moments(bits: Words, sizes: Integers, rates: Floats, out: Floats) -> None:
     """Add to out[0] and out[1] the mean and the variance of each of the first group's counts, over permutations."""
@@ -55,11 +63,9 @@ def null_moments(bits: Words, sizes: Integers, rates: Floats, out: Floats) -> No
             out[0, u] += share * a
             out[1, u] += spread * a * (1 - a / k)
             for v in range(u + 1, n_spins):
-                b, c, q = float(both[v, v]), float(both[u, v]), rates[v]
-                total = c - q * a - p * b
-                squares = c * (1 - p - q) ** 2 + (a - c) * q * q + (b - c) * p * p
+                total, squares = centred_product(float(both[u, v]), a, float(both[v, v]), k, p, rates[v])
                 out[0, at] += share * total
-                out[1, at] += spread * max(squares - total * total / k, 0.0)
+                out[1, at] += spread * squares
                 at += 1
 
 

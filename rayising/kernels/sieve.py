@@ -11,7 +11,7 @@ import numpy as np
 
 from rayising.arrays import Array, Floats, Words
 from rayising.kernels.counts import HEIGHT, WIDTH, count_block, count_ones, load_strip, workspace
-from rayising.kernels.heap import push
+from rayising.kernels.heap import bar_of, push
 from rayising.kernels.hypergeometric import log_pmf, surprise
 from rayising.kernels.jit import cpu_has, helper, kernel, reordered, typed
 from rayising.kernels.simd import F64, I32, I64, Code, Memory, Value, Variable, vector, vectorised
@@ -20,11 +20,6 @@ _LANES = 32 if cpu_has("avx512f") else 8
 _PLAIN, _WEIGHTED = 1, 2
 """How the screen adds up squares, if at all. Without rare spins it saves the weights."""
 _SLACK = 1 - 1e-9
-
-
-@helper
-def _bar(heap: Floats, size: int, floor: float) -> float:
-    return float(heap[0, 0]) if size == len(heap) else floor
 
 
 @helper
@@ -47,7 +42,7 @@ def _offer(
     if spread == 0:
         return size
     correlation = (float(both) * (k - a - b + both) - float(a - both) * (b - both)) / math.sqrt(spread)
-    score, bar = abs(correlation), _bar(heap, size, floor)
+    score, bar = abs(correlation), bar_of(heap, size, floor)
     if exact:
         if -log_pmf(both, a, b, k) < bar:
             return size
@@ -127,8 +122,8 @@ def sieve_bits(
         column[:] = 0
         column[1] = np.inf
         for top in range(0, last, HEIGHT):
-            if _bar(heap, size, floor) > 1.02 * bar:
-                bar = _bar(heap, size, floor)
+            if bar_of(heap, size, floor) > 1.02 * bar:
+                bar = bar_of(heap, size, floor)
                 for j, b in enumerate(ones):
                     least = _least_square(bar, exact, k, rarest * min(b, k - b) / k)
                     column[0, j], column[1, j] = -b / k, least * (b * (k - b)) / (k * k) if 0 < b < k else np.inf
@@ -226,7 +221,7 @@ def sieve_tables(
         most = 1.0
         for k in lines[3]:
             most = max(most, k)
-        least = _least_square(_bar(heap, size, floor), exact, most, 0.0)
+        least = _least_square(bar_of(heap, size, floor), exact, most, 0.0)
         for v in range(start, both.shape[1]):
             if lines[4, v] >= least:
                 c, a, b, k = int(lines[0, v]), int(lines[1, v]), int(lines[2, v]), int(lines[3, v])

@@ -10,7 +10,7 @@ from typing import TypeAlias
 import numpy as np
 
 from rayising.arrays import Array, Floats, Integers, Words
-from rayising.kernels.hypergeometric import log_pmf, surprise
+from rayising.kernels.hypergeometric import log_pmf, overlap_moments, surprise
 from rayising.kernels.jit import helper, kernel, typed
 from rayising.kernels.simd import popcount
 
@@ -64,18 +64,10 @@ def summed_surprise(one: Table, two: Table) -> float:
 
 
 @helper
-def _moments(both: float, a: float, b: float, k: float) -> tuple[float, float]:
-    """An overlap less its mean, and its variance."""
-    size = max(k, 2.0)
-    scale = 1 / (size * (size - 1))
-    return (both * k - a * b) * (size - 1) * scale, a * (k - a) * (b * (k - b)) * (size - 1) * scale * scale
-
-
-@helper
 def _bernstein(one: Table, two: Table) -> float:
     """A lower bound on `summed_surprise`. It holds because a hypergeometric count is a sum of independent coins."""
-    gap, variance = _moments(float(one[0]), float(one[1]), float(one[2]), float(one[3]))
-    other_gap, other_variance = _moments(float(two[0]), float(two[1]), float(two[2]), float(two[3]))
+    gap, variance = overlap_moments(float(one[0]), float(one[1]), float(one[2]), float(one[3]))
+    other_gap, other_variance = overlap_moments(float(two[0]), float(two[1]), float(two[2]), float(two[3]))
     gap = abs(gap + other_gap)
     return gap * gap / (2 * (variance + other_variance + gap / 3) + 1e-9) - math.log(2)
 

@@ -8,6 +8,7 @@ import numpy as np
 from rayising.arrays import Floats, Integers
 from rayising.engine.run import Summary
 from rayising.errors import InputError
+from rayising.kernels.heap import ranked
 from rayising.kernels.sieve import sieve_bits, sieve_tables
 from rayising.scan.tiles import Tile
 
@@ -70,16 +71,12 @@ class Strongest:
     def merge(self, left: Summary, right: Summary) -> Summary:
         pairs = np.concatenate([left["pairs"], right["pairs"]])
         if len(pairs) > self.top:
-            pairs = _ranked(pairs)[: self.top]
+            pairs = ranked(pairs)[: self.top]
         if len(pairs) > MAX_PAIRS:
             raise InputError(f"More than {MAX_PAIRS:,} pairs qualify. Ask for fewer with top=, or raise above=.")
         return {"pairs": pairs, "sums": left["sums"] + right["sums"]}
 
     @staticmethod
     def result(summary: Summary) -> tuple[Pairs, Sums]:
-        score, u, v, correlation = _ranked(summary["pairs"]).T
+        score, u, v, correlation = ranked(summary["pairs"]).T
         return Pairs(score, u.astype(np.int64), v.astype(np.int64), correlation), Sums(*summary["sums"].tolist())
-
-
-def _ranked(pairs: Floats) -> Floats:
-    return pairs[np.lexsort((pairs[:, 2], pairs[:, 1], -pairs[:, 0]))]

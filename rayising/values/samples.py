@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from rayising.arrays import Array, Words, frozen
 from rayising.errors import InputError, check_choice, some
-from rayising.kernels.packing import all_up, pack, take_samples, trimmed, unpack
+from rayising.kernels.packing import all_up, pack, trimmed, unpack
+from rayising.kernels.reorder import take_samples
 from rayising.values.labels import check_labels
 from rayising.values.source import Block, Rows
 

@@ -177,3 +177,17 @@ def test_a_result_prints_and_becomes_one_row():
     assert result.to_arrow().select(["reject", "seed"]).to_pylist() == [{"reject": True, "seed": 5}]
     assert result.witnesses["u"][0].as_py() in "ab"
     assert not replace(result, alpha=1e-9).reject
+
+
+def test_a_decisive_bound_spares_dear_copies():
+    model, free = ri.models.chain(200, 0.3), ri.models.empty(200)
+    x, y = ri.sample(model, 3000, seed=0), ri.sample(free, 3000, seed=1)
+    for test, dependent, null in (
+        (ri.independence_test, [x], [y]),
+        (ri.identity_test, [x, free], [y, free]),
+        (ri.two_sample_test, [x, y], [y, ri.sample(free, 3000, seed=2)]),
+    ):
+        settled = test(*dependent, seed=0)
+        assert (settled.pvalue < 1e-12, settled.calibration, "decisive" in settled.notes[0]) == (True, "bound", True)
+        assert test(*null, seed=0).calibration == "exact"
+        assert test(*dependent, method="resampling", resamples=39, seed=0).pvalue == 1 / 40

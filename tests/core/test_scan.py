@@ -6,7 +6,8 @@ from scipy import stats
 
 import rayising as ri
 from rayising.kernels.hypergeometric import familywise, surprise
-from rayising.kernels.packing import row_sums
+from rayising.kernels.packing import pack, row_sums
+from rayising.kernels.reorder import take_samples
 from rayising.scan import tiles
 from rayising.scan.margins import Scannable
 from rayising.scan.strongest import Strongest
@@ -36,6 +37,13 @@ def test_overlaps_equal_numpy(n, k):
     np.testing.assert_array_equal(tiles.overlaps(left.bits, right.bits), x.T @ y)
     np.testing.assert_array_equal(np.triu(tiles.overlaps(left.bits, left.bits, upper=True)), np.triu(x.T @ x))
     np.testing.assert_array_equal(row_sums(left.bits, k), x.sum(axis=1))
+
+
+@pytest.mark.parametrize(("n", "k"), SHAPES)
+def test_taken_samples_equal_numpy(n, k):
+    x, rng = np.vstack([cells(n, k), np.zeros(n)]) > 0, np.random.default_rng(k)
+    for index in (rng.permutation(k), rng.integers(-1, k, 2 * k + 1), np.arange(k // 2, k), np.array([-1]), [k - 1]):
+        np.testing.assert_array_equal(take_samples(pack(x[:-1]), np.asarray(index)), pack(x[index]))
 
 
 @pytest.mark.parametrize("missing", [0.0, 0.2])

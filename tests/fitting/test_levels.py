@@ -9,6 +9,8 @@ import rayising as ri
 from benchmarks import levels
 from benchmarks.levels.fitting import CELLS
 from rayising.inference import pairwise_fit
+from rayising.inference.two_sample import chunked
+from rayising.kernels.reorder import take_groups
 
 
 def cell(text):
@@ -16,7 +18,17 @@ def cell(text):
 
 
 @pytest.mark.parametrize(
-    "text", ["rare items, 40", "6 confounded", "v 1% missing", "fields differ", "claim of means", "5 spins, sorted"]
+    "text",
+    [
+        "two-sample: rare items, 40",
+        "6 confounded",
+        "v 1% missing",
+        "fields differ",
+        "claim of means",
+        "5 spins, sorted",
+        "one pass: sorted",
+        "one pass: rare",
+    ],
 )
 def test_true_nulls_are_rejected_no_more_than_alpha(text):
     assert levels.check(cell(text), 150).passed
@@ -27,6 +39,18 @@ def test_the_check_catches_ignored_strata():
         return ri.two_sample_test(*(group.replace(strata=None) for group in pair), **options)
 
     assert not levels.measure(replace(cell("6 confounded"), test=pooled), 60).passed
+
+
+def test_the_check_catches_chunks_that_are_not_exchangeable(monkeypatch):
+    """Each group's chunks are all copies of one."""
+
+    def repeated(bits, rows, sizes):
+        side = rows[: sizes[:-2].sum()].reshape(-1, sizes[0]) < 1000
+        chunks = np.where(side, np.arange(sizes[0]), 1000 + np.arange(sizes[0]))
+        return take_groups(bits, np.append(chunks, rows[chunks.size :]), sizes)
+
+    monkeypatch.setattr(chunked, "take_groups", repeated)
+    assert not levels.measure(cell("one pass: 8 spins"), 20).passed
 
 
 def test_the_check_catches_pair_statistics_read_as_dependence():

@@ -1,6 +1,7 @@
 """The two-sample test: its kernels by enumeration, what it blames, and its input."""
 
 import json
+from functools import partial
 from itertools import combinations, product
 
 import numpy as np
@@ -9,9 +10,12 @@ from scipy import stats
 
 import rayising as ri
 from benchmarks.levels.fitting import MIXED, STRONG, groups, law, sites
-from rayising.inference.two_sample import Relabellings
-from rayising.kernels.gaps import summarise
+from rayising.inference.two_sample.chunked import Chunks
+from rayising.inference.two_sample.relabelled import Relabellings
+from rayising.kernels.gaps import bennett, summarise
+from rayising.kernels.packing import unpack
 from rayising.kernels.relabel import stratified_fisher
+from rayising.scan.tiles import Tiling
 
 
 def features(cells):
@@ -51,6 +55,61 @@ def test_the_stratified_tail_is_that_of_convolved_hypergeometrics(count):
         exact = np.convolve(exact, stats.hypergeom.pmf(np.arange(a + 1), ours + theirs, a, ours))
     expected = min(1, 2 * min(exact[: count + 1].sum(), exact[count:].sum()))
     assert stratified_fisher(count, ones, sizes) == pytest.approx(expected, rel=1e-8, abs=3e-30)
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [(3, 4), (1, 90), (333, 150), (31, 5000)])
+def test_one_pass_has_the_z_scores_and_gaps_of_numpy(ours, theirs):
+    rng = np.random.default_rng(ours)
+    cells = rng.random((ours + theirs, 9)) < np.linspace(0, 0.9, 9)
+    chunks = Chunks.of(ri.Samples.from_numpy(cells), np.array([ours, theirs]), seed=0)
+    parts = [unpack(chunks.bits[:, start:], size) for start, size in zip(chunks.starts, chunks.sizes, strict=False)]
+    first = np.vstack([part for part, mine in zip(parts, chunks.in_first, strict=True) if mine])
+    assert sorted(first.tolist()) == sorted(cells[:ours].tolist())
+    products = features(np.vstack(parts).astype(float))[:, 9:]
+    spread = np.sqrt(products.var(axis=0) * ours * theirs / len(cells) + 0.5)
+    pieces = np.split(products - products.mean(axis=0), np.cumsum(chunks.sizes))[:-3]
+    z = np.array([piece.sum(axis=0) for piece in pieces]) / spread
+    tiles = [chunks.on_tile(0.0, *Tiling(9, 5)[index]) for index in range(3)]
+    np.testing.assert_allclose(sum(tile["products"] for tile in tiles), z @ z.T, atol=1e-5)
+    np.testing.assert_allclose(sum(tile["sums"] for tile in tiles), z.sum(axis=1), atol=1e-5)
+    found = np.vstack([tile["pairs"] for tile in tiles])
+    assert len(found) > 3
+    for score, u, v, gap in found:
+        x, y = cells[:, int(u)], cells[:, int(v)]
+        mean = variance = 0.0
+        for value in (0, 1):
+            law, weight = stats.hypergeom(sum(x == value), sum(y[x == value]), sum(x[:ours] == value)), value - x.mean()
+            with np.errstate(invalid="ignore", divide="ignore"):
+                mean, variance = mean + weight * law.mean(), variance + weight**2 * np.nan_to_num(law.var())
+        reach = max(x.mean(), 1 - x.mean())
+        assert gap == pytest.approx((x[:ours] - x.mean()) @ y[:ours] - mean, abs=1e-9)
+        assert score == pytest.approx(bennett(gap / reach, variance / reach**2), abs=1e-9)
+
+
+def test_wide_groups_take_one_pass_and_name_the_pair():
+    first, second = np.random.default_rng(0).random((2, 400, 5000)) < 0.5
+    assert ri.two_sample_test(first, second, seed=0).pvalue > 0.01
+    first[:, 4999] = first[:, 17]
+    result = ri.two_sample_test(first, second, seed=0)
+    witness = result.witnesses.to_pylist()[0]
+    assert (result.pvalue < 1e-9, result.calibration, witness["u"], witness["v"]) == (True, "bound", 17, 4999)
+    assert witness["effect"] == pytest.approx(1, abs=0.15)
+    with pytest.raises(ri.InputError, match="at most 4,096 spins"):
+        ri.two_sample_test(first, second, method="resampling")
+
+
+@pytest.mark.parametrize(
+    ("model", "statistic"),
+    [
+        (ri.models.sherrington_kirkpatrick(60, 0.3, seed=0), "pair squares"),
+        (ri.models.curie_weiss(60, 0.005), "pair sum"),
+        (ri.models.empty(60, 0.05 * (-1) ** np.arange(60)), "spin squares"),
+    ],
+)
+def test_one_pass_finds_many_small_differences(model, statistic):
+    first, second = ri.sample(model, 2000, seed=0), ri.sample(ri.models.empty(60), 3000, seed=1)
+    result = ri.two_sample_test(first, second, method="one-pass", seed=0)
+    assert (result.pvalue, result.components["name"][0].as_py()) == (0.002, statistic)
 
 
 def test_a_changed_coupling_is_blamed_on_the_dependence():
@@ -107,10 +166,12 @@ def test_strata_are_matched_by_name_and_remove_confounding():
         ri.two_sample_test(first, second.replace(info={}))
 
 
-def test_degenerate_data_give_a_p_value():
-    assert ri.two_sample_test(np.ones((5, 3)), np.ones((1, 3)), seed=0).pvalue == 1
-    assert ri.two_sample_test(np.ones((30, 1)), np.zeros((30, 1)), seed=0).differs == ["means"]
-    assert ri.two_sample_test(np.ones((64, 3)), np.zeros((64, 3)), seed=0).differs == ["means"]
+@pytest.mark.parametrize("method", ["resampling", "one-pass"])
+def test_degenerate_data_give_a_p_value(method):
+    test = partial(ri.two_sample_test, method=method, seed=0)
+    assert test(np.ones((5, 3)), np.ones((1, 3))).pvalue == test([[0]], [[1]]).pvalue == 1
+    assert test(np.ones((30, 1)), np.zeros((30, 1))).differs == ["means"]
+    assert test(np.ones((64, 3)), np.zeros((64, 3))).differs == ["means"]
 
 
 def test_incomplete_rows_are_dropped_and_series_refused():

@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
-from rayising.inference.evidence import Component, Evidence, bonferroni
+from rayising.inference.evidence import DECISIVE, Component, Evidence, bonferroni, joint
 from rayising.inference.identity.copies import MAX_SPINS, copied_test, copy_nanoseconds
 from rayising.inference.identity.residuals import Conditionals, fit_factor
 from rayising.inference.identity.strongest import strongest_scores
 from rayising.inference.identity.swaps import all_pairs_test, swap_test
+from rayising.inference.resampling import QUICK_NANOSECONDS, SETTLED
 from rayising.sampling.choose import trusted_sampler
 from rayising.sampling.ranges import gather
 from rayising.sampling.stream import Stream
@@ -32,12 +33,16 @@ def combined_test(
         details["inverse_temperature_error"] = error
     conditionals, trusted = Conditionals.of(model), trusted_sampler(model)
     sampler = trusted[0] if trusted else None
+    cost, may_settle = draws * copy_nanoseconds(data, model, sampler), resample is None and not fit_temperature
     if resample is None:
-        resample = data.n_spins <= MAX_SPINS and draws * copy_nanoseconds(data, model, sampler) <= _CHEAP_NANOSECONDS
+        resample = data.n_spins <= MAX_SPINS and cost <= _CHEAP_NANOSECONDS
     moved = conditionals.moved(data, (1, 1), derive(seed, "partners"))
     witnesses, surprise, spread = strongest_scores(conditionals, model, data, moved)
     effect, name = (abs(float(witnesses.effect[0])), _LARGEST) if witnesses.pvalue[0] <= 0.05 else (spread, _SPREAD)
     grounds = {"witnesses": witnesses, "effect": effect, "effect_name": name}
+    strongest = bonferroni([Component("max score", surprise, witnesses.pvalue.min())], calibration="bound", **grounds)
+    if may_settle and cost > QUICK_NANOSECONDS and strongest.pvalue <= DECISIVE:
+        return strongest.noting(SETTLED)
     if resample:
         evidence = copied_test(data, model, sampler, seed=seed, draws=draws, refit=fit_temperature).evidence(**grounds)
     else:
@@ -49,25 +54,9 @@ def combined_test(
             swap_test(name, data, other, model, seed, draws, not fit_temperature) for name, other in partners.items()
         ]
         swaps.append(all_pairs_test(data, moved, seed, draws))
-        strongest = Component("max score", surprise, float(witnesses.pvalue.min()))
-        evidence = _with_swaps(strongest, [swap.evidence() for swap in swaps], grounds)
+        evidence = joint([strongest, *(swap.evidence() for swap in swaps)], **grounds)
     if sampler is None:
         evidence = evidence.noting(_BLIND + "the model cannot be sampled with a guarantee.")
     elif fit_temperature and not resample:
         evidence = evidence.noting(_BLIND + 'with a fitted temperature, only method="resampling" sees them.')
     return replace(evidence, details=details, calibration="approximate" if fit_temperature else evidence.calibration)
-
-
-def _with_swaps(strongest: Component, swaps: list[Evidence], grounds: dict[str, object]) -> Evidence:
-    """Bonferroni over the strongest pair and each swap test; the latter then list their own statistics."""
-    parts = [bonferroni([strongest], calibration="bound"), *swaps]
-    parts.sort(key=lambda part: part.pvalue)
-    return replace(
-        parts[0],
-        pvalue=min(1.0, len(parts) * parts[0].pvalue),
-        calibration="bound",
-        components=[component for part in parts for component in part.components],
-        n_resamples=sum(part.n_resamples for part in parts),
-        mc_error=len(parts) * parts[0].mc_error,
-        **grounds,  # type: ignore[arg-type]
-    )

@@ -12,7 +12,7 @@ from scipy.special import chdtri
 
 from rayising.arrays import Floats, Integers
 from rayising.engine.run import Summary, joined
-from rayising.inference.evidence import MAX_WITNESSES, Witnesses
+from rayising.inference.evidence import Witnesses, highest
 from rayising.inference.identity.residuals import Conditionals, Partners
 from rayising.kernels.changes import moved_pairs
 from rayising.kernels.counts import count_ones
@@ -46,7 +46,7 @@ def strongest_scores(
     pvalue = np.minimum(1.0, 2.0 * n * n * np.exp(-surprise))
     # A wrong coupling moves the scores of both its ends, which sets it apart from the pairs that it merely touches.
     notable = np.flatnonzero((pvalue < 1) | (surprise == surprise.max()))
-    ranked = notable[np.argsort(-bennett(total[notable] / 2, variance[notable] / 4), kind="stable")][:MAX_WITNESSES]
+    ranked = notable[highest(bennett(total[notable] / 2, variance[notable] / 4))]
     every = Witnesses(np.concatenate([np.arange(n), u]), np.concatenate([np.full(n, -1), v]), total / variance, pvalue)
     on_edge = np.isin(u * n + v, model.edges[0] * n + model.edges[1])
     sums, variances = (

@@ -12,7 +12,8 @@ import numpy as np
 from rayising.arrays import Array, Floats, Words
 from rayising.inference.resampling import Resampled, resample
 from rayising.kernels.counts import count_ones
-from rayising.kernels.packing import pack, take_samples, unpack
+from rayising.kernels.packing import pack, unpack
+from rayising.kernels.reorder import take_samples
 from rayising.scan.tiles import overlaps
 from rayising.values.keys import derive, numpy_generator
 from rayising.values.model import IsingModel

@@ -3,7 +3,8 @@
 import numpy as np
 
 from rayising.arrays import Array, Floats
-from rayising.kernels.packing import take_samples, unpack
+from rayising.kernels.packing import unpack
+from rayising.kernels.reorder import take_samples
 from rayising.values.source import Source
 
 _UNIT_CELLS = 2**21
@@ -21,7 +22,7 @@ def columns(data: Source, spins: range, order: Array | None) -> tuple[Array, Arr
     bits, observed, k = data.block(spins, range(data.n_samples))
 
     def plane(words: Array) -> Array:
-        return unpack(words if order is None else take_samples(np.ascontiguousarray(words), order), k).T
+        return unpack(words if order is None else take_samples(words, order), k).T
 
     return plane(bits), None if observed is None else plane(observed)
 

@@ -13,7 +13,7 @@ import numpy as np
 from rayising.arrays import Array, Floats, Integers
 from rayising.fitting.design import Design
 from rayising.fitting.estimate import RIDGE
-from rayising.inference.evidence import MAX_WITNESSES, Witnesses
+from rayising.inference.evidence import MAX_WITNESSES, Witnesses, highest
 from rayising.kernels.gaps import scores
 from rayising.kernels.packing import pack, unpack
 from rayising.kernels.regression import minimise
@@ -75,7 +75,7 @@ def coupling_shift(pooled: Samples, sizes: Integers, seed: int) -> tuple[float, 
     u, v = np.triu_indices(n_spins, 1)
     n_pairs = len(u)
     gaps, variances = np.sum([stratum.screen()[:, u, v] for stratum in strata], axis=0)
-    top = np.argsort(-scores(gaps, variances), kind="stable")[:MAX_WITNESSES]
+    top = highest(scores(gaps, variances))
     parts = np.array([stratum.examine(u[top], v[top]) for stratum in strata])
     (gaps, variances), reach = parts[:, :2].sum(axis=0), np.maximum(parts[:, 2].max(axis=0), 0.25)
     tails = 2 * np.exp(-scores(gaps / reach, variances / reach**2))

@@ -1,0 +1,42 @@
+"""The spins whose means differ between two groups. Both routes of the test report them."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from rayising.arrays import Floats, Integers
+from rayising.inference.evidence import Evidence, Witnesses, highest
+from rayising.kernels.gaps import scores
+from rayising.kernels.packing import unpack
+from rayising.kernels.relabel import stratified_fisher
+from rayising.values.samples import Samples
+
+EFFECT = "root mean square difference in means beyond chance"
+
+
+class Comparison(NamedTuple):
+    """A route's evidence, and what stands out. The pairs' tables differ for whatever reason, in their covariance."""
+
+    evidence: Evidence
+    spins: Witnesses
+    pairs: Witnesses
+
+
+def leverage(sizes: Integers) -> float:
+    """The gap in a count when the groups' rates differ by 1 in every stratum."""
+    return float((sizes.prod(axis=1) / sizes.sum(axis=1)).sum())
+
+
+def changed_means(pooled: Samples, sizes: Integers, gaps: Floats, variances: Floats) -> tuple[Witnesses, float]:
+    """Fisher's exact test of each spin, times the number that vary, and EFFECT. It holds however dependence differs.
+
+    `gaps` are the first group's counts less their means over permutations.
+    """
+    top, starts, own = highest(scores(gaps, variances)), np.cumsum(sizes) - sizes.ravel(), []
+    for u in top:
+        ones = np.add.reduceat(unpack(pooled.bits[u : u + 1], len(pooled))[:, 0], starts, dtype=np.int64)
+        own.append(stratified_fisher(ones[::2].sum(), ones[::2] + ones[1::2], sizes))
+    tries, scale = max(1, int(np.count_nonzero(variances))), 2 / leverage(sizes)
+    effect = scale * math.sqrt(max(float(np.mean(gaps**2 - variances)), 0.0))
+    return Witnesses(top, np.full(len(top), -1), scale * gaps[top], tries * np.array(own)), effect
