@@ -98,11 +98,24 @@ _ALSO_SORTED = (
     "two signed pairs, k=30",
     "cold star at the cap, k=100",
     "signed path, k=1000",
-    "K33, cold, k=50",
+    "K33, warm, k=50",
     "two squares, k=1000",
 )
-CELLS = _GIVEN_ORDER + [
-    replace(cell, name=f"{cell.name}, sorted", null=partial(_sorted_rows, cell.null))
-    for cell in _GIVEN_ORDER
-    if cell.name.endswith(_ALSO_SORTED)
+_AN_EDGE = {"has_property": lambda graph: graph.num_edges() > 0, "max_coupling": 1, "max_degree": 1}
+_HIDDEN_FIELDS = [
+    replace(cell, may_refuse=True)
+    for cell in (
+        *_clique("fields that few rows hide", empty(3, -1.5), [14], size=3, max_coupling=0.3, max_degree=2),
+        *_property("fields that few rows hide", empty(2, -0.7), [25], **_AN_EDGE),
+        *_property("fields that few rows hide", empty(6, 0.3), [100], **_AN_EDGE),
+    )
 ]
+CELLS = (
+    _GIVEN_ORDER
+    + _HIDDEN_FIELDS
+    + [
+        replace(cell, name=f"{cell.name}, sorted", null=partial(_sorted_rows, cell.null))
+        for cell in _GIVEN_ORDER
+        if cell.name.endswith(_ALSO_SORTED)
+    ]
+)

@@ -81,7 +81,7 @@ def cycle_test(
     ask = _Ask.checked("cycle", data, method, alpha, seed, power, None, min_coupling, max_coupling, max_degree)
     samples, alpha = ask.samples, ask.question.alpha
     if method == "auto":
-        evidence = any_field_cycle(samples)
+        evidence = any_field_cycle(samples, alpha)
     elif method == "screening":
         evidence = screen_cycle(samples, ask.stated, alpha)
     elif min_coupling is None:
@@ -105,7 +105,8 @@ def clique_test(
 ) -> Result:
     """Test whether `size` spins are all neighbours of each other, in a model with no field.
 
-    "auto" is "screening", which needs `max_coupling` and `max_degree`; its `witnesses` are the clique's edges.
+    "auto" and "screening" need `max_coupling` and `max_degree`, and their `witnesses` are the clique's edges.
+    "screening" is the paper's, and sees positive moments only.
     "correlation-fit" needs no caps, sees couplings of any sign, and takes up to 6 spins.
     """
     ask = _Ask.checked("clique", data, method, alpha, seed, power, size, min_coupling, max_coupling, max_degree)
@@ -172,14 +173,14 @@ class _Ask:
         samples = gather(source)
         notes = require_independent_rows(samples, f"the {test} test", question.seed)
         if not any_field:
-            samples = samples.complete()
             require_zero_field(samples, stated)
+            samples = samples.complete()
         return cls(question, stated, samples, power, notes)
 
     def any_property(self, holds: Clique | Supplied) -> Evidence:
         if self.question.method == "correlation-fit":
             return fit_every_graph(self.samples, holds)
-        return screen_property(self.samples, self.stated, holds.search)
+        return screen_property(self.samples, self.stated, holds.search, careful=self.question.method == "auto")
 
     def result(self, evidence: Evidence, *, kept: str, rejected: str) -> Result:
         guaranteed, notes = None, list(self.notes)

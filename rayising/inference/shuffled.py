@@ -16,7 +16,7 @@ from rayising.kernels import shuffles
 from rayising.kernels.gaps import bennett
 from rayising.kernels.reorder import take_groups
 from rayising.sampling.ranges import gather
-from rayising.scan.margins import Scannable
+from rayising.scan.margins import margins_of
 from rayising.scan.tiles import overlaps
 from rayising.values.keys import derive
 from rayising.values.samples import Samples
@@ -54,7 +54,7 @@ class Shuffles:
         if data.strata is not None:
             (bits, starts), (observed, _) = (take_groups(plane, order, sizes) for plane in planes)
             planes = [frozen(bits), frozen(observed)]
-        roots = np.sqrt(Scannable(data).margins.weights)
+        roots = np.sqrt(margins_of(data).weights)
         shift = data.rows == "time-series"
         return cls((planes[0], planes[1], starts, sizes), roots, shift, n_statistics, derive(seed, "shuffles"))
 

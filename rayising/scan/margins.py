@@ -38,6 +38,12 @@ def _count_margins(source: Source, index: int) -> Summary:
     return {"counts": counts}
 
 
+def margins_of(source: Source) -> Margins:
+    """For a stored source."""
+    n_units = -(-source.n_spins // (8 * PANEL))
+    return Margins(*fold(partial(_count_margins, source), joined, n_units, "margins")["counts"])
+
+
 class Scannable:
     """A source with its margins, for scans whose reducer depends on them. A stream is drawn once for both."""
 
@@ -46,8 +52,7 @@ class Scannable:
         self.source = source = source if counted else settled(source)
         self.whole = counted or (whole_tile(source) if by_samples(source) else None)
         if self.whole is None:
-            n_units = -(-source.n_spins // (8 * PANEL))
-            self.margins = Margins(*fold(partial(_count_margins, source), joined, n_units, "margins")["counts"])
+            self.margins = margins_of(source)
         else:
             both, _, _, total = self.whole.tables
             self.margins = Margins(both.diagonal().copy(), np.broadcast_to(total, both.shape).diagonal().copy())

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from rayising.errors import InputError, check_count, check_number
-from rayising.theory.graph_correlations import no_edge_bound
+from rayising.theory.graph_correlations import curie_weiss_correlation, no_edge_bound
 
 _MAX_COUPLING = 100.0
 _MAX_SIZE = 10**6
@@ -74,3 +74,7 @@ class GraphClass:
         if self.test == "cycle":
             return math.tanh(cap) ** 2
         return no_edge_bound(int(self.need("max_degree", "screening")), cap)
+
+    def witness_moment(self, coupling: float) -> float:
+        """The least moment of a witness's edge in a ferromagnet, if its couplings reach this."""
+        return curie_weiss_correlation(self.size, coupling) if self.size else math.tanh(coupling)

@@ -4,13 +4,14 @@ Every condition keeps holding as samples are added, so "at least `sample_size`" 
 """
 
 import math
+import operator
 from functools import partial
 
 from scipy.special import rel_entr
 
 from rayising.errors import InputError, check_choice, check_number
 from rayising.theory.graph_class import GraphClass
-from rayising.theory.graph_correlations import curie_weiss_correlation, edge_distance
+from rayising.theory.graph_correlations import edge_distance
 from rayising.theory.search import least
 
 MAX_FIT_SPINS = 6
@@ -58,12 +59,12 @@ def samples_needed(stated: GraphClass, method: str, alpha: float, power: float) 
         constant_rows = math.exp(-(stated.n_spins - 1) * math.log1p(math.exp(-2 * weakest)))
         if constant_rows <= 0.5:
             raise InputError(f"Couplings of {weakest:g} are too weak for the all-equal test. Use screening.")
-        return _separating(0.0, 2 * constant_rows - 1, alpha, miss)
+        return _least(partial(operator.le, _separating(0.0, 2 * constant_rows - 1, alpha, miss)))
     if method == "auto" and stated.test == "connectivity":
         return _tree_size(stated.n_spins, weakest, alpha, miss)
     if method == "auto" and stated.test == "cycle":
         raise InputError('No sample size is proved for the cycle test by "auto". Plan for "screening", or use power().')
-    return _screening_size(stated, weakest, alpha, miss)
+    return _screening_size(stated, weakest, alpha, miss, careful=method == "auto")
 
 
 def threshold(n_spins: int, n_samples: int, risk: float) -> float:
@@ -89,7 +90,7 @@ def deviance_tail(deviance: float, n_spins: int) -> float:
     return math.exp(free - deviance + free * math.log(deviance / free)) if deviance > free else 1.0
 
 
-def _separating(null: float, alternative: float, level: float, miss: float) -> int:
+def _separating(null: float, alternative: float, level: float, miss: float) -> float:
     """The samples at which one cut-off parts two means of +-1 values, with those two errors (Chernoff)."""
 
     def samples(cut: float, mean: float, error: float) -> float:
@@ -102,14 +103,13 @@ def _separating(null: float, alternative: float, level: float, miss: float) -> i
     for _ in range(60):
         cut = (low + high) / 2
         low, high = (cut, high) if samples(cut, null, level) > samples(cut, alternative, miss) else (low, cut)
-    needed = max(samples(low, null, level), samples(low, alternative, miss))
-    return _least(lambda k: k >= needed)
+    return max(samples(low, null, level), samples(low, alternative, miss))
 
 
-def _screening_size(stated: GraphClass, weakest: float, alpha: float, miss: float) -> int:
+def _screening_size(stated: GraphClass, weakest: float, alpha: float, miss: float, *, careful: bool) -> int:
     """Corollaries 3.6, 3.8 and 3.11: each of a witness's edges must clear what no null pair clears."""
     n, null = stated.n_spins, stated.null_moment()
-    edge = curie_weiss_correlation(stated.size, weakest) if stated.size else math.tanh(weakest)
+    edge = stated.witness_moment(weakest)
     if edge <= null:
         raise InputError(
             f"No number of samples is known to suffice: an edge's moment may be as low as {edge:.3g}, and that of a "
@@ -117,7 +117,16 @@ def _screening_size(stated: GraphClass, weakest: float, alpha: float, miss: floa
         )
     tried = n**2 // 4 if stated.test == "connectivity" else stated.n_pairs
     edges = {"connectivity": n - 1, "cycle": n, "clique": math.comb(stated.size, 2)}.get(stated.test)
-    return _separating(null, edge, alpha / tried, miss / (edges or n * stated.need("max_degree", "screening") / 2))
+    share = miss / (edges or n * stated.need("max_degree", "screening") / 2)
+    if not careful:
+        return _least(partial(operator.le, _separating(null, edge, alpha / tried, share)))
+
+    def suffices(k: int) -> bool:
+        """Half of an edge's share of `miss` goes to the product of its sample means, which is taken off (Hoeffding)."""
+        lessened = edge - 2 * math.log(4 / share) / k
+        return lessened > null and k >= _separating(null, lessened, alpha / (2 * tried), share / 2)
+
+    return _least(suffices)
 
 
 def _tree_size(n: int, weakest: float, alpha: float, miss: float) -> int:

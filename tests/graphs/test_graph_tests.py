@@ -260,3 +260,32 @@ def test_votes_in_congress_are_no_forest(real_data):
     data = independent(np.where(votes == "?", np.nan, votes == "y"))
     assert ri.cycle_test(data).reject
     assert len(ri.connectivity_test(data).groups[0]) >= 12
+
+
+def test_fields_do_not_pass_for_a_clique():
+    rng, caps = np.random.default_rng(0), {"max_coupling": 0.3, "max_degree": 2}
+    assert ri.clique_test(independent(np.ones((14, 3))), 3, **caps).pvalue == 1
+    gappy = np.where(rng.random((1000, 12)) < 0.3, np.nan, rng.random((1000, 12)) < 0.03)
+    with pytest.raises(ri.Refusal, match="fair coin"):
+        ri.clique_test(independent(gappy), 3, **caps)
+
+
+def test_the_default_clique_test_ignores_how_a_column_is_coded():
+    spins = ri.sample(ri.models.curie_weiss(3, 0.3), 1000, seed=0).to_numpy()
+    plain, flipped = (
+        ri.clique_test(independent(spins * [sign, 1, 1]), 3, max_coupling=0.3, max_degree=2) for sign in (1, -1)
+    )
+    assert plain.pvalue == pytest.approx(flipped.pvalue)
+    assert plain.reject
+    assert (
+        "No number of samples"
+        in ri.clique_test(independent(np.c_[spins, spins[::-1]]), 3, max_coupling=0.3, max_degree=4).notes[0]
+    )
+
+
+def test_columns_that_hide_a_cycle_are_named():
+    ring = ri.sample(ri.models.chain(8, 0.5, periodic=True), 500, seed=0).to_numpy()
+    seldom = np.where(np.arange(500) < 10, np.resize([1, -1], 500), np.nan)
+    assert ri.cycle_test(independent(ring)).reject
+    assert "keep one of each: 0 - 8." in ri.cycle_test(independent(np.c_[ring, -ring[:, 0]])).notes[0]
+    assert "those with few: 8 (10)." in ri.cycle_test(independent(np.c_[ring, seldom])).notes[0]

@@ -9,9 +9,9 @@ from rayising.errors import Refusal
 from rayising.inference.evidence import Evidence
 from rayising.inference.graphs.cycles import any_field_cycle
 from rayising.inference.graphs.pairs import binomial_tail
-from rayising.kernels.counts import count_ones
 from rayising.kernels.edge_scores import MAGNITUDE
 from rayising.scan.edges import Edges, TopEdges
+from rayising.scan.margins import margins_of
 from rayising.theory.graph_class import GraphClass
 from rayising.theory.graph_correlations import edge_bound
 from rayising.values.samples import Samples
@@ -19,20 +19,20 @@ from rayising.values.samples import Samples
 _RISK = 3e-4
 
 
-def biased_spin(data: Samples) -> int | None:
-    """A spin that is clearly not a fair coin, as every spin is when there is no field."""
-    k, ones = data.n_samples, count_ones(data.bits)
-    u = int(np.argmax(abs(2 * ones - k)))
-    return u if 2 * data.n_spins * binomial_tail(max(ones[u], k - ones[u]), k, 0.0) <= _RISK else None
+def biased_spin(data: Samples) -> str | None:
+    """Words for a spin whose observed cells are clearly not a fair coin's, as all are when there is no field."""
+    ones, total = margins_of(data)
+    tails = binomial_tail(np.maximum(ones, total - ones), total, 0.0)
+    if 2 * data.n_spins * tails[u := int(np.argmin(tails))] > _RISK:
+        return None
+    return f"Spin {data.labels[u]!r} is +1 in {ones[u]:,} of {total[u]:,} rows"
 
 
 def require_zero_field(data: Samples, stated: GraphClass) -> None:
-    if (u := biased_spin(data)) is not None:
-        k, ones = data.n_samples, count_ones(data.bits)
+    if finding := biased_spin(data):
         takes_fields = stated.test in ("connectivity", "cycle")
         raise Refusal(
-            f"Spin {data.labels[u]!r} is +1 in {ones[u]:,} of {k:,} rows, but this method needs a model with no field, "
-            "in which every spin is a fair coin. "
+            f"{finding}, but this method needs a model with no field, in which every spin is a fair coin. "
             + ('Use method="auto".' if takes_fields else "Only the connectivity and cycle tests allow fields.")
         )
 
@@ -75,7 +75,7 @@ def confirmed(evidence: Evidence, data: Samples, alpha: float, finding: str, adv
 
     So the test that needs no limits must agree, and the larger p-value stands.
     """
-    other = any_field_cycle(data)
+    other = any_field_cycle(data, alpha)
     finding += ", which no forest within the stated couplings gives"
     if other.pvalue > alpha:
         raise Refusal(

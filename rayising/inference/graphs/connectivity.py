@@ -9,11 +9,11 @@ from rayising.arrays import Floats
 from rayising.errors import some
 from rayising.inference.evidence import Component, Evidence, Witnesses
 from rayising.inference.graphs.pairs import FEW_SPINS, adjacency, binomial_tail, correlations, tables_of
-from rayising.kernels.counts import count_ones
 from rayising.kernels.edge_scores import INFORMATION
 from rayising.kernels.forests import kruskal
 from rayising.kernels.third_spin import surprises
 from rayising.scan.edges import Edges, SpanningForest
+from rayising.scan.margins import margins_of
 from rayising.values.samples import Samples
 
 
@@ -23,9 +23,7 @@ def any_field_connectivity(data: Samples, alpha: float) -> Evidence:
     forest, _ = SpanningForest(n, INFORMATION, 0.0 if n <= FEW_SPINS else math.log(n) - 2).run(data)
     tables = tables_of(data, forest.u, forest.v)
     evidence = weakest_link(data, forest, correlations(tables), np.exp(-surprises(tables)), alpha, "correlation")
-    ones = count_ones(data.bits)
-    seen = data.n_samples if data.observed is None else count_ones(data.observed)
-    if constant := [repr(data.labels[u]) for u in np.flatnonzero((ones == 0) | (ones == seen))]:
+    if constant := [repr(data.labels[u]) for u in np.flatnonzero(margins_of(data).rarer == 0)]:
         return evidence.noting(f"Constant spins cannot be joined to any other: {some(constant)}.")
     return evidence
 

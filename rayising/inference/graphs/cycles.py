@@ -7,6 +7,7 @@ is reported has been tried against all of them.
 """
 
 import math
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -14,6 +15,7 @@ from scipy.sparse.csgraph import breadth_first_order
 
 from rayising.arrays import Array, Floats, Integers
 from rayising.engine.run import each
+from rayising.errors import some
 from rayising.inference.evidence import Component, Evidence, Witnesses
 from rayising.inference.graphs.pairs import FEW_SPINS, adjacency, correlations, observed_plane, tables_of
 from rayising.kernels.counts import count_ones
@@ -21,6 +23,7 @@ from rayising.kernels.edge_scores import INFORMATION
 from rayising.kernels.forests import kruskal
 from rayising.kernels.third_spin import given_all, given_partners
 from rayising.scan.edges import Edges, Partners
+from rayising.scan.margins import margins_of
 from rayising.scan.tiles import overlaps
 from rayising.values.samples import Samples
 
@@ -29,6 +32,7 @@ _ROUNDS = 100
 _DECISIVE = 30.0
 """Past an adjusted p-value of exp(-30), a large search takes a quick bound for the exact tail."""
 _EXACT_TAILS = 20_000
+_TWINS, _SELDOM = 0.98, 0.2
 _UNIT_WORDS = 2**20
 _UNIT_CELLS = 2**22
 
@@ -46,7 +50,7 @@ def first_cycle(n_spins: int, u: Integers, v: Integers) -> Integers:
     return np.flatnonzero(ring[u[: last + 1]] & ring[v[: last + 1]])
 
 
-def any_field_cycle(data: Samples) -> Evidence:
+def any_field_cycle(data: Samples, alpha: float) -> Evidence:
     """Rank each spin's strongest pairs by a hopeful score, and try the first cycle in full until one stands."""
     n = data.n_spins
     # A forest extends to a spanning tree, and every cycle has one of the pairs that this tree lacks.
@@ -70,7 +74,19 @@ def any_field_cycle(data: Samples) -> Evidence:
             break
     u, v = pairs.u[best], pairs.v[best]
     pvalues = np.exp(np.minimum(0.0, log_tries - scores[best]))
-    return weakest_edge(Witnesses(u, v, correlations(tables_of(data, u, v)), pvalues), "correlation")
+    evidence = weakest_edge(Witnesses(u, v, correlations(tables_of(data, u, v)), pvalues), "correlation")
+    return evidence if evidence.pvalue <= alpha else evidence.noting(*_obstacles(data, pairs))
+
+
+def _obstacles(data: Samples, pairs: Edges) -> Iterator[str]:
+    """Notes on the spins that could explain a pair away for want of rows to tell by."""
+    u, v, _ = pairs.take(slice(data.n_spins))
+    twins = abs(correlations(tables_of(data, u, v))) > _TWINS
+    if named := [f"{data.labels[a]!r} - {data.labels[b]!r}" for a, b in zip(u[twins], v[twins], strict=True)]:
+        yield f"Columns that nearly repeat each other hide any cycle through them, so keep one of each: {some(named)}."
+    seen = margins_of(data).total
+    if named := [f"{data.labels[w]!r} ({seen[w]:,})" for w in np.flatnonzero(seen < _SELDOM * seen.max())]:
+        yield f"A cycle must show in the rows of every other spin. Consider leaving out those with few: {some(named)}."
 
 
 def weakest_edge(witness: Witnesses, what: str) -> Evidence:

@@ -41,7 +41,7 @@ def correlations(tables: Integers) -> Floats:
     return np.asarray((both * k - a * b) / np.sqrt(np.maximum(a * (k - a) * b * (k - b), 1)))
 
 
-def binomial_tail(count: Any, k: int, moment: float) -> Floats:
+def binomial_tail(count: Any, k: Any, moment: float) -> Floats:
     """The chance of at least `count` agreements in k samples, for a pair with this moment."""
     return np.where(count > 0, betainc(np.maximum(count, 1), k - count + 1, (1 + moment) / 2), 1.0)
 

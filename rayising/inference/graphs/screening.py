@@ -15,8 +15,8 @@ from rayising.inference.evidence import Evidence, Witnesses
 from rayising.inference.graphs.assumptions import confirmed, exceeds, require_caps, require_degrees, strongest_pair
 from rayising.inference.graphs.connectivity import weakest_link
 from rayising.inference.graphs.cycles import first_cycle, weakest_edge
-from rayising.inference.graphs.pairs import FEW_SPINS, agreements, binomial_tail
-from rayising.kernels.edge_scores import AGREEMENT
+from rayising.inference.graphs.pairs import FEW_SPINS, agreements, binomial_tail, tables_of
+from rayising.kernels.edge_scores import AGREEMENT, MAGNITUDE
 from rayising.scan.edges import Edges, FirstCycle, SpanningForest, TopEdges
 from rayising.theory.graph_class import GraphClass
 from rayising.values.samples import Samples
@@ -49,17 +49,25 @@ def screen_cycle(data: Samples, stated: GraphClass, alpha: float) -> Evidence:
     return confirmed(evidence, data, alpha, strongest_pair(data), advice)
 
 
-def screen_property(data: Samples, stated: GraphClass, search: Search) -> Evidence:
-    """Meta-Algorithm 1, and with a search for cliques Algorithm 4."""
-    n, floor = data.n_spins, _floor(data, stated.null_moment(), stated.n_pairs)
+def screen_property(data: Samples, stated: GraphClass, search: Search, *, careful: bool) -> Evidence:
+    """Meta-Algorithm 1, and with a search for cliques Algorithm 4. See `_judged` for `careful`."""
+    n, null = data.n_spins, stated.null_moment()
     # Twice the most edges that the model can have, and all pairs of a few spins.
     count = min(MAX_EDGES, n * int(stated.need("max_degree", "screening")) + FEW_SPINS**2)
-    edges, largest = TopEdges(n, AGREEMENT, floor, count).run(data)
+    kind = MAGNITUDE if careful else AGREEMENT
+    edges, largest = TopEdges(n, kind, _floor(data, null, stated.n_pairs), count).run(data)
     require_caps(data, stated, largest)
     require_degrees(data, stated, edges)
     witness = edges.take(search(n, edges.u, edges.v))
-    ran_out = f"No witness lies among the {count:,} strongest pairs, and the rest were not searched."
-    return _judged(data, stated, witness).noting(*[ran_out] * (len(edges.u) == count and not len(witness.u)))
+    evidence = _judged(data, stated, witness, careful=careful)
+    if len(edges.u) == count and not len(witness.u):
+        return evidence.noting(f"No witness lies among the {count:,} strongest pairs, and the rest were not searched.")
+    if (edge := stated.witness_moment(stated.need("max_coupling", "screening"))) <= null:
+        return evidence.noting(
+            f"Under these caps a pair with no edge may have a moment of {null:.3g}, and an edge of a lone witness has "
+            f"at most {edge:.3g}. No number of samples would show such a witness."
+        )
+    return evidence
 
 
 def _floor(data: Samples, null_moment: float, tries: int) -> float:
@@ -71,8 +79,15 @@ def _floor(data: Samples, null_moment: float, tries: int) -> float:
     return (2 * count - 1) / k - 1
 
 
-def _judged(data: Samples, stated: GraphClass, witness: Edges) -> Evidence:
-    k, counts = data.n_samples, agreements(data, witness.u, witness.v)
-    pvalues = np.minimum(1.0, stated.n_pairs * binomial_tail(counts, k, stated.null_moment()))
-    edges = Witnesses(witness.u, witness.v, 2 * counts / k - 1, pvalues)
-    return weakest_edge(edges.take(np.argsort(-counts, kind="stable")), "moment")
+def _judged(data: Samples, stated: GraphClass, witness: Edges, *, careful: bool = False) -> Evidence:
+    """With `careful`, a moment counts with either sign, and never for more than its covariance.
+
+    So the coding of a column does not matter, and fields that too few rows hide do not pass for edges.
+    """
+    both, a, b, k = tables_of(data, witness.u, witness.v).T
+    sizes = sums = k - 2 * (a + b - 2 * both)
+    if careful:
+        sizes = np.minimum(abs(sums), np.sign(sums) * (sums - (2 * a - k) / k * (2 * b - k)))
+    tails = binomial_tail((k + sizes) / 2, k, stated.null_moment())
+    edges = Witnesses(witness.u, witness.v, sums / k, np.minimum(1.0, (1 + careful) * stated.n_pairs * tails))
+    return weakest_edge(edges.take(np.argsort(-sizes, kind="stable")), "moment")
