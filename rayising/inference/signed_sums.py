@@ -15,10 +15,11 @@ from rayising.arrays import Array, Floats, Words
 from rayising.engine.run import Summary, add, fold
 from rayising.inference.expected import Expected, Moments, cell_sums
 from rayising.inference.folds import Folds
+from rayising.kernels.counts import add_counts, count_ones
 from rayising.kernels.packing import row_sums
 from rayising.kernels.signs import signed_sum
 from rayising.sampling.ranges import read_range, sample_ranges
-from rayising.scan.tiles import FEW_SPINS, Tables, Tile, Tiling, count_tables, overlaps
+from rayising.scan.tiles import FEW_SPINS, Tables, Tile, Tiling, count_tables
 from rayising.values.keys import derive
 from rayising.values.source import Block, Source
 
@@ -58,9 +59,7 @@ class _HeldOut:
     centre: Moments | None
 
     def centred(self, sums: Array, rows: range, columns: range) -> Array:
-        return (
-            sums.astype(np.int64) if self.centre is None else sums - self.source.n_samples * self.centre(rows, columns)
-        )
+        return sums if self.centre is None else sums - self.source.n_samples * self.centre(rows, columns)
 
 
 @dataclass(frozen=True)
@@ -159,5 +158,8 @@ def _higher(block: Block) -> Words:
 
 def _products(left: Block, right: Block) -> Array:
     """The sum of d_u d_v: pairs of rows in which u and v are higher in the same row, less in opposite rows."""
-    ours, theirs, upper = _higher(left), _higher(right), left is right
-    return np.asarray(overlaps(ours, theirs, upper) - overlaps(ours, _swapped(theirs), upper))
+    ours, theirs = _higher(left), _higher(right)
+    # Minus an overlap is the overlap with the complement less a margin, so one count does both.
+    sums = np.repeat(-count_ones(ours).astype(np.int32)[:, None], len(theirs), axis=1)
+    add_counts(np.hstack([ours, ours]), np.hstack([theirs, ~_swapped(theirs)]), left is right, sums)
+    return sums

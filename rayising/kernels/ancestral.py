@@ -76,12 +76,18 @@ def draw_ancestral(
     first: int,
     out: Words,
 ) -> None:
-    """Fill `out` (n, words), whose first word has index `first`. Spin u of the tables is its row `order[u]`."""
+    """Fill `out` (n, words), whose first word has index `first`. Spin u of the tables is its row `order[u]`.
+
+    The last spins of `order` may have no table. They are given, and `out` holds them already.
+    """
     spins, state = np.empty((len(order), STREAMS), np.uint64), np.empty(4 * STREAMS, np.uint64)
     scratch, stop = np.empty((2, 64 * STREAMS), np.int64), first + out.shape[1]
     for start in range(first - first % STREAMS, stop, STREAMS):
         reseed(state, key, start)
-        _draw(starts, members, offsets, chances, spins, state, scratch, len(order))
-        for u in range(len(order)):
+        for u in range(len(starts) - 1, len(order)):
+            for word in range(max(start, first), min(start + STREAMS, stop)):
+                spins[u, word - start] = out[order[u], word - first]
+        _draw(starts, members, offsets, chances, spins, state, scratch, len(starts) - 1)
+        for u in range(len(starts) - 1):
             for word in range(max(start, first), min(start + STREAMS, stop)):
                 out[order[u], word - first] = spins[u, word - start]

@@ -16,12 +16,13 @@ _WIDE = cpu_has("avx512vpopcntdq")
 _BY_TABLE = cpu_has("avx2") and not _WIDE
 HEIGHT = 64
 WIDTH = 128 if _BY_TABLE else 64
-MAX_WORDS = 256
+MAX_WORDS = 1024 if _WIDE else 256
 """The deepest strip, in words: it stays in the second-level cache."""
 BITS = readable(types.uint64, 2, "A")
 """The signature type of packed spins. The words of one spin must be adjacent in memory."""
 
 _LANES = 16 if _WIDE else 4
+_ALONG_WORDS = 512
 _NIBBLE_STEPS = 63
 _LOW = np.uint64(0x0F0F0F0F0F0F0F0F)
 _ONES = np.bitwise_count(np.arange(16, dtype=np.uint8)[:, None] & np.arange(16, dtype=np.uint8))
@@ -183,8 +184,8 @@ def add_counts(rows: Words, columns: Words, upper: bool, out: Array) -> None:
     n_rows, n_columns, words = len(rows), len(columns), rows.shape[1]
     if min(n_rows, n_columns) < 8 + min(words, 40 if _BY_TABLE else 160):
         cells = np.empty(16, np.int64)
-        for start in range(0, words, 2 * MAX_WORDS):
-            left, right = rows[:, start : start + 2 * MAX_WORDS], columns[:, start : start + 2 * MAX_WORDS]
+        for start in range(0, words, _ALONG_WORDS):
+            left, right = rows[:, start : start + _ALONG_WORDS], columns[:, start : start + _ALONG_WORDS]
             for u in range(0, n_rows, 4):
                 for v in range(u if upper else 0, n_columns, 4):
                     cells[:] = 0

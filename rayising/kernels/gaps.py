@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from rayising.arrays import Floats
-from rayising.kernels.jit import helper, kernel, shared
+from rayising.kernels.jit import helper, kernel, reordered, shared
 
 FLOOR = 0.05
 """Added to each variance, so that a count which can hardly vary does not turn rounding into evidence."""
@@ -36,13 +36,17 @@ def scores(gaps: Floats, variances: Floats) -> Floats:
     return np.asarray(bennett(gaps, variances + FLOOR))
 
 
-@kernel
+@reordered
 def summarise(gaps: Floats, variances: Floats) -> tuple[float, float, float]:
     """The largest score, the sum of squared z with small counts damped, and the size of the gaps' sum."""
     peak = squares = total = 0.0
-    for i in range(len(gaps)):
-        peak = larger_surprise(peak, gaps[i], variances[i] + FLOOR)
-        squares, total = squares + gaps[i] ** 2 / (variances[i] + DAMPING), total + gaps[i]
+    for start in range(0, len(gaps), 256):
+        own, spreads, rivals = gaps[start : start + 256], variances[start : start + 256], 0
+        for i in range(len(own)):
+            squares, total = squares + own[i] ** 2 / (spreads[i] + DAMPING), total + own[i]
+            rivals += own[i] ** 2 > 2 * peak * spreads[i]
+        for i in range(len(own) if rivals else 0):
+            peak = larger_surprise(peak, own[i], spreads[i] + FLOOR)
     return peak, squares, abs(total)
 
 

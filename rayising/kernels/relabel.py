@@ -102,9 +102,17 @@ def relabelled_statistics(
             ones[u] = both[u, u]
             gaps[u] = ones[u] - moments[0, u]
         for u in range(n_spins):
-            for v in range(u + 1, n_spins):
-                gaps[at] = both[u, v] - rates[v] * ones[u] - rates[u] * ones[v] - moments[0, at]
-                at += 1
+            counts, others, counted, means, line = (
+                both[u, u + 1 :],
+                rates[u + 1 :],
+                ones[u + 1 :],
+                moments[0, at:],
+                gaps[at:],
+            )
+            own, rate = ones[u], rates[u]
+            for v in range(len(counts)):
+                line[v] = counts[v] - others[v] * own - rate * counted[v] - means[v]
+            at += len(counts)
         out[row, 0], out[row, 1], out[row, 2] = summarise(gaps[:n_spins], moments[1][:n_spins])
         out[row, 3], out[row, 4], out[row, 5] = summarise(gaps[n_spins:], moments[1][n_spins:])
 

@@ -5,13 +5,13 @@ Under the null the two overlaps are independent and hypergeometric, and the stat
 """
 
 import math
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from rayising.arrays import Array, Floats, Integers, Words
 from rayising.kernels.hypergeometric import log_pmf, overlap_moments, surprise
-from rayising.kernels.jit import helper, kernel, typed
+from rayising.kernels.jit import helper, kernel, shared, typed
 from rayising.kernels.simd import popcount
 
 Table: TypeAlias = tuple[int, int, int, int]
@@ -63,13 +63,17 @@ def summed_surprise(one: Table, two: Table) -> float:
     return max(0.0, -log_pmf(x, a, b, k) - log_pmf(y, c, d, m) - math.log(2 * total))
 
 
-@helper
-def _bernstein(one: Table, two: Table) -> float:
+@shared
+def bernstein(gap: Any, variance: Any) -> Any:
     """A lower bound on `summed_surprise`. It holds because a hypergeometric count is a sum of independent coins."""
+    return gap * gap / (2 * (variance + np.abs(gap) / 3) + 1e-9) - math.log(2)
+
+
+@helper
+def _bound(one: Table, two: Table) -> float:
     gap, variance = overlap_moments(float(one[0]), float(one[1]), float(one[2]), float(one[3]))
     other_gap, other_variance = overlap_moments(float(two[0]), float(two[1]), float(two[2]), float(two[3]))
-    gap = abs(gap + other_gap)
-    return gap * gap / (2 * (variance + other_variance + gap / 3) + 1e-9) - math.log(2)
+    return float(bernstein(gap + other_gap, variance + other_variance))
 
 
 @kernel
@@ -129,21 +133,22 @@ def given_partners(
 ) -> Floats:
     """For each pair, its surprise given the partner of either spin that seems to explain it best; inf with none.
 
+    A second row bounds its surprise given any of those partners from below.
     Spin u's partners are `partners[starts[u] : starts[u + 1]]`. One that takes the pair far below `floor` is enough.
     """
-    found, mask = np.full(len(u), np.inf), np.empty(bits.shape[1], np.uint64)
+    found, mask = np.full((2, len(u)), np.inf), np.empty(bits.shape[1], np.uint64)
     for i in range(len(u)):
         least, best = np.inf, typed(-1)
         for end in (u[i], v[i]):
             for w in partners[starts[end] : starts[end + 1]]:
                 if w != u[i] and w != v[i] and least > floor / 8:
                     one, two = _split_tables(bits, observed, u[i], v[i], w, mask)
-                    bound = _bernstein(one, two)
+                    bound = _bound(one, two)
                     if bound < least:
                         least, best = bound, w
         if best >= 0:
             one, two = _split_tables(bits, observed, u[i], v[i], best, mask)
-            found[i] = summed_surprise(one, two)
+            found[0, i], found[1, i] = summed_surprise(one, two), least if least > floor / 8 else -np.inf
     return found
 
 
@@ -160,7 +165,7 @@ def given_all(up: Array, down: Array, u: int, v: int, enough: float) -> float:
     """
     bounds = np.empty(up.shape[1])
     for w in range(len(bounds)):
-        bounds[w] = _bernstein(_given(up, w), _given(down, w))
+        bounds[w] = _bound(_given(up, w), _given(down, w))
     bounds[u] = bounds[v] = least = np.inf
     for w in range(len(bounds)):
         if bounds[w] >= enough:

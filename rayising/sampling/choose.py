@@ -15,6 +15,7 @@ from rayising.sampling.elimination import eliminated_part, out_of_reach
 from rayising.sampling.from_the_past import coalesced_part
 from rayising.sampling.glauber import Sampler
 from rayising.sampling.parts import Part, described, joined
+from rayising.sampling.pruned import pruned_part
 from rayising.sampling.structure import remembered, restricted, tamed
 from rayising.values.model import IsingModel
 
@@ -51,9 +52,24 @@ def _warm_part(model: IsingModel) -> Part | None:
     return exact._replace(spins=certified.spins) if exact and len(exact.spins) == len(certified.spins) else certified
 
 
+def _pruned_part(model: IsingModel) -> Part | None:
+    """Pruning makes equal couplings unequal, so the bit-sliced kernel on the whole model may be faster still."""
+
+    def whole_core(core: IsingModel) -> Part | None:
+        cover = _cover(core, [route for route in _TRUSTED if route is not _pruned_part])
+        return None if len(cover.left) else cover.parts[0]
+
+    if (part := pruned_part(model, whole_core)) and np.ptp(abs(model.couplings.data)) == 0:
+        rival = certified_part(model)
+        if rival and len(rival.spins) == model.n_spins and _COMPARABLE * rival.sampler.cost < part.sampler.cost:
+            return rival
+    return part
+
+
 _small_part, _narrow_part = (partial(eliminated_part, budget=entries) for entries in (_FEW_ENTRIES, _MOST_ENTRIES))
 _TRUSTED: tuple[Route, ...] = (
     _small_part,
+    _pruned_part,
     _warm_part,
     partial(coalesced_part, max_sweeps=128),
     _narrow_part,

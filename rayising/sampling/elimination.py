@@ -127,14 +127,19 @@ class Ancestral:
         return out
 
 
+def fixed_point(chances: Floats) -> Integers:
+    """As `kernels.ancestral` takes them. The argument is overwritten."""
+    scale = 2.0**ancestral.DIGITS
+    np.clip(np.rint(np.multiply(chances, scale, out=chances), out=chances), 0, scale - 1, out=chances)
+    return chances.astype(np.int64)
+
+
 def eliminated_part(model: IsingModel, budget: int) -> Part | None:
     if (plan := plan_elimination(model, budget)) is None:
         return None
-    chances, scale = plan.chances(), 2.0**ancestral.DIGITS
-    np.clip(np.rint(np.multiply(chances, scale, out=chances), out=chances), 0, scale - 1, out=chances)
     spins, rows = np.unique(plan.order, return_inverse=True)
     cost = np.where(plan.widths <= ancestral.MAX_SLICED, 0.04 * (1 + plan.widths), 0.5 + 0.05 * plan.widths).sum()
     width = int(plan.widths.max())
     info = described({0: "product", 1: "forest"}.get(width, "elimination"), "exact", None, width=width)
-    sampler = Ancestral((*plan.layout, chances.astype(np.int64), rows), float(cost))
+    sampler = Ancestral((*plan.layout, fixed_point(plan.chances()), rows), float(cost))
     return Part(spins, sampler, info)

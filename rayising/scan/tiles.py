@@ -24,6 +24,7 @@ FEW_SPINS = 2048
 """Up to here a stream is added up as it is drawn. A wider one is stored first."""
 SHALLOW = 64 * MAX_WORDS
 """Up to this many samples a tile can be counted and reduced in one go."""
+_MANY_ROWS = 2**14
 _SMALL_BYTES = 2**26
 _READ_ROWS = 2**17
 
@@ -154,7 +155,7 @@ def whole_tile(source: Source) -> Tile:
 
 def by_samples(source: Source) -> bool:
     """Whether a settled source is sharded by samples, not by tiles."""
-    return not source.stored or (source.n_spins <= PANEL and source.n_samples > SHALLOW)
+    return not source.stored or (source.n_spins <= PANEL and source.n_samples > _MANY_ROWS)
 
 
 def _reduce(source: Source, reducer: Reducer, rows: range, columns: range) -> Summary:

@@ -12,7 +12,7 @@ from rayising.scan import tiles
 from rayising.scan.margins import Scannable
 from rayising.scan.strongest import Strongest
 
-SHAPES = [(2, 3), (5, 63), (65, 65), (129, 257), (200, 1000), (1030, 70), (7, 16385), (170, 20001)]
+SHAPES = [(2, 3), (5, 63), (65, 65), (129, 257), (200, 1000), (1030, 70), (7, 16385), (170, 20001), (170, 66_000)]
 
 
 def cells(n, k, missing=0.0):

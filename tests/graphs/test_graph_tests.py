@@ -13,7 +13,9 @@ from scipy import stats
 import rayising as ri
 from rayising.inference.graphs import cycles, screening
 from rayising.inference.graphs.pairs import binomial_tail
+from rayising.kernels.edge_scores import INFORMATION
 from rayising.models.hard_graphs import biclique
+from rayising.scan.edges import Partners
 from rayising.theory.graph_correlations import no_edge_bound
 from tests.graphs.test_kernels import blocks, slow_surprise
 
@@ -103,8 +105,23 @@ def test_the_default_cycle_test_matches_trying_every_third_spin(seed, missing):
 
 
 def test_a_cycle_is_tried_against_spins_that_are_not_partners(monkeypatch):
-    monkeypatch.setattr(cycles, "_hopeful_scores", lambda data, pairs, floor: np.full(len(pairs.u), 500.0))
+    monkeypatch.setattr(
+        cycles, "hopeful_scores", lambda data, pairs, floor: np.outer([500.0, -1], np.ones(len(pairs.u)))
+    )
     assert not ri.cycle_test(ri.sample(model_on(nx.star_graph(7), 1.0), 2000, seed=0)).reject
+
+
+@pytest.mark.parametrize(("n", "k", "floor"), [(40, 60, 0.0), (90, 1000, 4.0), (200, 5000, 30.0)])
+def test_the_quick_bound_never_passes_the_full_search(n, k, floor):
+    """The hub makes the weakest of a spin's partners strong, and the fields make some spins rare."""
+    rng = np.random.default_rng(n)
+    hub, twins = ri.models.biclique(1, n - 1, 0.3 * (np.arange(n - 1) < 25)), ri.models.random_tree(n, 0.7, seed=0)
+    data = ri.sample(ri.IsingModel(hub.couplings + twins.couplings, rng.normal(0, 0.5, n)), k, seed=0)
+    pairs, _ = Partners(n, INFORMATION, floor, 12).run(data)
+    (hope, sure), full = cycles.hopeful_scores(data, pairs, floor), cycles.full_scores(data, pairs, math.inf)
+    assert (sure <= full + 1e-9).all()
+    assert (full <= hope + 1e-9).all()
+    assert k < 1000 or (sure > 0.5 * full).sum() > n / 4
 
 
 @pytest.mark.parametrize("n", [12, 1100])

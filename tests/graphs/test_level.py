@@ -37,8 +37,8 @@ def test_a_cycle_test_that_skips_the_third_spins_fails_the_check(monkeypatch):
     def marginal(data, pairs, _):
         return np.array(pairs.score)
 
-    monkeypatch.setattr(cycles, "_hopeful_scores", marginal)
-    monkeypatch.setattr(cycles, "_full_scores", marginal)
+    monkeypatch.setattr(cycles, "hopeful_scores", lambda *given: np.tile(marginal(*given), (2, 1)))
+    monkeypatch.setattr(cycles, "full_scores", marginal)
     assert not check(cell_named("cycle auto: cold path, k=100"), 10).passed
 
 

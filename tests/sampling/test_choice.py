@@ -8,6 +8,8 @@ import scipy.sparse as sp
 import rayising as ri
 from rayising.sampling import structure
 from rayising.sampling.choose import trusted_sampler
+from rayising.sampling.exact import exact_moments
+from rayising.sampling.pruned import prune
 from tests.sampling import answers
 
 M = ri.models
@@ -27,6 +29,25 @@ def test_each_component_gets_its_own_method():
     for spins, (part, truth) in zip(np.split(np.argsort(order), [9, 49]), parts, strict=True):
         assert answers.moments_pvalue(x.subset(spins), part, truth) > 1e-4
     assert trusted_sampler(model) is None
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_core_has_the_moments_that_its_spins_had(seed):
+    rng, edges = np.random.default_rng(seed), M.erdos_renyi(60, 0.045, 1.0, seed=seed).edges[:2]
+    model = ri.IsingModel.from_edges(60, *edges, rng.normal(0, 1, len(edges[0])), rng.normal(0, 1, 60))
+    core, order, *_ = prune(model)
+    (u, v), spins = np.triu_indices(core.n_spins), order[-core.n_spins :]
+    v = np.where(u == v, -1, v)
+    wanted = exact_moments(model, spins[u], np.append(spins, -1)[v])
+    np.testing.assert_allclose(exact_moments(core, u, v), wanted, atol=1e-12)
+
+
+def test_a_sparse_graph_is_pruned_and_drawn_exactly():
+    model = M.erdos_renyi(1500, 2 / 1500, 0.45, 0.05, seed=0)
+    x = ri.sample(model, 4096, seed=0)
+    assert (x.info["method"].endswith("elimination+cftp"), x.info["guarantee"]) == (True, "exact")
+    assert ri.two_sample_test(x, ri.sample(model, 4096, method="cftp", seed=1), seed=0).pvalue > 0.01
+    assert ri.two_sample_test(x, ri.sample(model.scaled(0.98), 4096, seed=1), seed=0).pvalue < 0.01
 
 
 def test_the_plan_is_remembered_until_the_model_changes_or_dies():

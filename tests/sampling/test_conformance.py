@@ -7,7 +7,9 @@ import pytest
 from scipy import stats
 
 import rayising as ri
+from rayising.sampling.from_the_past import coalesced_part
 from rayising.sampling.glauber import BitSlicedGlauber, DenseGlauber, SparseGlauber, dense_glauber
+from rayising.sampling.pruned import pruned_part
 from rayising.sampling.ranges import gather
 from rayising.sampling.stream import Stream
 from tests.oracles import frequency_pvalue
@@ -18,6 +20,10 @@ FIELDS = np.linspace(-0.3, 0.5, 8)
 WARM = M.sherrington_kirkpatrick(8, 0.3, FIELDS, seed=0)
 GLASS = M.sherrington_kirkpatrick(8, 1.5, FIELDS, seed=1)
 EQUAL = M.grid((2, 4), 0.25 * np.array([1, -1, 1, 1, -1, 1, 1, 1, -1, 1]), 0.2)
+HAIRY = ri.IsingModel.from_edges(
+    8, [0, 0, 0, 1, 1, 2, 5, 6, 7, 4], [1, 2, 3, 2, 3, 5, 6, 3, 5, 7], np.sin(np.arange(1, 11)), FIELDS
+)
+"""A clique of four, one of whose edges is a path with a tail."""
 COLD = M.grid((2, 4), 0.9, FIELDS / 4)
 
 
@@ -35,6 +41,12 @@ def dense(model, seed):
     sampler = dense_glauber(model, 40)
     assert isinstance(sampler, DenseGlauber)
     return Stream(sampler, seed, model.labels, None, {})
+
+
+def pruned(model, seed):
+    part = pruned_part(model, coalesced_part)
+    assert (part.info["method"], part.info["diagnostics"]["core_spins"]) == ("elimination+cftp", 4)
+    return Stream(part.sampler, seed, model.labels, None, {})
 
 
 def beside(first, second):
@@ -55,6 +67,7 @@ CASES = {
     "certified": (WARM, with_info("glauber", SparseGlauber, method="glauber")),
     "bit-sliced": (EQUAL, with_info("glauber", BitSlicedGlauber, method="glauber")),
     "dense": (WARM, dense),
+    "pruned": (HAIRY, pruned),
     "swendsen-wang": (COLD, with_info("swendsen-wang", method="diagnosed")),
     "swendsen-wang, frustrated": (WARM.scaled(2), with_info("swendsen-wang", method="swendsen-wang")),
     "swendsen-wang, weak bonds": (WARM, with_info("swendsen-wang", method="swendsen-wang")),

@@ -90,12 +90,14 @@ def all_pairs_test(data: Samples, partners: Samples, seed: int, draws: int) -> R
     rows = np.sort(numpy_generator(seed, "all pairs").choice(data.n_samples, size, replace=False))
     x, y = (_by_row(samples.bits, rows) for samples in (data, partners))
 
-    def squared_products(left: Words, right: Words) -> Floats:
-        unequal = count_ones(left)[:, None] + count_ones(right) - 2.0 * overlaps(left, right)
-        return np.asarray((data.n_spins - 2 * unequal) ** 2)
-
-    mixed = squared_products(x, y)
-    form = squared_products(x, x) + squared_products(y, y) - mixed - mixed.T
+    form = np.zeros((size, size))
+    for start in range(0, size, 64):
+        for left, right, sign in ((x, x, 1), (y, y, 1), (x, y, -2)):
+            some = left[start : start + 64]
+            products = (
+                4.0 * overlaps(some, right) + (data.n_spins - 2 * count_ones(some)[:, None]) - 2 * count_ones(right)
+            )
+            form[start : start + 64] += sign * products**2
     np.fill_diagonal(form, 0.0)
     copies = partial(_signed_forms, form, derive(seed, "all pairs swaps"))
     return resample(["all pairs"], np.array([form.sum() / size**2]), copies, draws=draws, nanoseconds=0)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from rayising.arrays import Array
-from rayising.inference.order.series import centred_columns, columns, panels_of, stacked
+from rayising.inference.order.series import centred_columns, columns, panels_of, reordered, stacked
 from rayising.values.keys import numpy_generator
 from rayising.values.source import Source
 
@@ -20,7 +20,7 @@ def rotation_shortfall(data: Source) -> float:
     order, sizes = stacked(data)
     panels, memory = panels_of(data), []
     for start in panels:
-        centred, weights = centred_columns(data, range(data.n_spins)[start:][: panels.step], order, sizes)
+        centred, weights = centred_columns(reordered(data, range(data.n_spins)[start:][: panels.step], order), sizes)
         lagged = np.array([(centred[:, lag:] * centred[:, :-lag]).sum(axis=1) for lag in (1, 2, 4)])
         memory += (weights * abs(lagged).max(axis=0) / ((centred**2).sum(axis=1) + 1e-9)).tolist()
     return max(_shortfall(data, int(u), order, sizes) for u in np.argsort(memory, kind="stable")[-_SLOWEST:])
@@ -30,7 +30,7 @@ def _shortfall(data: Source, u: int, order: Array, sizes: Array) -> float:
     """Bartlett's formula: at each lag, the mean square of the autocorrelation over its squared mean."""
     k, observed = data.n_samples, columns(data, range(u, u + 1), order)[1]
     seen = np.ones(k) if observed is None else observed[0]
-    series = centred_columns(data, range(u, u + 1), order, sizes)[0][0]
+    series = centred_columns(reordered(data, range(u, u + 1), order), sizes)[0][0]
     products, pairs = (
         np.fft.irfft(abs(np.fft.rfft(x.astype(float), 2 * k)) ** 2)[: k // 4 + 2] for x in (series, seen)
     )
@@ -57,7 +57,7 @@ def seam(data: Source, seed: int) -> tuple[float, bool]:
     rng, panels = numpy_generator(seed, "seam"), panels_of(data)
     totals, memory, mass, alike = np.zeros(2000), 0.0, 0.0, 1.0
     for start in panels:
-        centred, weights = centred_columns(data, range(data.n_spins)[start:][: panels.step], order, sizes)
+        centred, weights = centred_columns(reordered(data, range(data.n_spins)[start:][: panels.step], order), sizes)
         alike = alike if start else _spins_alike(centred[:256], data.n_spins)
         for series in np.split(centred.astype(float), np.cumsum(sizes)[:-1], axis=1):
             k, tenth = series.shape[1], max(1, series.shape[1] // 10)

@@ -7,7 +7,7 @@ import numpy as np
 
 from rayising.arrays import Array, Floats
 from rayising.engine.run import Summary, add, each, fold
-from rayising.inference.order.series import centred_columns, panels_of, stacked
+from rayising.inference.order.series import centred_columns, panels_of, reordered, stacked
 from rayising.values.keys import numpy_generator
 from rayising.values.source import Source
 
@@ -18,14 +18,18 @@ _LEAST_SPREAD = np.array([0.2, 0.2, 0.08])
 _BUDGET_CELLS = 6e7
 
 
+def _length(data: Source) -> int:
+    """The rows that are seen one by one. Up to 6% are left out, so that the Fourier transform meets no large prime."""
+    length = min(data.n_samples, _SERIES)
+    return length if length < 128 else length & -(1 << length.bit_length() - 5)
+
+
 def _spectra(data: Source, order: Array | None, sizes: Array, index: int) -> Summary:
     panels = panels_of(data)
-    centred, weights = centred_columns(data, range(data.n_spins)[panels[index] :][: panels.step], order, sizes)
-    views = [centred[:, :_SERIES]]
-    if data.n_samples > _SERIES:
-        views.append(np.add.reduceat(centred, np.arange(_SERIES) * data.n_samples // _SERIES, axis=1))
-    spectra, own, slowest = [], [], 0.0
-    for view in views:
+    block = reordered(data, range(data.n_spins)[panels[index] :][: panels.step], order)
+    length, spectra, own, slowest = _length(data), [], [], 0.0
+    for rows in (length, data.n_samples)[: 1 + (data.n_samples > _SERIES)]:
+        view, weights = centred_columns(block, sizes, np.arange(1, length + 1) * rows // length)
         transform = np.fft.rfft(view)[:, 1:]
         power = transform.real**2 + transform.imag**2
         mean = power.mean(axis=1, keepdims=True)
@@ -66,7 +70,7 @@ def _dependence(data: Source, order: Array | None, sizes: Array) -> Floats:
     The third is the slowest single spin, which an average would miss and a test of the largest pair would find.
     """
     sums = fold(partial(_spectra, data, order, sizes), _merge, len(panels_of(data)), "row order")
-    spectra, (mass, squares), length = sums["spectra"], sums["weights"], min(data.n_samples, _SERIES)
+    spectra, (mass, squares), length = sums["spectra"], sums["weights"], _length(data)
     if not mass:
         return np.zeros(3)
     inflation = ((spectra**2).sum(axis=1) - sums["own"]) / spectra.shape[1] / 2 / squares

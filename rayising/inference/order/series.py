@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from rayising.arrays import Array, Floats
-from rayising.kernels.packing import unpack
+from rayising.arrays import Array, Floats, Integers, frozen
+from rayising.kernels.packing import all_up, unpack
 from rayising.kernels.reorder import take_samples
-from rayising.values.source import Source
+from rayising.kernels.series import centred_sums
+from rayising.values.source import Block, Source
 
 _UNIT_CELLS = 2**21
 
@@ -17,26 +18,30 @@ def stacked(data: Source) -> tuple[Array, Array]:
     return np.argsort(data.strata, kind="stable"), np.bincount(data.strata)
 
 
+def reordered(data: Source, spins: range, order: Array | None) -> Block:
+    block = data.block(spins, range(data.n_samples))
+    if order is None:
+        return block
+    observed = None if block.observed is None else take_samples(block.observed, order)
+    return Block(take_samples(block.bits, order), observed, block.n_samples)
+
+
 def columns(data: Source, spins: range, order: Array | None) -> tuple[Array, Array | None]:
     """(spins, rows) bytes for the cells that are +1, and for those observed."""
-    bits, observed, k = data.block(spins, range(data.n_samples))
-
-    def plane(words: Array) -> Array:
-        return unpack(words if order is None else take_samples(words, order), k).T
-
-    return plane(bits), None if observed is None else plane(observed)
+    bits, observed, k = reordered(data, spins, order)
+    return unpack(bits, k).T, None if observed is None else unpack(observed, k).T
 
 
-def centred_columns(data: Source, spins: range, order: Array | None, sizes: Array) -> tuple[Array, Floats]:
-    """Columns less their stratum's mean, with 0 for a missing cell; and weights that discount rare columns."""
-    up, observed = columns(data, spins, order)
-    starts = np.cumsum(sizes) - sizes
-    ones = np.add.reduceat(up, starts, axis=1, dtype=np.int64)
-    totals = sizes if observed is None else np.add.reduceat(observed, starts, axis=1, dtype=np.int64)
-    rates = (ones / np.maximum(totals, 1)).astype(np.float32)
-    centred = up - (rates if len(sizes) == 1 else np.repeat(rates, sizes, axis=1))
-    weights = np.minimum(1.0, np.minimum(ones, totals - ones).sum(axis=1) / np.sqrt(data.n_samples))
-    return centred if observed is None else centred * observed, weights
+def centred_columns(block: Block, sizes: Array, ends: Integers | None = None) -> tuple[Array, Floats]:
+    """Columns less their stratum's mean, with 0 for a missing cell; and weights that discount rare columns.
+
+    With `ends`, the sums over the stretches that end before those rows.
+    """
+    bits, observed, k = block
+    ends = np.arange(1, k + 1) if ends is None else ends
+    out = np.empty((len(bits), len(ends)), np.float32)
+    rarer = centred_sums(frozen(bits), frozen(all_up(k) if observed is None else observed), sizes, ends, out)
+    return out, np.minimum(1.0, rarer / np.sqrt(k))
 
 
 def panels_of(data: Source) -> range:
