@@ -55,9 +55,9 @@ def draw(model, k, **options):
 def sweeps(targets, smoke):
     torus, regular = M.grid((64, 64), 0.3, periodic=True), M.random_regular(4096, 8, 0.1, seed=0)
     cases = [
-        ("64 x 64 torus, Gaussian", weighted(torus, 0.3), 1024, 15),
-        ("8-regular, 4,096, Gaussian", weighted(regular, 0.2), 1024, 15),
-        ("complete, 256, Gaussian", M.sherrington_kirkpatrick(256, 0.8, seed=0), 2048, 10),
+        ("64 x 64 torus, Gaussian", weighted(torus, 0.3), 1024, 20),
+        ("8-regular, 4,096, Gaussian", weighted(regular, 0.2), 1024, 20),
+        ("complete, 256, Gaussian", M.sherrington_kirkpatrick(256, 0.8, seed=0), 2048, 15),
         ("64 x 64 torus, equal", torus, 8192, 100),
         ("8-regular, 4,096, equal", regular, 8192, 100),
     ]

@@ -4,11 +4,13 @@ from typing import Any
 
 from rayising.api.data import as_source, check_model
 from rayising.errors import InputError, check_names
-from rayising.io import model_file, model_text, sample_file
+from rayising.io import model_file, sample_file
 from rayising.io.formats import from_file, from_samples
+from rayising.io.model_csv import write_model_csv
 from rayising.io.options import Options
 from rayising.io.paths import PathLike, blaming, locate
 from rayising.io.refine import finished
+from rayising.io.sample_csv import write_csv
 from rayising.sampling.ranges import gather
 from rayising.values.model import IsingModel
 from rayising.values.samples import Samples
@@ -71,7 +73,7 @@ def write_samples(data: Any, path: PathLike) -> None:
     A .parquet file is bit-packed and keeps the strata, `rows` and `info`. A .csv file holds 0, 1 and ? alone.
     """
     source, file = as_source(data), locate(path)
-    (sample_file.write if file.ending(".parquet", ".csv") == ".parquet" else sample_file.write_csv)(source, file)
+    (sample_file.write if file.ending(".parquet", ".csv") == ".parquet" else write_csv)(source, file)
 
 
 def read_model(path: PathLike, **options: Any) -> IsingModel:
@@ -112,7 +114,7 @@ def write_model(model: IsingModel, path: PathLike, **options: Any) -> None:
     model, file = check_model(model), locate(path)
     check_names(options, ["convention", "temperature", "layout"])
     if file.ending(".parquet", ".csv") == ".csv":
-        model_text.write(model, file, **options)
+        write_model_csv(model, file, **options)
     elif options:
         raise InputError(f"The option {next(iter(options))} applies only to .csv files.")
     else:

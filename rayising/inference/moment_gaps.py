@@ -8,11 +8,19 @@ from functools import partial
 
 import numpy as np
 
-from rayising.arrays import Floats
 from rayising.engine.run import Summary
-from rayising.inference.evidence import CHANCE_CANDIDATES, MAX_WITNESSES, Component, Evidence, Witnesses, bonferroni
+from rayising.inference.evidence import (
+    CHANCE_CANDIDATES,
+    MAX_WITNESSES,
+    Component,
+    Evidence,
+    Witnesses,
+    bonferroni,
+    highest,
+)
 from rayising.inference.expected import Expected, Moments, tile_moments
 from rayising.kernels.binomial import moment_surprises
+from rayising.kernels.heap import ranked
 from rayising.scan.tiles import FEW_SPINS, Tile, Tiling, settled, whole_tile
 from rayising.values.source import Source
 
@@ -47,7 +55,7 @@ def _compare(moments: Moments, draws_per_row: int, floor: float, tile: Tile) -> 
     surprises = moment_surprises(seen, wanted, k, draws_per_row * k, columns.start - rows.start, floor)
     u, v = np.nonzero(surprises > max(floor, 0.0))
     found = np.column_stack([surprises[u, v], u + rows.start, v + columns.start, seen[u, v] - wanted[u, v]])
-    return {"found": _strongest(found)}
+    return {"found": found[highest(found[:, 0])]}
 
 
 def _compare_tile(compare: "partial[Summary]", data: Source, rows: range, columns: range) -> Summary:
@@ -55,10 +63,4 @@ def _compare_tile(compare: "partial[Summary]", data: Source, rows: range, column
 
 
 def _merge(left: Summary, right: Summary) -> Summary:
-    return {"found": _strongest(np.concatenate([left["found"], right["found"]]))}
-
-
-def _strongest(found: Floats) -> Floats:
-    if len(found) > MAX_WITNESSES:
-        found = found[found[:, 0] >= np.partition(found[:, 0], -MAX_WITNESSES)[-MAX_WITNESSES]]
-    return found[np.lexsort((found[:, 2], found[:, 1], -found[:, 0]))[:MAX_WITNESSES]]
+    return {"found": ranked(np.concatenate([left["found"], right["found"]]))[:MAX_WITNESSES]}

@@ -105,8 +105,7 @@ def _scores(folds: Folds, learner: _Learner, held_out: _HeldOut) -> Scores:
         unit = partial(learner.on_hypothesis, held_out.centred(held["sums"], spins, spins))
         learned = fold(unit, _merge, len(folds.learning), "hypotheses")
     if not folds.whole.stored:
-        counted = Tile(folds.whole, spins, spins)
-        counted.tables = Tables(*(learned[name] + held[name] for name in Tables._fields))
+        counted = Tile(folds.whole, spins, spins, Tables(*(learned[name] + held[name] for name in Tables._fields)))
     return Scores(learned["scores"][:, 0], learned["scores"][:, 1], held["sizes"], counted)
 
 

@@ -1,23 +1,20 @@
 """Models as edge lists and matrices. What such a file leaves open is asked for, unless its first line says it."""
 
-import csv
-import io
 import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rayising.arrays import Array, Floats
 from rayising.errors import InputError, check_choice, some
-from rayising.io.conventions import ASK, CONVENTIONS, dense_couplings, from_convention, to_convention
+from rayising.io.conventions import ASK, CONVENTIONS, from_convention
 from rayising.io.options import say
-from rayising.io.paths import File, PathLike, blaming, locate, replacing
+from rayising.io.paths import File, PathLike, blaming, locate
 from rayising.io.streams import decoded, unpacked
-from rayising.io.tables import as_text, from_text
+from rayising.io.tables import from_text
 from rayising.io.text import Record, find_separator, records, usual_width
 from rayising.values.labels import match
 from rayising.values.model import IsingModel
@@ -25,7 +22,7 @@ from rayising.values.model import IsingModel
 LAYOUTS = ("edges", "matrix", "triangle")
 MOST_SPINS = 10**8
 _CHOICES = {"layout": LAYOUTS, "convention": CONVENTIONS, "numbering": ("0", "1", "labels"), "diagonal": ("fields",)}
-_DECLARED = "# rayising "
+DECLARED = "# rayising "
 _WEIGHT_NAMES = r"(?i)j(_?ij|_?uv)?|w|weights?|couplings?|bias|value"
 
 
@@ -223,7 +220,7 @@ def _fields(path: PathLike, model: IsingModel, encoding: str | None) -> Floats:
 
 
 def read(lines: list[str], options: dict[str, Any]) -> IsingModel:
-    if lines and lines[0].startswith(_DECLARED):
+    if lines and lines[0].startswith(DECLARED):
         options = _with_declared(options, dict(re.findall(r"(\w+)=([\w/.+-]+)", lines[0])))
     chosen = {name: check_choice(name, str(options[name]), _CHOICES[name]) for name in _CHOICES if name in options}
     if "convention" not in chosen:
@@ -261,28 +258,3 @@ def _with_declared(options: dict[str, Any], declared: dict[str, Any]) -> dict[st
     if "temperature" in declared:
         declared["temperature"] = _number(declared["temperature"])
     return declared | options
-
-
-def write(
-    model: IsingModel, file: File, layout: str = "edges", convention: str = "exponent", temperature: float | None = None
-) -> None:
-    """CSV whose first line gives the options that read it. An edge list starts with every spin's field."""
-    numbers = to_convention(model, check_choice("convention", convention, CONVENTIONS), temperature)
-    declared = {"layout": check_choice("layout", layout, LAYOUTS[:2]), "convention": convention, "diagonal": "fields"}
-    declared |= {} if temperature is None else {"temperature": repr(float(temperature))}
-    labelled = not isinstance(model.labels, range)
-    names: list[Any] = [as_text(label) if isinstance(label, str) else label for label in model.labels]
-    rows: Iterable[Iterable[object]]
-    if layout == "edges":
-        declared["numbering"] = "labels" if labelled else "0"
-        u, v, couplings = (column.tolist() for column in numbers.edges)
-        fields = zip(names, names, numbers.fields.tolist(), strict=True)
-        edges = zip(map(names.__getitem__, u), map(names.__getitem__, v), couplings, strict=True)
-        rows = [("u", "v", "value"), *fields, *edges]
-    else:
-        matrix = dense_couplings(numbers)
-        np.fill_diagonal(matrix, numbers.fields)
-        rows = chain([names] * labelled, (row.tolist() for row in matrix))
-    with replacing(file) as stream, io.TextIOWrapper(stream, "utf-8", newline="") as text:
-        text.write(_DECLARED + " ".join(f"{name}={value}" for name, value in declared.items()) + "\n")
-        csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n").writerows(rows)

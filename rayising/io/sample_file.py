@@ -2,49 +2,26 @@
 
 import hashlib
 from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from rayising.arrays import Array, Words
-from rayising.engine.run import each
 from rayising.errors import InputError, without_secrets
 from rayising.io import stored
-from rayising.io.paths import File, blaming, replacing
-from rayising.io.tables import as_text
-from rayising.kernels.packing import unpack
-from rayising.sampling.ranges import read_range, sample_ranges
+from rayising.io.paths import File, blaming
+from rayising.sampling.ranges import strip_depth, strips
 from rayising.values.columns import from_buffers
 from rayising.values.labels import Labels, check_labels
-from rayising.values.source import ALIGNMENT, Block, Rows, Source
+from rayising.values.source import Block, Rows, Source
 
 PANEL = 1024
 _BLOCK_BITS = 2**23
 _STRIP_BITS = 2**29
 _SCHEMA = pa.schema(dict.fromkeys(("bits", "observed", "strata"), pa.binary()))
-
-
-def _power_of_two(most: int) -> int:
-    return max(ALIGNMENT, 1 << max(most, 1).bit_length() - 1)
-
-
-def strips(source: Source, depth: int) -> Iterator[tuple[range, Block]]:
-    """All spins over `depth` samples at a time, `depth` being a power of two. The workers draw a stream."""
-    spins, samples = range(source.n_spins), range(source.n_samples)
-    ranges = (samples[start : start + depth] for start in samples[::depth])
-    if source.stored:
-        yield from ((rows, source.block(spins, rows)) for rows in ranges)
-        return
-    starts = samples[:: min(depth, _power_of_two(sample_ranges(source).step))]
-    with closing(each(partial(read_range, source, starts), len(starts), "samples", most=4)) as blocks:
-        for rows in ranges:
-            parts = [next(blocks) for _ in rows[:: starts.step]]
-            seen = [part.observed for part in parts if part.observed is not None]
-            yield rows, Block(np.hstack([part.bits for part in parts]), np.hstack(seen) if seen else None, len(rows))
 
 
 def _cell(array: Array | None) -> pa.Array:
@@ -55,7 +32,7 @@ def _cell(array: Array | None) -> pa.Array:
 
 def write(source: Source, file: File) -> None:
     n_spins, strata = source.n_spins, source.strata
-    depth = _power_of_two(min(_BLOCK_BITS // min(n_spins, PANEL), _STRIP_BITS // n_spins))
+    depth = strip_depth(min(_BLOCK_BITS // min(n_spins, PANEL), _STRIP_BITS // n_spins))
     header = {name: getattr(source, name) for name in ("n_samples", "rows", "has_missing", "info")}
     header |= {"has_strata": strata is not None, "block_spins": PANEL, "block_samples": depth}
     with stored.writer(file, "samples", _SCHEMA, source.labels, **header) as parquet:
@@ -64,22 +41,6 @@ def write(source: Source, file: File) -> None:
                 planes = [None if plane is None else plane[first : first + PANEL] for plane in (bits, observed)]
                 codes = None if strata is None or first else strata[rows.start : rows.stop].astype(np.int32)
                 parquet.write_table(pa.Table.from_arrays([*map(_cell, (*planes, codes))], schema=_SCHEMA))
-
-
-def write_csv(source: Source, file: File) -> None:
-    """0, 1 and ?, under a header if the spins have labels."""
-    if source.strata is not None:
-        raise InputError(f"{file.name}: A .csv file would lose the strata. Write .parquet instead.")
-    with replacing(file) as stream:
-        if not isinstance(source.labels, range):
-            names = [as_text(str(label)).replace('"', '""') for label in source.labels]
-            stream.write((",".join(f'"{name}"' for name in names) + "\n").encode())
-        for rows, (bits, observed, _) in strips(source, _power_of_two(_BLOCK_BITS // source.n_spins)):
-            text = np.full((len(rows), 2 * source.n_spins), ord(","), np.uint8)
-            text[:, ::2], text[:, -1] = unpack(bits, len(rows)) + ord("0"), ord("\n")
-            if observed is not None:
-                text[:, ::2][unpack(observed, len(rows)) == 0] = ord("?")
-            stream.write(text.data.cast("B"))
 
 
 @lru_cache(maxsize=4)

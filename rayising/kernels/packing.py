@@ -4,7 +4,7 @@ import numpy as np
 from numba import types
 
 from rayising.arrays import Array, Words
-from rayising.kernels.jit import compiled, readable
+from rayising.kernels.jit import compiled, kernel, readable
 from rayising.kernels.simd import BIT, I32, Code, Memory, Value, vector, vectorised
 
 
@@ -56,7 +56,7 @@ def _add_bits(code: Code, sums: Memory, word: Value, bits: Value) -> None:
     sums.add(bits.view(vector(BIT, 64)).convert("zext", I32), word * 64)
 
 
-@compiled(types.int32[::1](readable(types.uint64, 2, "A"), types.int64))
+@kernel
 def row_sums(bits: Words, n_samples: int) -> Array:
     """For each sample, the number of spins whose bit is set."""
     sums = np.zeros((bits.shape[1], 64), np.int32)

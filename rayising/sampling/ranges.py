@@ -1,5 +1,7 @@
 """Any source, a range of rows at a time: sized for the workers, or gathered into memory."""
 
+from collections.abc import Iterator
+from contextlib import closing
 from functools import partial
 from typing import Any
 
@@ -59,3 +61,23 @@ def gather(source: Source) -> Samples:
     observed = planes[1] if source.has_missing else None
     described: dict[str, Any] = {name: getattr(source, name) for name in ("labels", "rows", "strata", "info")}
     return Samples(planes[0], source.n_samples, observed=observed, **described)
+
+
+def strip_depth(most: int) -> int:
+    """A depth for `strips`: the power of two at or below `most`."""
+    return max(ALIGNMENT, 1 << max(most, 1).bit_length() - 1)
+
+
+def strips(source: Source, depth: int) -> Iterator[tuple[range, Block]]:
+    """All spins over `depth` samples at a time, `depth` being a power of two. The workers draw a stream."""
+    spins, samples = range(source.n_spins), range(source.n_samples)
+    ranges = (samples[start : start + depth] for start in samples[::depth])
+    if source.stored:
+        yield from ((rows, source.block(spins, rows)) for rows in ranges)
+        return
+    starts = samples[:: min(depth, strip_depth(sample_ranges(source).step))]
+    with closing(each(partial(read_range, source, starts), len(starts), "samples", most=4)) as blocks:
+        for rows in ranges:
+            parts = [next(blocks) for _ in rows[:: starts.step]]
+            seen = [part.observed for part in parts if part.observed is not None]
+            yield rows, Block(np.hstack([part.bits for part in parts]), np.hstack(seen) if seen else None, len(rows))

@@ -6,7 +6,7 @@ A reducer sees only complete counts, one tile at a time, and returns a small sum
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -71,6 +71,7 @@ class Tile:
     source: Source
     rows: range
     columns: range
+    counted: Tables | None = None
 
     def blocks(self, samples: range) -> tuple[Block, Block]:
         left = self.source.block(self.rows, samples)
@@ -80,10 +81,15 @@ class Tile:
     def fusable(self) -> bool:
         """Whether a reducer may count the bits itself, and so skip `tables`."""
         shallow = self.source.n_samples <= SHALLOW and not self.source.has_missing
-        return shallow and "tables" not in self.__dict__
+        return shallow and self.counted is None
 
-    @cached_property
+    @property
     def tables(self) -> Tables:
+        # Not a cached_property: up to Python 3.11 all tiles would share its lock, and threads would take turns.
+        self.counted = self.counted or self._count()
+        return self.counted
+
+    def _count(self) -> Tables:
         samples, upper = range(self.source.n_samples), self.rows == self.columns
         if len(samples) <= _READ_ROWS:
             return count_tables(*self.blocks(samples), upper)
@@ -148,9 +154,8 @@ def _count_range(source: Source, starts: range, index: int) -> Summary:
 def whole_tile(source: Source) -> Tile:
     """All pairs as one tile, its counts added up over ranges of samples. For few spins only."""
     starts = sample_ranges(source, source.n_spins**2 / 8000)
-    tile = Tile(source, range(source.n_spins), range(source.n_spins))
-    tile.tables = Tables(**fold(partial(_count_range, source, starts), add, len(starts), "samples"))
-    return tile
+    tables = Tables(**fold(partial(_count_range, source, starts), add, len(starts), "samples"))
+    return Tile(source, range(source.n_spins), range(source.n_spins), tables)
 
 
 def by_samples(source: Source) -> bool:

@@ -1,10 +1,14 @@
 """Counts, correlations and moments against numpy, at sizes that fall between the kernels' blocks."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from scipy import stats
 
 import rayising as ri
+from rayising.inference.order.series import centred_columns
 from rayising.kernels.hypergeometric import familywise, surprise
 from rayising.kernels.packing import pack, row_sums
 from rayising.kernels.reorder import take_samples
@@ -116,3 +120,24 @@ def test_too_many_pairs_are_refused_at_once():
     for call in (ri.correlations, ri.moments):
         with pytest.raises(ri.InputError, match="past the limit"):
             call(wide)
+
+
+def test_threads_count_their_tiles_at_the_same_time(monkeypatch):
+    meeting, count = threading.Barrier(2, timeout=30), tiles.count_tables
+    monkeypatch.setattr(tiles, "count_tables", lambda *blocks: (meeting.wait(), count(*blocks))[1])
+    x = ri.Samples.from_numpy(cells(5, 63))
+    with ThreadPoolExecutor(2) as pool:
+        one, other = pool.map(lambda _: tiles.Tile(x, range(5), range(5)).tables, range(2))
+    np.testing.assert_array_equal(one.both, other.both)
+
+
+@pytest.mark.parametrize("missing", [0.0, 0.3])
+@pytest.mark.parametrize("sizes", [[1], [64], [129], [3, 1, 60, 64, 200]])
+def test_centred_series_equal_numpy(sizes, missing):
+    values, k = cells(5, sum(sizes), missing), sum(sizes)
+    parts = [np.ma.masked_invalid(part) for part in np.split(values, np.cumsum(sizes)[:-1])]
+    expected = np.vstack([(part - part.mean(axis=0)).filled(0) for part in parts])
+    block, ends = ri.Samples.from_numpy(values).block(range(5), range(k)), np.arange(k % 7 or 7, k + 1, 7)
+    np.testing.assert_allclose(centred_columns(block, np.array(sizes))[0].T, expected, atol=1e-6)
+    sums = np.add.reduceat(expected, np.append(0, ends[:-1]))
+    np.testing.assert_allclose(centred_columns(block, np.array(sizes), ends)[0].T, sums, atol=1e-5)

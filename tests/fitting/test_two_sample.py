@@ -37,7 +37,7 @@ def test_the_copies_are_uniform_over_the_relabellings():
     choices = product(combinations(range(62), 1), combinations(range(62, 67), 2), combinations(range(67, 71), 3))
     counts = np.array([features(cells)[[*a, *b, *c]].sum(axis=0) for a, b, c in choices])
     gaps, variances = counts - counts.mean(axis=0), counts.var(axis=0)
-    np.testing.assert_allclose(copies.gaps, gaps[0], atol=1e-10)
+    np.testing.assert_allclose(copies.gaps(), gaps[0], atol=1e-10)
     np.testing.assert_allclose(copies.moments[1], variances, atol=1e-10)
     every = np.array([[*summarise(gap[:5], variances[:5]), *summarise(gap[5:], variances[5:])] for gap in gaps])
     values, ways = np.unique(every.sum(axis=1).round(7), return_counts=True)

@@ -1,7 +1,6 @@
 """Two groups by resampling: permute the rows' labels within strata, and count every pair again."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -52,7 +51,6 @@ class Relabellings:
     def __call__(self, copies: range) -> Floats:
         return self._run(copies)[1]
 
-    @cached_property
     def gaps(self) -> Floats:
         """The data's own counts less their means."""
         return self._run(range(-1, 0))[0]
@@ -62,8 +60,9 @@ def relabelled_test(pooled: Samples, sizes: Integers, *, seed: int, draws: int) 
     n_spins, copies = pooled.n_spins, Relabellings.of(pooled, sizes, seed)
     cost = copy_nanoseconds(pooled, sizes)
     found = resample(STATISTICS, copies(range(-1, 0))[0], copies, draws=draws, nanoseconds=cost)
-    spins, effect = changed_means(pooled, sizes, copies.gaps[:n_spins], copies.moments[1, :n_spins])
-    gaps, (u, v) = copies.gaps[n_spins:], np.triu_indices(n_spins, 1)
+    own, gaps = np.split(copies.gaps(), [n_spins])
+    spins, effect = changed_means(pooled, sizes, own, copies.moments[1, :n_spins])
+    u, v = np.triu_indices(n_spins, 1)
     top = highest(score := scores(gaps, copies.moments[1, n_spins:]))
     pairs = Witnesses(u[top], v[top], 4 * gaps[top] / leverage(sizes), found.tail("pair max", score[top]))
     return Comparison(found.evidence(effect=effect, effect_name=EFFECT), spins, pairs)
