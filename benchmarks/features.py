@@ -31,6 +31,7 @@ from benchmarks.harness import Targets, best_seconds
 from rayising.cli.main import rayising
 
 SIZES = {"small": (13, 433), "usual": (301, 5003), "large": (3011, 50_021)}
+RESAMPLED_SIZES = SIZES | {"large": (953, 15_823)}
 FIT_SIZES = {"small": (7, 433), "usual": (11, 5003), "large": (12, 50_021)}
 L1_SIZES = {"small": (13, 433), "usual": (61, 5003), "large": (193, 15_823)}
 COMMAND = [str(Path(sys.executable).with_name("rayising"))]
@@ -54,8 +55,10 @@ class Inputs:
         self.balanced = ri.sample(skewed_model(n, fields=False), k, seed=0)
         self.unordered = self.x.replace(rows="unknown")
         self.gappy = self.x.replace(observed=ri.sample(ri.models.empty(n, 1.2), k, seed=2).bits)
+        self.free = ri.sample(ri.models.empty(n, self.model.fields), k, seed=0)
+        self.grouped, self.series = self.x.grouped(np.arange(k) ** 2 % 13), self.x.replace(rows="time-series")
         ri.write_model(self.model, self.path("model"))
-        for name in ("x", "y", "balanced", "unordered", "gappy"):
+        for name in ("x", "y", "balanced", "unordered", "gappy", "free", "grouped", "series"):
             ri.write_samples(getattr(self, name), self.path(name))
 
     def path(self, name):
@@ -110,12 +113,17 @@ FEATURES = {
     "independence": asked("independence"),
     "independence, unknown order": asked("independence", "unordered"),
     "independence, missing cells": asked("independence", "gappy"),
+    "independence, true null": asked("independence", "free"),
+    "independence, 7 strata": asked("independence", "grouped", RESAMPLED_SIZES),
+    "independence, time series": asked("independence", "series", RESAMPLED_SIZES),
     "independence, localization": asked("independence", method="localization"),
     "independence, learn-then-test": asked("independence", method="learn-then-test"),
     "identity": asked("identity", second="model"),
+    "identity, wrong model": asked("identity", "balanced", second="model"),
     "identity, localization": asked("identity", second="model", method="localization"),
     "identity, learn-then-test": asked("identity", second="model", method="learn-then-test"),
     "two-sample": asked("two-sample", second="y"),
+    "two-sample, groups differ": asked("two-sample", second="balanced"),
     "connectivity": asked("connectivity"),
     "cycle": asked("cycle"),
     "clique": asked("clique", "balanced", size=3, **CAPS),

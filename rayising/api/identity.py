@@ -92,7 +92,13 @@ def identity_test(
 
         resample = ROUTES.get(method)
         return combined_test(
-            source, model, seed=seed, draws=question.draws, fit_temperature=fit_temperature, resample=resample
+            source,
+            model,
+            alpha=question.alpha,
+            seed=seed,
+            draws=question.draws,
+            fit_temperature=fit_temperature,
+            resample=resample,
         )
 
     def localization() -> Evidence:

@@ -5,11 +5,18 @@ import math
 import numpy as np
 
 from rayising.arrays import Array, Floats, Integers
-from rayising.kernels.gaps import DAMPING, bennett
-from rayising.kernels.heap import bar_of, push
-from rayising.kernels.hypergeometric import overlap_moments
-from rayising.kernels.jit import kernel
+from rayising.kernels.gaps import DAMPING
+from rayising.kernels.heap import push
+from rayising.kernels.hypergeometric import Table, overlap_moments, summed_surprise
+from rayising.kernels.jit import helper, kernel
 from rayising.kernels.relabel import centred_product
+
+LOPSIDED = 0.27
+
+
+@helper
+def _table(used: float, both: float, a: float, b: float, k: float) -> Table:
+    return int(used * both), int(used * a), int(used * b), int(used * k)
 
 
 @kernel
@@ -26,8 +33,9 @@ def compare_pairs(
 ) -> int:
     """From int32 overlaps (parts, rows, columns). All but the last two parts become float32 z-scores, 0 for no pair.
 
-    The heap is offered each pair's gap, scored by Bennett's exponent. Given how u is split between the groups, the
-    first group's counts of v where u is up and down are independent hypergeometrics, which are sums of coins.
+    The heap is offered each pair's gap, with an exact surprise. Given how u is split between the groups, the first
+    group's counts of agreements with v where u is up and down are independent hypergeometrics, and they are added.
+    Where u is lopsided, its commoner value would add mostly noise, and is left out.
     """
     n_parts, height, width = counts.shape
     k = ours = 0.0
@@ -38,7 +46,7 @@ def compare_pairs(
             ones[v] += column_ones[part, v]
             first_ones[v] += column_ones[part, v] * in_first[part]
     both, first_both, rates = np.empty(width), np.empty(width), np.empty(width)
-    means, scales, gaps, variances = np.empty(width), np.empty(width), np.empty(width), np.empty(width)
+    means, scales, gaps, squared_z = np.empty(width), np.empty(width), np.empty(width), np.empty(width)
     for u in range(height):
         a = first_a = 0.0
         both[:] = first_both[:] = 0.0
@@ -49,6 +57,7 @@ def compare_pairs(
                 both[v] += line[v]
                 first_both[v] += weight * line[v]
         p, start = a / k, max(0, u0 + u + 1 - v0)
+        ups, downs = 1.0 * (p <= 1 - LOPSIDED), 1.0 * (p >= LOPSIDED)
         for v in range(width):
             rates[v] = ones[v] / k
             total, squares = centred_product(both[v], a, ones[v], k, p, rates[v])
@@ -61,13 +70,16 @@ def compare_pairs(
             down, down_variance = overlap_moments(
                 first_ones[v] - first_both[v], ours - first_a, ones[v] - both[v], k - a
             )
-            gaps[v], variances[v] = (1 - p) * up - p * down, (1 - p) ** 2 * up_variance + p * p * down_variance
-        least, reach = 2 * bar_of(heap, size, floor), max(p, 1 - p)
+            gap, variance = ups * up - downs * down, ups * up_variance + downs * down_variance
+            gaps[v], squared_z[v] = (1 - p) * up - p * down, gap * gap / (variance + 1e-9)
+        # A surprise is about z^2 / 2, and up to 1.4 times that for a count at the end of its range.
+        least = 2 * heap[0, 0] if size == len(heap) else 1.4 * floor
         for v in range(start, width):
-            if gaps[v] ** 2 >= least * variances[v] and variances[v] > 0:
-                score = bennett(gaps[v] / reach, variances[v] / reach**2)
-                if score > floor:
-                    size = push(heap, size, score, u0 + u, v0 + v, gaps[v])
+            if squared_z[v] > least:
+                agreeing = ours - first_a - (first_ones[v] - first_both[v])
+                one = _table(ups, first_both[v], first_a, both[v], a)
+                two = _table(downs, agreeing, ours - first_a, k - a - (ones[v] - both[v]), k - a)
+                size = push(heap, size, summed_surprise(one, two), u0 + u, v0 + v, gaps[v])
         for part in range(n_parts - 2):
             line, own, others = counts[part, u], row_ones[part, u], column_ones[part]
             for v in range(width):

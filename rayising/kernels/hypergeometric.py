@@ -1,12 +1,14 @@
-"""Exact tails of a 2 x 2 table: the overlap of two independent columns with a and b ones among k."""
+"""Exact tails of 2 x 2 tables (both, a, b, k): the overlap of two independent columns with a and b ones among k."""
 
 import math
+from typing import TypeAlias
 
 import numpy as np
 
 from rayising.arrays import Floats, Integers
 from rayising.kernels.jit import helper, kernel
 
+Table: TypeAlias = tuple[int, int, int, int]
 _LOG_FACTORIALS = np.array([math.lgamma(count + 1) for count in range(4096)])
 
 
@@ -73,3 +75,49 @@ def overlap_moments(both: float, a: float, b: float, k: float) -> tuple[float, f
     size = max(k, 2.0)
     scale = 1 / (size * (size - 1))
     return (both * k - a * b) * (size - 1) * scale, a * (k - a) * (b * (k - b)) * (size - 1) * scale * scale
+
+
+@helper
+def _ratio(both: int, a: int, b: int, k: int) -> float:
+    """pmf(both + 1) / pmf(both): 0 at the top of the range, and infinite below its bottom."""
+    return float(a - both) * (b - both) / ((both + 1.0) * (k - a - b + both + 1))
+
+
+@kernel
+def _tilted(peak: int, a: int, b: int, k: int, tilt: float, terms: Floats) -> tuple[int, int]:
+    """pmf(peak + i) tilt^i / pmf(peak), written around the middle of `terms`; and the range of i that matters."""
+    middle, low, high = len(terms) // 2, 0, 0
+    terms[middle] = 1.0
+    while terms[middle + high] > 1e-15 and high < middle:
+        terms[middle + high + 1] = terms[middle + high] * (_ratio(peak + high, a, b, k) * tilt)
+        high += 1
+    while terms[middle + low] > 1e-15 and -low < middle:
+        terms[middle + low - 1] = terms[middle + low] * (1 / (_ratio(peak + low - 1, a, b, k) * tilt))
+        low -= 1
+    return low, high
+
+
+@kernel
+def summed_surprise(one: Table, two: Table) -> float:
+    """Minus the log of twice the tail of the summed overlap, on its observed side of the mean.
+
+    Both laws are tilted so that their peaks add up to the observed sum. Then few terms matter, and none overflows.
+    """
+    (x, a, b, k), (y, c, d, m) = one, two
+    if x + y < float(a) * b / max(k, 1) + float(c) * d / max(m, 1):
+        x, b, y, d = a - x, k - b, c - y, m - d
+    while _ratio(x, a, b, k) > _ratio(y - 1, c, d, m):
+        x, y = x + 1, y - 1
+    while _ratio(y, c, d, m) > _ratio(x - 1, a, b, k):
+        x, y = x - 1, y + 1
+    rise, total = min(1.0, max(_ratio(x, a, b, k), _ratio(y, c, d, m))), 1.0
+    if rise > 0:
+        middle = 40 + int(3 * math.sqrt(max(k, m)))
+        terms = np.empty((2, 2 * middle + 1))
+        low, high = _tilted(x, a, b, k, 1 / rise, terms[0])
+        bottom, top = _tilted(y, c, d, m, 1 / rise, terms[1])
+        total = tail = 0.0
+        for i in range(-top, high + 1):
+            tail = tail * rise + (terms[1, middle - i] if -i >= bottom else 0.0)
+            total += terms[0, middle + i] * tail if i >= low else 0.0
+    return max(0.0, -log_pmf(x, a, b, k) - log_pmf(y, c, d, m) - math.log(2 * total))

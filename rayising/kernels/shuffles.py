@@ -62,9 +62,22 @@ def _window(source: Words, start: int) -> np.uint64:
     return np.uint64(low >> shift | (high << _ONE) << (np.uint64(63) - shift))
 
 
+@helper
+def _shift_down(out: Words, source: Words, start: int) -> None:
+    """Fill `out` with the bits from `start` on. `source` holds a word more than that takes."""
+    low, high, shift = source[start >> 6 :], source[(start >> 6) + 1 :], np.uint64(start & 63)
+    for word in range(len(out)):
+        out[word] = low[word] >> shift | (high[word] << _ONE) << (np.uint64(63) - shift)
+
+
 @kernel
 def _rotate(out: Words, source: Words, size: int, shift: int) -> None:
-    for word in range(len(out)):
+    """Only the words at the seam and at the end need both pieces."""
+    seam, last = max(0, len(out) - 1 - (shift >> 6) - 1), len(out) - 1
+    after = min(seam + 2, last)
+    _shift_down(out[:seam], source, shift)
+    _shift_down(out[after:last], source, max(0, 64 * after + shift - size))
+    for word in (seam, min(seam + 1, last), last):
         out[word] = (_window(source, 64 * word + shift) | _window(source, 64 * word + shift - size)) & _mask(size, word)
 
 
@@ -126,14 +139,20 @@ def deviations(bits: Words, observed: Words, starts: Integers, sizes: Integers, 
 
 
 @reordered
-def _standardise(gaps: Floats, variances: Floats, weight: float, roots: Floats, out: Array) -> tuple[float, float]:
-    squares = total = 0.0
+def _standardise(
+    gaps: Floats, variances: Floats, weight: float, roots: Floats, peak: float, out: Array
+) -> tuple[float, float, float]:
+    """Weighted z-scores into `out`. Returns the larger peak, the sum of their squares and that of the gaps."""
+    squares, total, rivals = 0.0, 0.0, 0
     for v in range(len(gaps)):
         z = weight * roots[v] * gaps[v] / math.sqrt(variances[v] + 1e-12)
         out[v] = z
         squares += z * z
         total += gaps[v]
-    return squares, total
+        rivals += gaps[v] ** 2 > 2 * peak * variances[v]
+    for v in range(len(gaps) if rivals else 0):
+        peak = larger_surprise(peak, gaps[v], variances[v])
+    return peak, squares, total
 
 
 @kernel
@@ -145,10 +164,8 @@ def statistics(pairs: Floats, roots: Floats, eigenvalue: bool, matrix: Array, ou
     n_spins, peak, squares, total = len(roots), 0.0, 0.0, 0.0
     for u in range(n_spins):
         gaps, variances = pairs[0, u, u + 1 :], pairs[1, u, u + 1 :]
-        more_squares, more = _standardise(gaps, variances, roots[u], roots[u + 1 :], matrix[u, u + 1 :])
+        peak, more_squares, more = _standardise(gaps, variances, roots[u], roots[u + 1 :], peak, matrix[u, u + 1 :])
         squares, total = squares + more_squares, total + more
-        for v in range(len(gaps)):
-            peak = larger_surprise(peak, gaps[v], variances[v])
     out[0], out[1], out[2], out[3] = peak, squares, abs(total), top_eigenvalue(matrix) if eigenvalue else 0.0
 
 

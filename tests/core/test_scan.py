@@ -12,6 +12,7 @@ from rayising.inference.order.series import centred_columns
 from rayising.kernels.hypergeometric import familywise, surprise
 from rayising.kernels.packing import pack, row_sums
 from rayising.kernels.reorder import take_samples
+from rayising.kernels.shuffles import _rotate
 from rayising.scan import tiles
 from rayising.scan.margins import Scannable
 from rayising.scan.strongest import Strongest
@@ -141,3 +142,12 @@ def test_centred_series_equal_numpy(sizes, missing):
     np.testing.assert_allclose(centred_columns(block, np.array(sizes))[0].T, expected, atol=1e-6)
     sums = np.add.reduceat(expected, np.append(0, ends[:-1]))
     np.testing.assert_allclose(centred_columns(block, np.array(sizes), ends)[0].T, sums, atol=1e-5)
+
+
+@pytest.mark.parametrize("k", [1, 63, 64, 65, 128, 129, 300, 384])
+def test_every_rotation_equals_numpy(k):
+    column = np.random.default_rng(k).random((k, 1)) < 0.5
+    source, out = pack(column)[0], pack(column)[0]
+    for shift in range(k):
+        _rotate(out, source, k, shift)
+        np.testing.assert_array_equal(out, pack(np.roll(column, -shift))[0])

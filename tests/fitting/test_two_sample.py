@@ -12,7 +12,8 @@ import rayising as ri
 from benchmarks.levels.fitting import MIXED, STRONG, groups, law, sites
 from rayising.inference.two_sample.chunked import Chunks
 from rayising.inference.two_sample.relabelled import Relabellings
-from rayising.kernels.gaps import bennett, summarise
+from rayising.kernels.chunks import LOPSIDED
+from rayising.kernels.gaps import summarise
 from rayising.kernels.packing import unpack
 from rayising.kernels.relabel import stratified_fisher
 from rayising.scan.tiles import Tiling
@@ -76,14 +77,32 @@ def test_one_pass_has_the_z_scores_and_gaps_of_numpy(ours, theirs):
     assert len(found) > 3
     for score, u, v, gap in found:
         x, y = cells[:, int(u)], cells[:, int(v)]
-        mean = variance = 0.0
+        mean, agreements, chances = 0.0, 0, np.ones(1)
         for value in (0, 1):
-            law, weight = stats.hypergeom(sum(x == value), sum(y[x == value]), sum(x[:ours] == value)), value - x.mean()
-            with np.errstate(invalid="ignore", divide="ignore"):
-                mean, variance = mean + weight * law.mean(), variance + weight**2 * np.nan_to_num(law.var())
-        reach = max(x.mean(), 1 - x.mean())
+            rows, mine = x == value, x[:ours] == value
+            mean += (value - x.mean()) * mine.sum() * y[rows].sum() / max(rows.sum(), 1)
+            if rows.mean() <= 1 - LOPSIDED:
+                law = stats.hypergeom(rows.sum(), sum(y[rows] == value), mine.sum())
+                chances = np.convolve(chances, law.pmf(np.arange(mine.sum() + 1)))
+                agreements += sum(y[:ours][mine] == value)
         assert gap == pytest.approx((x[:ours] - x.mean()) @ y[:ours] - mean, abs=1e-9)
-        assert score == pytest.approx(bennett(gap / reach, variance / reach**2), abs=1e-9)
+        tail = chances[agreements:] if agreements >= chances @ np.arange(len(chances)) else chances[: agreements + 1]
+        assert np.exp(-score) == pytest.approx(min(1, 2 * tail.sum()))
+
+
+@pytest.mark.parametrize(("k", "rate"), [(100, 0.5), (600, 0.04), (1000, 0.98)])
+def test_one_pass_finds_a_pair_that_is_equal_in_one_group(k, rate):
+    first, second = np.random.default_rng(k).random((2, k, 1100)) < rate
+    first[:, 1] = first[:, 0]
+    result = ri.two_sample_test(first, second, seed=0)
+    assert (result.reject, result.components["name"][0].as_py()) == (True, "pair max")
+
+
+def test_one_pass_tells_tiny_groups_apart_and_asks_for_enough_copies():
+    cells = np.random.default_rng(0).random((2, 4, 1100))
+    assert ri.two_sample_test(cells[0] < 0.1, cells[1] < 0.9, seed=0).reject
+    with pytest.raises(ri.InputError, match="Use 40 or more"):
+        ri.two_sample_test(cells[0] < 0.1, cells[1] < 0.9, resamples=19, method="one-pass")
 
 
 def test_wide_groups_take_one_pass_and_name_the_pair():
@@ -109,7 +128,8 @@ def test_wide_groups_take_one_pass_and_name_the_pair():
 def test_one_pass_finds_many_small_differences(model, statistic):
     first, second = ri.sample(model, 2000, seed=0), ri.sample(ri.models.empty(60), 3000, seed=1)
     result = ri.two_sample_test(first, second, method="one-pass", seed=0)
-    assert (result.pvalue, result.components["name"][0].as_py()) == (0.002, statistic)
+    own = {row["name"]: row["pvalue"] for row in result.components.to_pylist()}
+    assert max(result.pvalue, own[statistic]) <= 0.002
 
 
 def test_a_changed_coupling_is_blamed_on_the_dependence():

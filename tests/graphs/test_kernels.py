@@ -11,7 +11,8 @@ import rayising as ri
 from rayising.inference.graphs.exhaustive_fit import entropies
 from rayising.kernels.edge_scores import AGREEMENT, INFORMATION, MAGNITUDE
 from rayising.kernels.forests import worst_fit
-from rayising.kernels.third_spin import given_all, summed_surprise
+from rayising.kernels.hypergeometric import summed_surprise
+from rayising.kernels.third_spin import given_all
 from rayising.scan import edges
 from rayising.scan.tiles import Tile, Tiling, overlaps, whole_tile
 

@@ -7,7 +7,7 @@ from rayising.inference.identity.copies import MAX_SPINS, copied_test, copy_nano
 from rayising.inference.identity.residuals import Conditionals, fit_factor
 from rayising.inference.identity.strongest import strongest_scores
 from rayising.inference.identity.swaps import all_pairs_test, swap_test
-from rayising.inference.resampling import QUICK_NANOSECONDS, SETTLED
+from rayising.inference.resampling import QUICK_NANOSECONDS, SETTLED, n_draws
 from rayising.sampling.choose import trusted_sampler
 from rayising.sampling.ranges import gather
 from rayising.sampling.stream import Stream
@@ -22,7 +22,14 @@ _BLIND = "Each spin was checked given the others, but wrong weights between dist
 
 
 def combined_test(
-    source: Source, model: IsingModel, *, seed: int, draws: int, fit_temperature: bool, resample: bool | None = None
+    source: Source,
+    model: IsingModel,
+    *,
+    alpha: float,
+    seed: int,
+    draws: int,
+    fit_temperature: bool,
+    resample: bool | None = None,
 ) -> Evidence:
     """Compare complete data with null copies while that is cheap, and with one partner for each row beyond."""
     data, details = gather(source), {}
@@ -41,7 +48,7 @@ def combined_test(
     effect, name = (abs(float(witnesses.effect[0])), _LARGEST) if witnesses.pvalue[0] <= 0.05 else (spread, _SPREAD)
     grounds = {"witnesses": witnesses, "effect": effect, "effect_name": name}
     strongest = bonferroni([Component("max score", surprise, witnesses.pvalue.min())], calibration="bound", **grounds)
-    if may_settle and cost > QUICK_NANOSECONDS and strongest.pvalue <= DECISIVE:
+    if may_settle and cost > QUICK_NANOSECONDS and strongest.pvalue <= min(DECISIVE, alpha):
         return strongest.noting(SETTLED)
     if resample:
         evidence = copied_test(data, model, sampler, seed=seed, draws=draws, refit=fit_temperature).evidence(**grounds)
@@ -50,6 +57,7 @@ def combined_test(
         partners = {"local": moved}
         if sampler and not fit_temperature:
             partners["global"] = gather(Stream(sampler, derive(seed, "fresh"), data.labels, data.n_samples, {}))
+        n_draws(alpha / (len(partners) + 2), draws)
         swaps = [
             swap_test(name, data, other, model, seed, draws, not fit_temperature) for name, other in partners.items()
         ]

@@ -26,7 +26,7 @@ def combined_test(
     pooled: Samples, sizes: Integers, *, alpha: float, seed: int, draws: int, resample: bool | None
 ) -> Evidence:
     """`pooled` is complete and sorted by stratum, then group. `sizes` (strata, 2) has no zeros."""
-    evidence, spins, tables = _compare(pooled, sizes, seed, draws, resample)
+    evidence, spins, tables = _compare(pooled, sizes, alpha, seed, draws, resample)
     pvalues: dict[str, float | None] = {"means": min(1.0, float(spins.pvalue.min())), "dependence": None}
     pairs, rejected = Witnesses.none(), evidence.pvalue <= alpha
     if rejected and pooled.n_spins > 1:
@@ -43,13 +43,15 @@ def combined_test(
     return replace(evidence, witnesses=_one_family(spins, pairs), details={**details, "differs": differs})
 
 
-def _compare(pooled: Samples, sizes: Integers, seed: int, draws: int, resample: bool | None) -> Comparison:
+def _compare(
+    pooled: Samples, sizes: Integers, alpha: float, seed: int, draws: int, resample: bool | None
+) -> Comparison:
     """Permute rows while that is cheap, and always within strata; take one pass over the pairs beyond."""
     cost = draws * copy_nanoseconds(pooled, sizes)
     if len(sizes) == 1 and (cost > QUICK_NANOSECONDS if resample is None else not resample):
         from rayising.inference.two_sample.chunked import chunked_test
 
-        found = chunked_test(pooled, sizes, seed=seed, draws=draws)
+        found = chunked_test(pooled, sizes, alpha=alpha, seed=seed, draws=draws)
         if resample is False or cost > CHEAP_NANOSECONDS or pooled.n_spins > MAX_SPINS:
             return found
         if found.evidence.pvalue <= DECISIVE:

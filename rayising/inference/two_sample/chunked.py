@@ -15,7 +15,7 @@ import numpy as np
 from rayising.arrays import Array, Floats, Integers, Words
 from rayising.engine.run import Summary
 from rayising.inference.evidence import CHANCE_CANDIDATES, MAX_WITNESSES, Component, Witnesses, bonferroni, joint
-from rayising.inference.resampling import resample
+from rayising.inference.resampling import n_draws, resample
 from rayising.inference.two_sample.means import EFFECT, Comparison, changed_means, leverage
 from rayising.kernels.chunks import compare_pairs
 from rayising.kernels.counts import add_counts, count_ones
@@ -85,8 +85,9 @@ def _statistics(summaries: list[Summary], in_first: Array, key: int, copies: ran
     return np.column_stack([*squares, *(abs(signs @ each["sums"]) for each in summaries)])
 
 
-def chunked_test(pooled: Samples, sizes: Integers, *, seed: int, draws: int) -> Comparison:
+def chunked_test(pooled: Samples, sizes: Integers, *, alpha: float, seed: int, draws: int) -> Comparison:
     """For one stratum. The sums get half of the level, and the strongest spin and pair a quarter each."""
+    n_draws(alpha / 2, draws)
     chunks, k = Chunks.of(pooled, sizes[0], seed), len(pooled)
     rates = chunks.ones.sum(axis=0) / k
     centred, variances = (
@@ -96,7 +97,7 @@ def chunked_test(pooled: Samples, sizes: Integers, *, seed: int, draws: int) -> 
     gaps = centred[chunks.in_first].sum(axis=0)
     spins, effect = changed_means(pooled, sizes, gaps, variances)
 
-    tries = 2 * max(1, math.comb(int(np.count_nonzero(variances)), 2))
+    tries = max(1, math.comb(int(np.count_nonzero(variances)), 2))
     floor = max(0.0, math.log(tries / CHANCE_CANDIDATES))
     found = Tiling(pooled.n_spins, _SIDE).fold(partial(chunks.on_tile, floor), _merge)
     surprises, u, v, pair_gaps = ranked(found["pairs"]).T
@@ -110,5 +111,7 @@ def chunked_test(pooled: Samples, sizes: Integers, *, seed: int, draws: int) -> 
         Component("spin max", scores(gaps, variances).max(), min(1.0, spins.pvalue.min())),
         Component("pair max", surprises.max(initial=0.0), pvalues.min(initial=1.0)),
     )
-    parts = [bonferroni(list(maxima), calibration="bound"), sums.evidence()]
+    # Groups with fewer ways to be split than there are spins leave the bounds no chance, so the sums get it all.
+    bounded = sizes.min() > 30 or math.comb(k, int(sizes.min())) > np.count_nonzero(variances)
+    parts = [*[bonferroni(list(maxima), calibration="bound")] * bool(bounded), sums.evidence()]
     return Comparison(joint(parts, effect=effect, effect_name=EFFECT), spins, pairs)
