@@ -7,7 +7,7 @@ import numpy as np
 from rayising.inference.cumulants import Shape, squares_shape, sum_shape
 from rayising.inference.evidence import DECISIVE, Component, Evidence, bonferroni
 from rayising.inference.localization import needs_resampling, screen_pairs
-from rayising.inference.resampling import CHEAP_NANOSECONDS, QUICK_NANOSECONDS, SETTLED
+from rayising.inference.resampling import CHEAP_NANOSECONDS, MAX_RESAMPLES, QUICK_NANOSECONDS, SETTLED
 from rayising.inference.shuffled import MAX_SPINS, check_spins, copy_nanoseconds, shuffled_test
 from rayising.sampling.ranges import gather
 from rayising.scan.margins import Scannable
@@ -16,14 +16,15 @@ from rayising.values.source import Source
 
 def combined_test(data: Source, *, seed: int, draws: int, resample: bool | None = None) -> Evidence:
     """Resample while that is cheap, and take one pass over the pairs beyond. `resample` forces either route."""
-    if needs_resampling(data):
-        return shuffled_test(data, seed=seed, draws=draws)
     cost = draws * copy_nanoseconds(data)
+    may_settle = resample is None and cost > QUICK_NANOSECONDS and draws <= MAX_RESAMPLES
+    if needs_resampling(data):
+        return shuffled_test(data, seed=seed, draws=draws, may_settle=may_settle)
     if not (data.n_spins <= MAX_SPINS and cost <= CHEAP_NANOSECONDS if resample is None else resample):
         return one_pass_test(data)
     check_spins(data)
     strongest, _ = screen_pairs(Scannable(data := gather(data)))
-    if resample is None and cost > QUICK_NANOSECONDS and strongest.pvalue <= DECISIVE:
+    if may_settle and strongest.pvalue <= DECISIVE:
         return strongest.noting(SETTLED)
     # Exact tails name a pair more sharply than the copies' maxima, whose p-values stop at 1 / draws.
     return shuffled_test(data, seed=seed, draws=draws, screened=strongest)

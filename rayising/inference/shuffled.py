@@ -1,17 +1,19 @@
 """Independence by resampling: permute each column within its strata, or rotate it if the rows are a time series."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
 
-from rayising.arrays import Floats, Integers, Words, frozen
+from rayising.arrays import Array, Floats, Integers, Words, frozen
 from rayising.errors import InputError
-from rayising.inference.evidence import Evidence, Witnesses, highest
+from rayising.inference.evidence import DECISIVE, Component, Evidence, Witnesses, bonferroni, highest
 from rayising.inference.order.rotation import rotation_shortfall
 from rayising.inference.order.series import stacked
-from rayising.inference.resampling import Resampled, resample
+from rayising.inference.resampling import SETTLED, resample
 from rayising.kernels import shuffles
 from rayising.kernels.gaps import bennett
 from rayising.kernels.reorder import take_groups
@@ -76,25 +78,47 @@ def check_spins(source: Source) -> None:
 
 
 def shuffled_test(
-    source: Source, *, seed: int, draws: int, max_only: bool = False, screened: Evidence | None = None
+    source: Source,
+    *,
+    seed: int,
+    draws: int,
+    max_only: bool = False,
+    screened: Evidence | None = None,
+    may_settle: bool = False,
 ) -> Evidence:
     """Compare all four statistics, or the largest pair alone, with their values on rearranged columns.
 
     The witnesses and the effect are those of `screened`, if the pairs have been screened already.
+    With `may_settle`, a decisive bound ends the test: a sum of overlaps over strata is a sum of independent coins.
     """
     check_spins(source)
     names = STATISTICS[:1] if max_only else STATISTICS
     copies = Shuffles.of(gather(source), len(names), seed)
     shortfall = rotation_shortfall(source) if copies.shift else 1.0
     observed = copies(range(-1, 0))[0] / shortfall ** _DEGREES[: len(names)]
+    union = partial(_union_bound, source.n_spins)
+    if may_settle and not copies.shift and union(observed[0]) <= DECISIVE:
+        blamed, size = _blame(copies, union)
+        strongest = Component("max", observed[0], float(union(observed[0])))
+        return bonferroni(
+            [strongest], calibration="bound", witnesses=blamed, effect=size, effect_name=EFFECT, notes=(SETTLED,)
+        )
     found = resample(names, observed, copies, draws=draws, nanoseconds=copy_nanoseconds(source))
-    witnesses, effect = (screened.witnesses, screened.effect) if screened else _blame(copies, found, shortfall)
+    witnesses, effect = (
+        (screened.witnesses, screened.effect)
+        if screened
+        else _blame(copies, lambda score: found.tail("max", score / shortfall))
+    )
     calibration = "approximate" if copies.shift else "exact"
     return found.evidence(witnesses=witnesses, effect=effect, effect_name=EFFECT, calibration=calibration)
 
 
-def _blame(copies: Shuffles, found: Resampled, shortfall: float) -> tuple[Witnesses, float]:
-    """The strongest pairs, with correlations pooled over strata and p-values adjusted by the copies' maxima."""
+def _union_bound(n_spins: int, score: Array) -> Floats:
+    return np.asarray(np.minimum(1.0, n_spins * (n_spins - 1) * np.exp(-score)))
+
+
+def _blame(copies: Shuffles, adjusted: Callable[[Floats], Floats]) -> tuple[Witnesses, float]:
+    """The strongest pairs, with correlations pooled over strata and the `adjusted` p-values of their scores."""
     bits, observed, starts, sizes = copies.stacked
     pairs = np.empty((2, len(bits), len(bits)))
     shuffles.deviations(bits.copy(), observed.copy(), starts, sizes, pairs)  # As writable as a null copy's.
@@ -107,5 +131,5 @@ def _blame(copies: Shuffles, found: Resampled, shortfall: float) -> tuple[Witnes
     weights = (copies.roots[u] * copies.roots[v]) ** 2
     excess = (weights @ (correlation**2 - 1 / freedom)) / weights.sum() if len(u) else 0.0
     top = highest(score)
-    witnesses = Witnesses(u[top], v[top], correlation[top], found.tail("max", score[top] / shortfall))
+    witnesses = Witnesses(u[top], v[top], correlation[top], adjusted(score[top]))
     return witnesses.notable(), math.sqrt(max(excess, 0.0))

@@ -71,6 +71,7 @@ def score_tables(
     """Score 2 x 2 tables, whose margins and sizes may be broadcast. With `upper`, only cells above the diagonal.
 
     Returns the largest |sum of x_u x_v|, for the kinds that use it. They need complete rows.
+    `scores` may lie over `both`.
     """
     lines, largest = np.empty((4, both.shape[1]), np.int64), 0
     for u in range(len(both)):

@@ -53,8 +53,10 @@ class EdgeReducer:
             left, right = tile.blocks(range(k))
             largest = score_bits(left.bits, right.bits, k, upper, self.kind, self.floor, ranks, maxima)
         else:
-            ranks = np.empty((height, width), np.int32)
-            largest = score_tables(*tile.tables, upper, self.kind, self.floor, X_LOG_X, ranks.view(np.float32))
+            # The scores overwrite the overlaps: with two such arrays, every tile would fault in fresh pages.
+            tables, tile.counted = tile.tables, None
+            ranks = tables.both if tables.both.dtype == np.int32 else np.empty((height, width), np.int32)
+            largest = score_tables(*tables, upper, self.kind, self.floor, X_LOG_X, ranks.view(np.float32))
             maxima = row_maxima(ranks)
         u, v = self.pick(ranks, maxima, 0 if upper else height).T
         return self._pruned(ranks[u, v], u + tile.rows.start, v + tile.columns.start, np.array([largest]))

@@ -181,9 +181,10 @@ def test_a_result_prints_and_becomes_one_row():
 
 def test_a_decisive_bound_spares_dear_copies():
     model, free = ri.models.chain(200, 0.3), ri.models.empty(200)
-    x, y = ri.sample(model, 3000, seed=0), ri.sample(free, 3000, seed=1)
+    x, y, sites = ri.sample(model, 3000, seed=0), ri.sample(free, 3000, seed=1), np.arange(3000) % 3
     for test, dependent, null in (
         (ri.independence_test, [x], [y]),
+        (ri.independence_test, [x.grouped(sites)], [y.grouped(sites)]),
         (ri.identity_test, [x, free], [y, free]),
         (ri.two_sample_test, [x, y], [y, ri.sample(free, 3000, seed=2)]),
     ):
@@ -191,3 +192,15 @@ def test_a_decisive_bound_spares_dear_copies():
         assert (settled.pvalue < 1e-12, settled.calibration, "decisive" in settled.notes[0]) == (True, "bound", True)
         assert test(*null, seed=0).calibration == "exact"
         assert test(*dependent, method="resampling", resamples=39, seed=0).pvalue == 1 / 40
+
+
+def test_no_bound_settles_what_strata_or_time_explain():
+    rng, sites = np.random.default_rng(0), np.arange(3000) // 1000
+    x = ri.Samples.from_numpy(rng.random((3000, 200)) < 0.2 + 0.3 * sites[:, None], rows="independent")
+    slow = (rng.integers(2, size=200) + np.cumsum(rng.random((3000, 200)) < 0.02, axis=0)) % 2
+    for data, wrong in (
+        (x.grouped(sites), x),
+        (ri.as_samples(slow, rows="time-series"), ri.as_samples(slow, rows="independent")),
+    ):
+        assert ri.independence_test(wrong, seed=0).pvalue < 1e-12
+        assert ri.independence_test(data, seed=0).pvalue > 0.01
