@@ -59,13 +59,16 @@ def planned(targets):
         ("cycle", "screening", "triangle", ring(3, 0.5), 0.5, {}),
         ("cycle", "screening", "cold ring of 12", ring(12, 1.5), 1.5, {"max_degree": 2}),
         ("cycle", "correlation-fit", "frustrated ring of 4", ring(4, signs[:4]), 0.5, {"max_degree": 2}),
-        (
-            "clique",
-            "screening",
-            "one 4-clique in 40",
-            open_cliques(40, 4, 0.15, alternative=0),
-            0.15,
-            {"size": 4, "max_degree": 3},
+        *(
+            (
+                "clique",
+                method,
+                "one 4-clique in 40",
+                open_cliques(40, 4, 0.15, alternative=0),
+                0.15,
+                {"size": 4, "max_degree": 3},
+            )
+            for method in ("auto", "screening")
         ),
         (
             "clique",
