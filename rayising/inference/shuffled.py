@@ -63,9 +63,8 @@ class Shuffles:
     def __call__(self, copies: range) -> Floats:
         out = np.empty((len(copies), len(STATISTICS)))
         with_eigenvalue = self.n_statistics == len(STATISTICS)
-        shuffles.shuffled_statistics(
-            *self.stacked, self.roots, self.shift, with_eigenvalue, self.key, copies.start, out
-        )
+        cells = np.empty(64 * self.stacked[0].shape[1], bool) if self.shift else None
+        shuffles.shuffled_statistics(*self.stacked, self.roots, cells, with_eigenvalue, self.key, copies.start, out)
         return out[:, : self.n_statistics]
 
 

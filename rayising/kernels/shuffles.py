@@ -100,8 +100,10 @@ def _rotate_observed(out: Words, source: Words, observed: Words, shift: int, cel
 
 @reordered
 def _add_complete(both: Array, ones: Integers, size: int, deviation: Floats, variance: Floats) -> None:
-    rate = ones / size
-    spread = rate * (1 - rate)
+    rate, spread = np.empty(len(ones)), np.empty(len(ones))
+    for u in range(len(ones)):
+        rate[u] = ones[u] / size
+        spread[u] = rate[u] * (1 - rate[u])
     for u in range(len(ones)):
         counts, gaps, variances = both[u, u + 1 :], deviation[u, u + 1 :], variance[u, u + 1 :]
         rates, spreads, scale = rate[u + 1 :], spread[u + 1 :], spread[u] * size * size / max(size - 1, 1)
@@ -176,7 +178,7 @@ def shuffled_statistics(
     starts: Integers,
     sizes: Integers,
     roots: Floats,
-    shift: bool,
+    cells: Array | None,
     eigenvalue: bool,
     key: int,
     first: int,
@@ -184,12 +186,12 @@ def shuffled_statistics(
 ) -> None:
     """Fill `out` (copies, 4) for the copies numbered from `first`; copy -1 is the data themselves.
 
-    Within each stratum a column's observed cells are permuted, or with `shift` rotated.
+    Within each stratum a column's observed cells are permuted, or rotated if `cells` gives a byte of scratch for each
+    row. With None, numba does not compile the rotations.
     """
     n_spins, missing = len(bits), len(observed) > 0
     copy, seen, full = bits.copy(), observed.copy(), np.empty(bits.shape[1], np.uint64)
     pairs, matrix = np.empty((2, n_spins, n_spins)), np.zeros((n_spins, (n_spins + 15) & -16), np.float32)
-    cells = np.empty(64 * bits.shape[1] * missing, np.bool_)
     for row in range(len(out)):
         state = generator(key, first + row)
         for stratum in range(len(sizes) if first + row >= 0 else 0):
@@ -199,13 +201,13 @@ def shuffled_statistics(
             ones = count_ones(bits[:, words])
             n_allowed = count_ones(observed[:, words])
             for u in range(n_spins):
-                if shift and missing:
-                    _rotate_observed(copy[u][words], bits[u][words], seen[u][words], below(state, n_allowed[u]), cells)
-                elif shift:
-                    _rotate(copy[u][words], bits[u][words], size, below(state, size))
-                elif missing:
-                    scatter(copy[u][words], seen[u][words], size, n_allowed[u], ones[u], state)
+                column, allowed = copy[u][words], seen[u][words] if missing else full
+                if cells is not None:
+                    if missing:
+                        _rotate_observed(column, bits[u][words], allowed, below(state, n_allowed[u]), cells)
+                    else:
+                        _rotate(column, bits[u][words], size, below(state, size))
                 else:
-                    scatter(copy[u][words], full, size, size, ones[u], state)
+                    scatter(column, allowed, size, n_allowed[u] if missing else size, ones[u], state)
         deviations(copy, seen, starts, sizes, pairs)
         statistics(pairs, roots, eigenvalue, matrix, out[row])
