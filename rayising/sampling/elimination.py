@@ -5,13 +5,12 @@ from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from rayising.arrays import Array, Floats, Integers, Words
 from rayising.kernels import ancestral, ordering
 from rayising.kernels.elimination import eliminate
 from rayising.sampling.parts import Part, described
-from rayising.sampling.structure import MAX_FLOAT64_PULL, adjacency, components, pulled_within
+from rayising.sampling.structure import MAX_FLOAT64_PULL, adjacency, breadth_first, components, pulled_within
 from rayising.values.model import IsingModel
 
 _FREE_PER_SPIN = 8
@@ -86,19 +85,28 @@ def _best_orders(model: IsingModel, labels: Integers, limits: Floats) -> tuple[F
     graph, sizes = adjacency(model), np.bincount(labels)
     entries, turns = np.full(len(sizes), np.inf), np.zeros(model.n_spins, np.int64)
     owners = members = np.empty(0, np.int64)
+    # Each spin takes at most MAX_WIDTH edges with it, so no order suits a denser component.
+    sparse = np.bincount(labels, np.diff(graph[0])) <= 2 * ordering.MAX_WIDTH * sizes
     for rule in (ordering.BY_DEGREE, ordering.BY_RANK, ordering.BY_FILL):
-        wanted = (entries > _GOOD_PER_SPIN * sizes) & ((rule != ordering.BY_FILL) | (sizes <= _MAX_SPINS_BY_FILL))
+        costly = sparse & (entries > _GOOD_PER_SPIN * sizes)
+        wanted = costly & ((rule != ordering.BY_FILL) | (sizes <= _MAX_SPINS_BY_FILL))
         if not wanted.any():
             continue
         allowed = np.where(wanted, np.minimum(limits, entries - 1), -1.0)
         spare, ranks = allowed.copy(), np.zeros(model.n_spins, np.int64)
-        if rule == ordering.BY_RANK:  # A front that moves across the graph, which is the best order for a lattice.
-            ranks[reverse_cuthill_mckee(model.couplings, symmetric_mode=True)] = np.arange(model.n_spins)
+        if rule == ordering.BY_RANK:
+            ranks[_moving_front(model)] = np.arange(model.n_spins)
         new_turns, new_owners, new_members = ordering.greedy_order(*graph, labels, ranks, rule, spare)
         entries, better = np.where(spare >= 0, allowed - spare, entries), (spare >= 0)[labels]
         turns, old, new = np.where(better, new_turns, turns), ~better[owners], better[new_owners]
         owners, members = np.append(owners[old], new_owners[new]), np.append(members[old], new_members[new])
     return entries, turns, owners, members
+
+
+def _moving_front(model: IsingModel) -> Integers:
+    """The reverse Cuthill-McKee order, which is the best for a lattice. scipy's own breaks ties by the CPU's type."""
+    by_degree = np.argsort(np.diff(model.couplings.indptr), kind="stable")
+    return by_degree[breadth_first(model.couplings[by_degree][:, by_degree])[0][::-1]]
 
 
 def _laid_out(model: IsingModel, order: Integers, owners: Integers, members: Integers) -> Elimination:

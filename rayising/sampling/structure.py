@@ -6,7 +6,8 @@ from collections.abc import Callable, Hashable
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
+import scipy.sparse as sp
+from scipy.sparse.csgraph import breadth_first_order, connected_components
 
 from rayising.arrays import Array, Floats, Integers
 from rayising.values.model import IsingModel
@@ -38,6 +39,18 @@ def remembered(model: IsingModel, name: Hashable, work: Callable[[], T]) -> T:
 def components(model: IsingModel) -> Integers:
     """Each spin's component, numbered from 0."""
     return connected_components(model.couplings, connection="strong")[1].astype(np.int64)
+
+
+def breadth_first(graph: "sp.csr_array[np.float64]") -> tuple[Integers, Integers]:
+    """The spins as a search from the first of each component meets them, and their parents. A root is its own."""
+    n, edges = graph.shape[0], graph.tocoo()
+    roots = np.unique(connected_components(graph, directed=False)[1], return_index=True)[1]
+    u: Array = np.append(edges.row, roots)
+    v: Array = np.append(edges.col, np.full(len(roots), n))
+    joined = sp.csr_array((np.ones(len(u)), (u, v)), shape=(n + 1, n + 1))
+    order, parents = breadth_first_order(joined, n, directed=False)
+    parents[roots] = roots
+    return order[1:].astype(np.int64), parents[:n].astype(np.int64)
 
 
 def restricted(model: IsingModel, spins: Integers) -> IsingModel:

@@ -4,7 +4,6 @@ import math
 from functools import partial
 
 import numpy as np
-from scipy.sparse.csgraph import breadth_first_order, connected_components
 
 from rayising.arrays import Floats, Integers, Words
 from rayising.engine.run import each
@@ -15,6 +14,7 @@ from rayising.inference.graphs.pairs import adjacency, agreements
 from rayising.kernels.counts import count_ones
 from rayising.kernels.edge_scores import MAGNITUDE
 from rayising.kernels.forests import worst_fit
+from rayising.sampling.structure import breadth_first
 from rayising.scan.edges import Edges, SpanningForest
 from rayising.scan.tiles import overlaps
 from rayising.theory.graph_class import GraphClass
@@ -65,12 +65,8 @@ def fit_forest(data: Samples, stated: GraphClass, alpha: float) -> Evidence:
 
 def _rooted(n: int, forest: Edges) -> tuple[Integers, Integers]:
     """The spins with parents first, and the place of each one's parent in that order. A root is its own parent."""
-    trees = connected_components(adjacency(n, forest.u, forest.v), directed=False)[1]
-    roots = np.unique(trees, return_index=True)[1]
-    joined = adjacency(n + 1, np.append(forest.u, roots), np.append(forest.v, np.full(len(roots), n)))
-    order, parents = breadth_first_order(joined, n, directed=False)
-    parents[roots] = roots
-    return order[1:].astype(np.int64), np.argsort(order[1:])[parents[order[1:]]]
+    order, parents = breadth_first(adjacency(n, forest.u, forest.v))
+    return order, np.argsort(order)[parents[order]]
 
 
 def _worst_in_panel(
