@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from rayising.arrays import Words
-from rayising.kernels.jit import helper
+from rayising.kernels.jit import cpu_has, helper
 from rayising.kernels.simd import F32, I64, Code, Memory, Value, Variable, vector, vectorised
 
 STREAMS = 8
@@ -66,20 +66,30 @@ def bernoulli(code: Code, rng: Generator, digit_of: Callable[[Value], Value], n_
     """
     up, undecided, digit = code.zero(kind), Variable(code.constant(kind, -1)), code.zero(I64)
 
-    def compare() -> None:
-        chance, differs = digit_of(digit.value), rng.next().view(kind)
-        up.value |= undecided.value & differs & chance
+    def draw() -> Value:
+        differs, before = rng.next().view(kind), undecided.value
         undecided.value &= ~differs
+        return before & differs
+
+    def settle(decided: Value) -> None:
+        up.value |= decided & digit_of(digit.value)
         digit.value += 1
 
     def unsettled() -> Value:
         some = undecided.value.view(vector(I64, STREAMS)).reduce("or").popcount()
         return (some.like(0) < some) & (digit.value < n_digits)
 
-    with code.loop(0, _SURE_DIGITS):
-        compare()
+    if cpu_has("avx512f"):
+        with code.loop(0, _SURE_DIGITS):
+            settle(draw())
+    else:  # Sixteen registers hold the generator or what makes the digits, but not both.
+        drawn = code.scratch(kind, _SURE_DIGITS)
+        with code.loop(0, _SURE_DIGITS) as place:
+            drawn.store(draw(), place * kind.count)
+        with code.loop(0, _SURE_DIGITS) as place:
+            settle(drawn.load(kind, place * kind.count))
     with code.while_(unsettled):
-        compare()
+        settle(draw())
     return up.value
 
 

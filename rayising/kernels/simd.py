@@ -185,6 +185,10 @@ class Code:
     def zero(self, kind: Any) -> Variable:
         return Variable(self.constant(kind, 0))
 
+    def scratch(self, kind: Any, count: int) -> Memory:
+        """Unset room on the stack for `count` values."""
+        return Memory(self, cgutils.alloca_once(self.builder, kind, size=count), [])
+
     @contextmanager
     def loop(self, start: Value | int, stop: Value | int, step: int = 1) -> Iterator[Value]:
         ends = [end.ir if isinstance(end, Value) else I64(end) for end in (start, stop, step)]
