@@ -22,10 +22,12 @@ def correlations(
     data: str, top: int | None, above: float | None, output: str | None, reading: dict[str, Any], seed: int | None
 ) -> None:
     """List the most strongly correlated pairs of spins in DATA."""
+    from rayising.io.paths import check_not_input
     from rayising.io.tables import check_table_path, write_table
 
     if output is not None:
         check_table_path(output)
+        check_not_input(output, data)
     elif top is None and above is None:
         top = _SHOWN
     samples = ri.open_samples(data, **reading)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 @click.option("--method", help="One of: auto (the default), exact, pseudo-likelihood, l1.")
 @click.option("--gamma", type=float, help="For l1: EBIC's extra charge for an edge, 0.25 by default.")
 @click.option("--rule", help="For l1: keep an edge that both spins chose (and, the default), or either (or).")
-@click.option("--form", type=click.Choice(["spin", "0/1"]), default="spin", help="Print for spins of +-1, or of 0/1.")
+@click.option("--form", type=click.Choice(["spin", "0/1"]), default="spin", help="The form on the screen and in CSV.")
 @click.option("--top", type=click.IntRange(0), default=20, show_default=True, help="Print this many of each kind.")
 @click.option("--json", "as_json", is_flag=True, help="Print the fit and all its values as one JSON object.")
 @data_options
@@ -35,13 +35,17 @@ def fit(
     **options: Any,
 ) -> None:
     """Fit an Ising model to DATA."""
-    from rayising.io.paths import locate
+    from rayising.io.paths import check_not_input, locate
 
     if output is not None:
         locate(output).ending(".parquet", ".csv")
+        check_not_input(output, data)
     found = ri.fit(ri.open_samples(data, **reading), **given(**options))
     if output is not None:
-        ri.write_model(found.model, output)
+        if form == "0/1" and locate(output).suffix == ".csv":
+            ri.write_model(found.model, output, convention="0/1")
+        else:
+            ri.write_model(found.model, output)
         click.echo(f"Wrote the model to {output}.", err=True)
     if as_json:
         click.echo(json.dumps(found.summary() | {"form": form, "values": found.to_arrow(form).to_pylist()}))

@@ -23,6 +23,9 @@ from rayising.cli.options import computes, given
 @computes
 def sample(model: str, samples: int, output: str, model_reading: dict[str, Any], **options: Any) -> None:
     """Draw independent rows from MODEL, or refuse if they could not be trusted."""
+    from rayising.io.paths import check_not_input
+
+    check_not_input(output, model, model_reading.get("fields"))
     try:
         rows = ri.stream(ri.read_model(model, **model_reading), samples, **given(**options))
     except ri.MixingError as error:

@@ -44,6 +44,16 @@ class File(NamedTuple):
         """The file of the same name with another ending."""
         return File(self.system, *(os.path.splitext(text)[0] + suffix for text in (self.path, self.name)))
 
+    def companions(self) -> list["File"]:
+        """The other files that are read along with this one."""
+        return [self.beside(".bim"), self.beside(".fam")] if self.suffix == ".bed" else []
+
+    def is_same(self, other: "File") -> bool:
+        """Whether the two are one file. Two stores of one kind count as one, as their options may differ."""
+        if self.is_local and other.is_local:
+            return os.path.exists(self.path) and os.path.exists(other.path) and os.path.samefile(self.path, other.path)
+        return self.system.type_name == other.system.type_name and self.path == other.path
+
     def ending(self, *allowed: str) -> str:
         """The ending of a file to be written, which must be one of these."""
         if self.suffix not in allowed:
@@ -102,3 +112,12 @@ def replacing(file: File) -> Iterator[Any]:
         except OSError as error:
             raise InputError(f"{file.name} cannot be written: {error.strerror} ({target.parent}).") from None
         yield stack.enter_context(pa.OSFile(str(draft), "wb"))
+
+
+def check_not_input(output: PathLike, *inputs: PathLike | None) -> None:
+    """Refuse an output that is one of the inputs, by whatever path or link, before any work is done."""
+    target = locate(output)
+    for given in (locate(path) for path in inputs if path is not None):
+        for file in (given, *given.companions()):
+            if target.is_same(file):
+                raise InputError(f"Writing {target.name} would destroy the input {file.name}. Give -o another name.")

@@ -25,7 +25,6 @@ _HASHED_BYTES = 2**30
 _CHUNK_BYTES = 2**23
 _PATHS = ("path", "fields")
 """The keys that name files."""
-_BESIDE = {".bed": (".bim", ".fam")}
 
 
 def _fingerprint(file: File, size: int, changed: int) -> str:
@@ -55,7 +54,7 @@ class Inputs:
         for path in (path for path in paths if isinstance(path, str)):
             if (name := self.job.fill(path, self.tick)) not in self.fingerprints:
                 file = locate(self._resolve(path))
-                files = [file, *map(file.beside, _BESIDE.get(file.suffix, ()))]
+                files = [file, *file.companions()]
                 self.fingerprints[name] = " ".join(map(self._watch, files))
         for key in ("model", "data", "against", "other"):
             if isinstance(inner := getattr(part, key, None), Model | Data):
