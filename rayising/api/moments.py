@@ -11,12 +11,17 @@ import pyarrow as pa
 from rayising.api.data import as_source
 from rayising.arrays import Array, Integers
 from rayising.errors import InputError, check_count, check_number
+from rayising.inference.order.series import stacked
+from rayising.sampling.ranges import gather
 from rayising.scan.moments import all_moments, named_moments
+from rayising.scan.strata import StrongestWithinStrata
 from rayising.scan.strongest import MAX_PAIRS, Strongest
 from rayising.scan.tiles import Tiling, pair_cells, scan, settled
-from rayising.values.columns import float_column, number_column
+from rayising.values.columns import float_column, number_column, text_column
 from rayising.values.labels import Labels, label_column, positions
 from rayising.values.model import IsingModel
+from rayising.values.samples import Samples
+from rayising.values.source import Source
 
 _MODEL_DRAWS = 2**15
 
@@ -26,6 +31,7 @@ def correlations(data: Any, *, top: int | None = None, above: float | None = Non
 
     `top` keeps that many pairs, and `above` those with |correlation| above it; with neither, all pairs are given.
     A pair uses the rows where both spins are observed, and is left out if one of them is constant there.
+    With strata, each spin is centred within its stratum, which gives the correlation given the stratum.
 
     Examples
     --------
@@ -38,7 +44,8 @@ def correlations(data: Any, *, top: int | None = None, above: float | None = Non
     floor = 0.0 if above is None else math.nextafter(check_number("above", above, 0, 1, closed=True), 2)
     if above is None:
         _check_size(top, "Ask for the strongest with top= or above=.")
-    pairs, _ = Strongest.result(scan(source, Strongest(top, floor)))
+    reducer = Strongest(top, floor) if source.strata is None else StrongestWithinStrata(top, floor)
+    pairs, _ = Strongest.result(scan(source, reducer))
     labelled = {"u": label_column(source.labels, pairs.u), "v": label_column(source.labels, pairs.v)}
     return pa.table(labelled | {"correlation": float_column(pairs.correlation)})
 
@@ -49,9 +56,12 @@ def moments(data: Any, pairs: Iterable[tuple[Any, Any]] | None = None) -> pa.Tab
     A row with a null v is the mean of spin u; the others are the means of x_u x_v, for all pairs or those named.
     `error` is a standard error. Where a model's moments are exact, it and `n_samples` are 0; the others are
     estimated from 32,768 draws with seed 0. For a smaller error, pass a longer `stream` of the model.
+    With strata, each has rows of its own, and a first column, `stratum`, names it.
     """
     if pairs is None and hasattr(data := _accepted(data), "n_spins"):
-        _check_size(math.comb(data.n_spins, 2), "Name some with pairs=, or read them in batches with iter_moments.")
+        n_strata = 1 if getattr(data, "strata", None) is None else int(data.strata.max()) + 1
+        n_pairs = n_strata * math.comb(data.n_spins, 2)
+        _check_size(n_pairs, "Name some with pairs=, or read them in batches with iter_moments.")
     return iter_moments(data, pairs).read_all()
 
 
@@ -60,12 +70,30 @@ def iter_moments(data: Any, pairs: Iterable[tuple[Any, Any]] | None = None) -> p
     source = _accepted(data)
     labels = source.labels
     named = None if pairs is None else _named(labels, pairs)
+    schema = _batch(labels, *[np.empty(0, np.int64)] * 5).schema
     if isinstance(source, IsingModel):
         batches = _model_batches(source, _all_pairs(source.n_spins) if named is None else [named])
+    elif source.strata is None:
+        batches = _sample_batches(source, named)
     else:
-        rows = all_moments(source) if named is None else [named_moments(source, *named)]
-        batches = (_batch(labels, u, v, moment, _error(moment, count), count) for u, v, moment, count in rows)
-    return pa.RecordBatchReader.from_batches(_batch(labels, *[np.empty(0, np.int64)] * 5).schema, batches)
+        schema = schema.insert(0, pa.field("stratum", pa.string()))
+        batches = _stratum_batches(gather(source), named)
+    return pa.RecordBatchReader.from_batches(schema, batches)
+
+
+def _sample_batches(source: Source, named: tuple[Integers, Integers] | None) -> Iterator[pa.RecordBatch]:
+    for u, v, moment, count in all_moments(source) if named is None else [named_moments(source, *named)]:
+        yield _batch(source.labels, u, v, moment, _error(moment, count), count)
+
+
+def _stratum_batches(data: Samples, named: tuple[Integers, Integers] | None) -> Iterator[pa.RecordBatch]:
+    order, sizes = stacked(data)
+    names = data.info.get("strata_names", range(len(sizes)))
+    pooled = data.replace(strata=None)
+    for name, rows in zip(names, np.split(order, np.cumsum(sizes)[:-1]), strict=True):
+        text = ", ".join(map(str, name)) if isinstance(name, list) else str(name)
+        for batch in _sample_batches(pooled.take(rows), named):
+            yield batch.add_column(0, "stratum", text_column([text] * len(batch)))
 
 
 def _accepted(data: Any) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 import scipy  # It loads scipy.sparse on first use, which spares the commands that have no model.
 from numpy.typing import ArrayLike
 
-from rayising.arrays import Floats, Integers
+from rayising.arrays import Array, Floats, Integers
 from rayising.errors import InputError
 from rayising.values.labels import check_labels
 
@@ -68,8 +68,31 @@ class IsingModel:
         upper = u < self.couplings.indices
         return u[upper], self.couplings.indices[upper].astype(np.int64), self.couplings.data[upper]
 
-    def energy(self, spins: ArrayLike) -> Floats:
-        """Minus the exponent, for each row of +-1 spins."""
+    def energy(self, spins: Any) -> Floats:
+        """Minus the exponent, for each row of the data.
+
+        Parameters
+        ----------
+        spins
+            Samples, a stream, an array or a data frame, coded in any way that the tests take, or a single state.
+            Spins are matched by label.
+
+        Returns
+        -------
+        numpy.ndarray
+            One energy for each row; NaN for a row with a missing cell.
+
+        Examples
+        --------
+        >>> IsingModel([[0, 0.5], [0.5, 0]]).energy([[0, 0], [0, 1]])
+        array([-0.5,  0.5])
+        """
+        from rayising.api.energy import energy  # Only the API knows every form that data can take.
+
+        return energy(self, spins)
+
+    def spin_energy(self, spins: Array) -> Floats:
+        """The energy of each row of an array that is known to hold -1 and +1, in the model's own order."""
         x = np.asarray(spins, float)
         return np.asarray(-(x * (0.5 * (x @ self.couplings) + self.fields)).sum(axis=-1))
 

@@ -112,7 +112,7 @@ def _reference(draws: _Draws, model: IsingModel | None, index: int) -> Summary:
     sums = {"overlaps": np.triu(overlaps(bits, bits, upper=True)).astype(np.int64)}
     if model is not None:
         spins = Samples(bits, draws.n_samples).to_numpy()
-        energy = model.energy(spins)
+        energy = model.spin_energy(spins)
         sums["drift"] = np.einsum("k,ku->u", energy.mean() - energy, spins) / 2
     return sums
 
