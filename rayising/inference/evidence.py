@@ -1,5 +1,6 @@
 """What a test's module returns: a p-value and its grounds, with spins by position."""
 
+import math
 import sys
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
@@ -69,6 +70,19 @@ class Evidence:
     hypotheses: pa.Table | None = None
     notes: tuple[str, ...] = ()
     details: dict[str, Any] = field(default_factory=dict)
+    floor_factor: float = math.inf
+    """If the data beat every resample, the factor by which that part's p-value entered `pvalue`."""
+
+    def sharpened(self, bound: float) -> Self:
+        """Where the data beat every resample, let a bound that is valid by itself say by how much.
+
+        This costs no level. At or above the least p-value that resampling can give, the verdict does not change.
+        Below it, only the bound can reject.
+        """
+        if not self.floor_factor * bound < self.pvalue:
+            return self
+        calibration: Calibration = "approximate" if self.calibration == "approximate" else "bound"
+        return replace(self, pvalue=self.floor_factor * bound, calibration=calibration, mc_error=0.0)
 
     def noting(self, *notes: str) -> Self:
         return replace(self, notes=(*self.notes, *notes))
@@ -89,5 +103,6 @@ def joint(parts: list[Evidence], **grounds: Any) -> Evidence:
         components=[component for part in ranked for component in part.components],
         n_resamples=sum(part.n_resamples for part in parts),
         mc_error=len(parts) * ranked[0].mc_error,
+        floor_factor=len(parts) * min(part.floor_factor for part in parts),
         **grounds,
     )

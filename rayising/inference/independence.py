@@ -27,7 +27,7 @@ def combined_test(data: Source, *, seed: int, draws: int, resample: bool | None 
     if may_settle and strongest.pvalue <= DECISIVE:
         return strongest.noting(SETTLED)
     # Exact tails name a pair more sharply than the copies' maxima, whose p-values stop at 1 / draws.
-    return shuffled_test(data, seed=seed, draws=draws, screened=strongest)
+    return shuffled_test(data, seed=seed, draws=draws, screened=strongest).sharpened(strongest.pvalue)
 
 
 def one_pass_test(source: Source) -> Evidence:

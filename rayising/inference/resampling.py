@@ -74,6 +74,7 @@ class Resampled:
             "calibration": "exact",
             "n_resamples": len(self.null),
             "mc_error": error,
+            "floor_factor": 1.0 if self.pvalue == 1 / (self.n_compared + 1) else math.inf,
         }
         return Evidence(components=components, **(found | grounds))
 

@@ -52,6 +52,7 @@ def combined_test(
         return strongest.noting(SETTLED)
     if resample:
         evidence = copied_test(data, model, sampler, seed=seed, draws=draws, refit=fit_temperature).evidence(**grounds)
+        evidence = evidence.sharpened(strongest.pvalue)
     else:
         # A fitted temperature is too rough for a comparison with fresh draws, and leaves no energy to test.
         partners = {"local": moved}

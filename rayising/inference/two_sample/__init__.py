@@ -40,7 +40,10 @@ def combined_test(
             pairs = tables if spins.pvalue.min() > alpha else pairs
     differs = [kind for kind, own in pvalues.items() if rejected and own is not None and own <= alpha]
     details = {f"{kind}_pvalue": own for kind, own in pvalues.items()}
-    return replace(evidence, witnesses=_one_family(spins, pairs), details={**details, "differs": differs})
+    witnesses = _one_family(spins, pairs)
+    if rejected:
+        evidence = evidence.sharpened(float(witnesses.pvalue[0]))
+    return replace(evidence, witnesses=witnesses, details={**details, "differs": differs})
 
 
 def _compare(
