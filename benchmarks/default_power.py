@@ -11,9 +11,9 @@ import numpy as np
 import rayising as ri
 from benchmarks import rivals
 from benchmarks.harness import Targets
-from rayising.inference.identity.copies import statistics_for
-from rayising.inference.resampling import PILOT, resample
+from rayising.inference.identity.monte_carlo import statistics_for
 from rayising.sampling.choose import trusted_sampler
+from rayising.stats.monte_carlo import PILOT, resample
 
 N, NULLS, ALTERNATIVES, POOL = 100, 400, 200, 2**19
 SIZES = np.rint(50 * 2 ** (np.arange(15) / 2)).astype(int)

@@ -28,8 +28,8 @@ from ray.job_submission import JobSubmissionClient
 
 import rayising as ri
 from benchmarks.harness import Targets
-from rayising.engine.journal import SAVE_SECONDS
-from rayising.engine.session import quiet_start
+from rayising.engine.checkpoint.journal import SAVE_SECONDS
+from rayising.engine.ray.session import quiet_start
 from rayising.io.paths import locate
 
 JOB = """
@@ -53,7 +53,8 @@ options = { method = "resampling", resamples = 99_999 }
 if "--small" in sys.argv:
     sys.argv.remove("--small")
     JOB = JOB.replace("400_000", "150_000").replace("50_000_000", "20_000_000").replace("99_999", "19_999")
-DRIVER = "from rayising.cli.main import main; from rayising.engine import journal; journal.SAVE_SECONDS = {}; main()"
+DRIVER = "from rayising.cli.main import main"
+DRIVER += "; from rayising.engine.checkpoint import journal; journal.SAVE_SECONDS = {}; main()"
 targets = Targets()
 
 
@@ -205,8 +206,8 @@ def disk(rig):
 
 def spool(rig):
     driver = rig.script("""
-        from rayising.scan import tiles
-        tiles.GATHER_BYTES = 0
+        from rayising.data import rereadable
+        rereadable.GATHER_BYTES = 0
         data = tiles.settled(ri.stream(ri.models.chain(20_000, 0.01), 30_000, seed=0))
         print(type(data).__name__)
         print(ri.correlations(data, top=20).to_pylist())

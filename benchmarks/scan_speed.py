@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 import rayising as ri
 from benchmarks.harness import Targets, best_seconds
-from rayising.kernels.jit import cpu_has
+from rayising.kernels.base.jit import cpu_has
 
 VECTOR_POPCOUNT = cpu_has("avx512vpopcntdq") or cpu_has("neon")
 LARGE = 1 if VECTOR_POPCOUNT else 3

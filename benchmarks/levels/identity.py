@@ -7,7 +7,7 @@ import numpy as np
 
 import rayising as ri
 from benchmarks.levels import Cell
-from rayising.inference.identity.copies import copied_test
+from rayising.inference.identity.monte_carlo import copied_test
 
 rng = np.random.default_rng(0)
 MODELS = {

@@ -8,7 +8,7 @@ from scipy.signal import lfilter
 
 import rayising as ri
 from benchmarks.levels import Cell
-from rayising.inference.order.readings import require_independent_rows
+from rayising.inference.row_order import require_independent_rows
 
 
 def columns(rates, k, *, seed, missing=0.0, sort=False, rows="independent"):

@@ -7,10 +7,10 @@ import numpy as np
 
 from rayising.api.data import check_model
 from rayising.arrays import Floats
-from rayising.errors import InputError
-from rayising.io.conventions import dense_couplings, from_bqm, to_bqm, to_convention
-from rayising.values.binary import from_binary
-from rayising.values.model import IsingModel
+from rayising.core.binary import from_binary
+from rayising.core.errors import InputError
+from rayising.core.model import IsingModel
+from rayising.io.models.conventions import dense_couplings, from_bqm, to_bqm, to_convention
 
 
 def from_dimod(bqm: Any, temperature: float | None = None) -> IsingModel:

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from rayising.errors import InputError
-from rayising.sampling.ranges import gather
-from rayising.values.model import IsingModel
-from rayising.values.samples import Samples
-from rayising.values.source import Source
+from rayising.core.errors import InputError
+from rayising.core.model import IsingModel
+from rayising.data.loading import gather
+from rayising.data.samples import Samples
+from rayising.data.source import Source
 
 
 def as_samples(data: Any, *, labels: Iterable[object] | None = None, **options: Any) -> Samples:
@@ -31,9 +31,9 @@ def as_samples(data: Any, *, labels: Iterable[object] | None = None, **options: 
             return Samples.from_numpy(data, labels=labels, **options)
         except InputError:
             pass  # The general reader is slower, but says which column is at fault and which option would help.
-    from rayising.io.formats import from_memory, from_samples
     from rayising.io.options import Options
-    from rayising.io.refine import finished
+    from rayising.io.samples.formats import from_memory, from_samples
+    from rayising.io.samples.postprocess import finished
 
     checked = Options.checked(options)
     if not _is_source(data):

@@ -6,10 +6,10 @@ import numpy as np
 
 from rayising.api.data import as_source
 from rayising.arrays import Floats
-from rayising.sampling.ranges import strip_depth, strips
-from rayising.values.labels import match
-from rayising.values.model import IsingModel
-from rayising.values.samples import Samples
+from rayising.core.labels import match
+from rayising.core.model import IsingModel
+from rayising.data.ranges import strip_depth, strips
+from rayising.data.samples import Samples
 
 _STRIP_CELLS = 2**22
 

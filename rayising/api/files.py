@@ -3,18 +3,19 @@
 from typing import Any
 
 from rayising.api.data import as_source, check_model
-from rayising.errors import InputError, check_names
-from rayising.io import model_file, sample_file
-from rayising.io.formats import from_file, from_samples
-from rayising.io.model_csv import write_model_csv
+from rayising.core.errors import InputError, check_names
+from rayising.core.model import IsingModel
+from rayising.data.loading import gather
+from rayising.data.samples import Samples
+from rayising.data.source import Source
+from rayising.io.models import model_file
+from rayising.io.models.model_csv import write_model_csv
 from rayising.io.options import Options
 from rayising.io.paths import PathLike, blaming, locate
-from rayising.io.refine import finished
-from rayising.io.sample_csv import write_csv
-from rayising.sampling.ranges import gather
-from rayising.values.model import IsingModel
-from rayising.values.samples import Samples
-from rayising.values.source import Source
+from rayising.io.samples import sample_file
+from rayising.io.samples.formats import from_file, from_samples
+from rayising.io.samples.postprocess import finished
+from rayising.io.samples.sample_csv import write_csv
 
 
 def read_samples(path: PathLike, **options: Any) -> Samples:

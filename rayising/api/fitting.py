@@ -5,19 +5,19 @@ from typing import Any
 
 from rayising.api.data import as_source
 from rayising.api.verdict import Question, check_spins
-from rayising.errors import InputError, check_choice, check_number
+from rayising.core.errors import InputError, check_choice, check_number
+from rayising.core.result import Result
+from rayising.data.loading import gather
+from rayising.data.samples import Samples
+from rayising.data.source import Source
 from rayising.fitting import exact, nodewise
 from rayising.fitting.columns import Columns
 from rayising.fitting.estimate import why_ridged
 from rayising.fitting.fit import ESTIMATORS, Fit
 from rayising.fitting.provenance import FITTED_TO, fingerprint
-from rayising.inference import pairwise_fit
-from rayising.inference.order.readings import require_independent_rows
-from rayising.inference.resampling import n_draws
-from rayising.sampling.ranges import gather
-from rayising.values.result import Result
-from rayising.values.samples import Samples
-from rayising.values.source import Source
+from rayising.inference.goodness_of_fit import bootstrap
+from rayising.inference.row_order import require_independent_rows
+from rayising.stats.monte_carlo import n_draws
 
 _MOST_SPINS = {"exact": exact.MAX_SPINS, "pseudo-likelihood": nodewise.MAX_PLAIN_SPINS}
 
@@ -93,13 +93,13 @@ def fit_test(
     'a pairwise model is not enough'
     """
     question = Question.checked("fit", method, ("auto", "bootstrap"), alpha, seed, resamples)
-    source, draws = as_source(data), n_draws(question.alpha / pairwise_fit.MARGIN, question.draws)
+    source, draws = as_source(data), n_draws(question.alpha / bootstrap.MARGIN, question.draws)
     check_spins(source, 3, "fit")
     columns = Columns.of(_complete_rows(source, "The fit test"))
     free = columns.free_data()
-    pairwise_fit.check_size(free)
+    bootstrap.check_size(free)
     notes = require_independent_rows(columns.data, "the fit test", question.seed)
-    evidence = pairwise_fit.bootstrap_test(free, seed=question.seed, draws=draws)
+    evidence = bootstrap.bootstrap_test(free, seed=question.seed, draws=draws)
     worst = evidence.details["triplets"][0]
     if max(evidence.pvalue, worst["pvalue"]) <= question.alpha:
         blame = f"effect {worst['effect']:+.3g}, adjusted p = {worst['pvalue']:.3g}"

@@ -8,21 +8,21 @@ import numpy as np
 
 from rayising.api.data import as_source
 from rayising.api.verdict import Question, check_spins
-from rayising.errors import InputError, Refusal, check_number
-from rayising.inference.evidence import Evidence
-from rayising.inference.graphs.assumptions import biased_spin, require_zero_field
-from rayising.inference.graphs.connectivity import all_equal, any_field_connectivity
-from rayising.inference.graphs.cycles import any_field_cycle
-from rayising.inference.graphs.exhaustive_fit import fit_every_graph
-from rayising.inference.graphs.forest_fit import fit_forest
-from rayising.inference.graphs.properties import Clique, Supplied, has_cycle, is_connected
-from rayising.inference.graphs.screening import screen_connectivity, screen_cycle, screen_property
-from rayising.inference.order.readings import require_independent_rows
-from rayising.sampling.ranges import gather
+from rayising.core.errors import InputError, Refusal, check_number
+from rayising.core.result import Result
+from rayising.data.loading import gather
+from rayising.data.samples import Samples
+from rayising.inference.graph.assumptions import biased_spin, require_zero_field
+from rayising.inference.graph.connectivity import all_equal, any_field_connectivity
+from rayising.inference.graph.cycles import any_field_cycle
+from rayising.inference.graph.exhaustive_fit import fit_every_graph
+from rayising.inference.graph.forest_fit import fit_forest
+from rayising.inference.graph.properties import Clique, Supplied, has_cycle, is_connected
+from rayising.inference.graph.screening import screen_connectivity, screen_cycle, screen_property
+from rayising.inference.row_order import require_independent_rows
+from rayising.stats.evidence import Evidence
 from rayising.theory.graph_class import GraphClass
 from rayising.theory.graph_sizes import METHODS, check_fit_spins, samples_needed
-from rayising.values.result import Result
-from rayising.values.samples import Samples
 
 _MAX_SAMPLES = 2**31 - 1
 

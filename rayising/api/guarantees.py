@@ -6,12 +6,12 @@ from typing import Self
 
 from rayising.api.planning import checked_promise
 from rayising.api.verdict import Question
-from rayising.errors import InputError, check_count
-from rayising.inference.evidence import Evidence
+from rayising.core.errors import InputError, check_count
+from rayising.data.source import Source
 from rayising.sampling.stream import Stream
+from rayising.stats.evidence import Evidence
 from rayising.theory.alternatives import Bounds, default_hypotheses
 from rayising.theory.detection import ROWS_PER_FOLD
-from rayising.values.source import Source
 
 MAX_STREAM_NANOSECONDS = 3.6e12
 """An open-ended stream is drawn only if that is about an hour's work for one core, going by the model alone."""

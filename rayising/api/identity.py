@@ -7,17 +7,17 @@ import numpy as np
 from rayising.api.data import as_source, check_model
 from rayising.api.guarantees import Guarantee, n_hypotheses
 from rayising.api.verdict import Question
-from rayising.errors import InputError, Refusal
+from rayising.core.errors import InputError, Refusal
+from rayising.core.labels import match
+from rayising.core.model import IsingModel
+from rayising.core.result import Result
+from rayising.data.loading import gather
 from rayising.fitting.provenance import refuse_if_fitted_to
-from rayising.inference.evidence import Evidence
-from rayising.inference.order.readings import require_independent_rows
-from rayising.inference.resampling import ROUTES
-from rayising.sampling.ranges import gather
+from rayising.inference.row_order import require_independent_rows
+from rayising.stats.evidence import Evidence
+from rayising.stats.monte_carlo import ROUTES
 from rayising.theory.alternatives import Bounds
 from rayising.theory.distribution_sizes import GENERAL_METHODS, METHODS
-from rayising.values.labels import match
-from rayising.values.model import IsingModel
-from rayising.values.result import Result
 
 
 def identity_test(
@@ -88,7 +88,7 @@ def identity_test(
     notes = require_independent_rows(source, "the identity test", seed)
 
     def general() -> Evidence:
-        from rayising.inference.identity import combined_test
+        from rayising.inference.identity.combined import combined_test
 
         resample = ROUTES.get(method)
         return combined_test(
@@ -102,13 +102,13 @@ def identity_test(
         )
 
     def localization() -> Evidence:
-        from rayising.inference.expected import Expected
-        from rayising.inference.moment_gaps import localize_gaps
+        from rayising.inference.identity.expected import Expected
+        from rayising.inference.identity.localization import localize_gaps
 
         return localize_gaps(source, Expected(model, seed))
 
     if method == "learn-then-test":
-        from rayising.inference.learn_then_test import learn_departure
+        from rayising.inference.learn_then_test.algorithms import learn_departure
 
         count = n_hypotheses(question.test, bounds, source.n_samples, hypotheses)
         evidence = learn_departure(source, model, n_hypotheses=count, zero_field=bounds.max_field == 0, seed=seed)
@@ -126,7 +126,7 @@ def identity_test(
 def _check_model(model: IsingModel, method: str, bounds: Bounds) -> None:
     """The null must be in the class. Data that are not differ from it, which the test itself will say."""
     if method == "forest":
-        from rayising.inference.expected import is_forest
+        from rayising.inference.identity.expected import is_forest
 
         if (cycle := not is_forest(model)) or (bounds.max_field == 0 and model.fields.any()):
             raise Refusal(

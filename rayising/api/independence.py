@@ -6,17 +6,17 @@ from typing import Any
 from rayising.api.data import as_source
 from rayising.api.guarantees import Guarantee, n_hypotheses
 from rayising.api.verdict import Question, check_spins
-from rayising.errors import InputError
-from rayising.inference.evidence import Evidence
-from rayising.inference.independence import combined_test
-from rayising.inference.localization import localize
-from rayising.inference.order.readings import require_independent_rows, under_each_reading
-from rayising.inference.resampling import ROUTES
-from rayising.sampling.ranges import gather
+from rayising.core.errors import InputError
+from rayising.core.result import Result
+from rayising.data.loading import gather
+from rayising.data.source import Source
+from rayising.inference.independence.combined import combined_test
+from rayising.inference.independence.localization import localize
+from rayising.inference.row_order import require_independent_rows, under_each_reading
+from rayising.stats.evidence import Evidence
+from rayising.stats.monte_carlo import ROUTES
 from rayising.theory.alternatives import ZERO_FIELD_METHODS, Bounds
 from rayising.theory.distribution_sizes import GENERAL_METHODS, METHODS
-from rayising.values.result import Result
-from rayising.values.source import Source
 
 
 def independence_test(
@@ -84,10 +84,10 @@ def independence_test(
 
     def independent_rows() -> Evidence:
         if algorithm in ZERO_FIELD_METHODS:
-            from rayising.inference.zero_field import structured_test
+            from rayising.inference.independence.zero_field import structured_test
 
             return structured_test(source, algorithm)
-        from rayising.inference.learn_then_test import learn_dependence
+        from rayising.inference.learn_then_test.algorithms import learn_dependence
 
         count = n_hypotheses(question.test, bounds, source.n_samples, hypotheses)
         return learn_dependence(source, n_hypotheses=count, zero_field=bounds.max_field == 0, seed=seed, draws=draws)

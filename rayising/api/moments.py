@@ -10,18 +10,19 @@ import pyarrow as pa
 
 from rayising.api.data import as_source
 from rayising.arrays import Array, Integers
-from rayising.errors import InputError, check_count, check_number
-from rayising.inference.order.series import stacked
-from rayising.sampling.ranges import gather
+from rayising.core.columns import float_column, number_column, text_column
+from rayising.core.errors import InputError, check_count, check_number
+from rayising.core.labels import Labels, label_column, positions
+from rayising.core.model import IsingModel
+from rayising.data.loading import gather
+from rayising.data.rereadable import settled
+from rayising.data.samples import Samples
+from rayising.data.source import Source
 from rayising.scan.moments import all_moments, named_moments
 from rayising.scan.strata import StrongestWithinStrata
 from rayising.scan.strongest import MAX_PAIRS, Strongest
-from rayising.scan.tiles import Tiling, pair_cells, scan, settled
-from rayising.values.columns import float_column, number_column, text_column
-from rayising.values.labels import Labels, label_column, positions
-from rayising.values.model import IsingModel
-from rayising.values.samples import Samples
-from rayising.values.source import Source
+from rayising.scan.tiles import Tiling, pair_cells, scan
+from rayising.stats.order.series import stacked
 
 _MODEL_DRAWS = 2**15
 

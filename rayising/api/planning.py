@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Self, TypeVar
 
-from rayising.errors import InputError, check_call, check_choice, check_count, check_number
+from rayising.core.errors import InputError, check_call, check_choice, check_count, check_number
 from rayising.theory.alternatives import Bounds
 from rayising.theory.distribution_rates import LowerBound, lower_bounds, upper_rate
 from rayising.theory.distribution_sizes import GENERAL_METHODS, METHODS, Promise

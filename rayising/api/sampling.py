@@ -1,16 +1,17 @@
 """Drawing from a model, and its exact summaries."""
 
 from rayising.api.data import check_model
-from rayising.errors import InputError, check_choice, check_count, check_number
+from rayising.core.errors import InputError, check_choice, check_count, check_number
+from rayising.core.labels import match
+from rayising.core.model import IsingModel
+from rayising.core.seeds import derive, resolve_seed
+from rayising.data.loading import gather
+from rayising.data.ranges import check_fits
+from rayising.data.samples import Samples
 from rayising.sampling.choose import CHAINS, METHODS, checked_sampler, unchecked_sampler
 from rayising.sampling.elimination import out_of_reach
 from rayising.sampling.exact import LOG_PARTITION_ENTRIES, exact_divergence, exact_log_partition
-from rayising.sampling.ranges import check_fits, gather
 from rayising.sampling.stream import Stream
-from rayising.values.keys import derive, resolve_seed
-from rayising.values.labels import match
-from rayising.values.model import IsingModel
-from rayising.values.samples import Samples
 
 _BUDGET = 120.0
 

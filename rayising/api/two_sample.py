@@ -8,15 +8,15 @@ import numpy as np
 from rayising.api.data import as_source
 from rayising.api.verdict import Question
 from rayising.arrays import Array, Integers
-from rayising.errors import InputError, Refusal
-from rayising.inference.order.readings import require_independent_rows
-from rayising.inference.resampling import ROUTES
-from rayising.inference.two_sample import combined_test
-from rayising.kernels.reorder import take_samples
-from rayising.sampling.ranges import gather
-from rayising.values.labels import match
-from rayising.values.result import Result
-from rayising.values.samples import Samples, complete_rows
+from rayising.core.errors import InputError, Refusal
+from rayising.core.labels import match
+from rayising.core.result import Result
+from rayising.data.loading import gather
+from rayising.data.samples import Samples, complete_rows
+from rayising.inference.row_order import require_independent_rows
+from rayising.inference.two_sample.combined import combined_test
+from rayising.kernels.bits.reorder import take_samples
+from rayising.stats.monte_carlo import ROUTES
 
 _ROUTES = ROUTES | {"permutation": True}
 _VERDICTS = {

@@ -7,14 +7,14 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from rayising.errors import InputError, check_choice, check_count, check_number
-from rayising.inference.evidence import SMALLEST_PVALUE, Evidence
-from rayising.inference.resampling import n_draws
-from rayising.values.columns import float_column, text_column
-from rayising.values.keys import resolve_seed
-from rayising.values.labels import label_column
-from rayising.values.result import Result
-from rayising.values.source import Source
+from rayising.core.columns import float_column, text_column
+from rayising.core.errors import InputError, check_choice, check_count, check_number
+from rayising.core.labels import label_column
+from rayising.core.result import Result
+from rayising.core.seeds import resolve_seed
+from rayising.data.source import Source
+from rayising.stats.evidence import SMALLEST_PVALUE, Evidence
+from rayising.stats.monte_carlo import n_draws
 
 _MISSING = "Each pair uses the rows where both spins are observed. This assumes that gaps do not depend on the values."
 

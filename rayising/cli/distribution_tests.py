@@ -9,7 +9,7 @@ from rayising.cli.inputs import data_options, model_options
 from rayising.cli.options import alternative_options, given, resamples_option, stacked, tests
 
 if TYPE_CHECKING:
-    from rayising.values.result import Result
+    from rayising.core.result import Result
 
 _shared = stacked(resamples_option, alternative_options)
 

@@ -10,7 +10,7 @@ from rayising.cli.inputs import data_options
 from rayising.cli.options import computes, given, resamples_option, tests
 
 if TYPE_CHECKING:
-    from rayising.values.result import Result
+    from rayising.core.result import Result
 
 
 @click.command()

@@ -9,7 +9,7 @@ from rayising.cli.inputs import data_options
 from rayising.cli.options import given, guarantee_options, stacked, tests
 
 if TYPE_CHECKING:
-    from rayising.values.result import Result
+    from rayising.core.result import Result
 
 _graph_options = stacked(
     click.argument("data"),

@@ -8,7 +8,7 @@ import sys
 import click
 
 from rayising.cli import correlations, distribution_tests, fitting, graph_tests, plan, report, run, sample, two_sample
-from rayising.errors import InputError, MixingError, without_secrets
+from rayising.core.errors import InputError, MixingError, without_secrets
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})

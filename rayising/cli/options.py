@@ -10,7 +10,7 @@ import click
 import rayising as ri
 
 if TYPE_CHECKING:
-    from rayising.values.result import Result
+    from rayising.core.result import Result
 
 Command: TypeAlias = Callable[..., Any]
 

@@ -7,11 +7,11 @@ import click
 import rayising as ri
 from rayising.cli.inputs import data_options
 from rayising.cli.options import resamples_option, tests
-from rayising.errors import InputError, some
+from rayising.core.errors import InputError, some
 
 if TYPE_CHECKING:
-    from rayising.values.result import Result
-    from rayising.values.samples import Samples
+    from rayising.core.result import Result
+    from rayising.data.samples import Samples
 
 
 @click.command("two-sample")

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from rayising.core.errors import InputError, check_count
 from rayising.engine.workers import using
-from rayising.errors import InputError, check_count
 
 
 @contextmanager
@@ -22,7 +22,7 @@ def cluster(address: str = "local", workers: int | None = None) -> Iterator[None
     if not isinstance(address, str):
         raise InputError(f'address must be "local", "auto" or "HOST:PORT", not {address!r}. Give a number as workers=.')
     limit = None if workers is None else check_count("workers", workers)
-    from rayising.engine.actors import actors
+    from rayising.engine.ray.backend import actors
 
     with actors(address, limit) as view, using(view):
         yield

@@ -19,7 +19,7 @@ import numpy as np
 from tqdm import tqdm
 
 from rayising.arrays import Array
-from rayising.engine.journal import Log
+from rayising.engine.checkpoint.journal import Log
 from rayising.engine.workers import SERIAL, current, one_blas_thread, using
 
 T = TypeVar("T")

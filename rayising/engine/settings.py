@@ -2,7 +2,7 @@
 
 import os
 
-from rayising.errors import InputError, check_number
+from rayising.core.errors import InputError, check_number
 
 
 def setting(name: str, default: float) -> float:

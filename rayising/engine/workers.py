@@ -12,7 +12,7 @@ from typing import Any, Protocol, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
-from rayising.errors import check_count
+from rayising.core.errors import check_count
 
 T = TypeVar("T")
 

@@ -7,12 +7,12 @@ from typing import Self
 import numpy as np
 
 from rayising.arrays import Array, Integers
-from rayising.errors import Refusal, some
+from rayising.core.binary import from_binary
+from rayising.core.errors import Refusal, some
+from rayising.core.model import IsingModel
+from rayising.data.samples import Samples
 from rayising.fitting.estimate import Estimate
-from rayising.kernels.packing import all_up
-from rayising.values.binary import from_binary
-from rayising.values.model import IsingModel
-from rayising.values.samples import Samples
+from rayising.kernels.bits.packing import all_up
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 
 from rayising.arrays import Floats, Integers, Words, frozen
-from rayising.kernels import regression
-from rayising.kernels.counts import count_ones
-from rayising.kernels.masked import predict
-from rayising.kernels.packing import all_up
-from rayising.values.samples import Samples
+from rayising.data.samples import Samples
+from rayising.kernels.bits.packing import all_up
+from rayising.kernels.pairs.counts import count_ones
+from rayising.kernels.regression import logistic
+from rayising.kernels.regression.logistic_passes import predict
 
 
 @dataclass(frozen=True)
@@ -32,16 +32,16 @@ class Design:
     def n_spins(self) -> int:
         return len(self.bits) - 1
 
-    def start(self, target: Words, spins: Integers, *, without: int | None = None) -> regression.Regression:
+    def start(self, target: Words, spins: Integers, *, without: int | None = None) -> logistic.Regression:
         """A regression of `target`, which must vary, with these spins active at 0 and the intercept fitted."""
         bits, target, spreads = frozen(self.bits), target.copy(), self.spreads.copy()
         if without is not None:
             spreads[without] = 0
-        room, rate = min(len(bits), regression.MAX_ACTIVE), int(np.bitwise_count(target).sum()) / self.n_samples
+        room, rate = min(len(bits), logistic.MAX_ACTIVE), int(np.bitwise_count(target).sum()) / self.n_samples
         active, coefficients = np.full(room, self.n_spins), np.zeros(room)
         active[1 : len(spins) + 1], coefficients[0] = spins, math.log(rate / (1 - rate))
         rows = np.empty((3, 64 * len(target)))
         progress = np.array([predict(bits, target, active[:1], coefficients, rows), 0, 0, 0])
         noise, used = math.sqrt(self.n_samples * rate * (1 - rate)), np.array([len(spins) + 1, 0])
         hessian = np.empty((room, room))
-        return regression.Regression(bits, target, spreads, noise, active, coefficients, used, hessian, rows, progress)
+        return logistic.Regression(bits, target, spreads, noise, active, coefficients, used, hessian, rows, progress)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from rayising.arrays import Floats, Integers
-from rayising.errors import InputError, some
+from rayising.core.errors import InputError, some
+from rayising.data.samples import Samples
 from rayising.scan.tiles import overlaps
-from rayising.values.samples import Samples
 
 RIDGE = 1 / 16
 """The penalty RIDGE / 2 * W^2 is a standard normal prior on J = W / 4. It is used where the plain fit is infinite."""

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from rayising.arrays import Floats, Integers
+from rayising.data.samples import Samples
 from rayising.fitting.estimate import RIDGE, RUNAWAY, Estimate, NotConverged
-from rayising.kernels import likelihood
-from rayising.kernels.packing import unpack
-from rayising.values.samples import Samples
+from rayising.kernels.bits.packing import unpack
+from rayising.kernels.regression import likelihood
 
 MAX_SPINS = 20
 _CHUNK = 2**20

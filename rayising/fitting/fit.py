@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 
 from rayising.arrays import Floats
-from rayising.errors import check_choice
-from rayising.values.binary import thresholds
-from rayising.values.columns import float_column
-from rayising.values.labels import label_column
-from rayising.values.model import IsingModel
+from rayising.core.binary import thresholds
+from rayising.core.columns import float_column
+from rayising.core.errors import check_choice
+from rayising.core.labels import label_column
+from rayising.core.model import IsingModel
 
 FORMS = {"spin": ("field", "coupling"), "0/1": ("threshold", "weight")}
 ESTIMATORS = {

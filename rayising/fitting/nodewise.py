@@ -14,12 +14,12 @@ from scipy.optimize import brentq
 from scipy.special import expit
 
 from rayising.arrays import Floats, Integers
+from rayising.data.samples import Samples
 from rayising.engine.run import each
 from rayising.fitting.design import Design
 from rayising.fitting.estimate import RIDGE, RUNAWAY, Estimate, NotConverged
-from rayising.kernels import regression
-from rayising.kernels.packing import unpack
-from rayising.values.samples import Samples
+from rayising.kernels.bits.packing import unpack
+from rayising.kernels.regression import logistic
 
 MAX_PLAIN_SPINS = 1000
 N_PENALTIES = 100
@@ -48,7 +48,7 @@ def plain_neighbourhood(design: Design, u: int) -> Neighbourhood | None:
     others = np.delete(np.arange(design.n_spins), u)
     for ridge in (0.0, RIDGE):
         fit = design.start(design.bits[u], others)
-        if regression.minimise(fit, 0.0, ridge) and (ridge or fit.progress[2] < RUNAWAY):
+        if logistic.minimise(fit, 0.0, ridge) and (ridge or fit.progress[2] < RUNAWAY):
             weights, (_, n_steps, _, breach) = fit.coefficients[1 : design.n_spins], fit.progress
             return Neighbourhood(
                 others, weights, fit.coefficients[0], int(n_steps), breach, ridge > 0, np.empty((0, 3))
@@ -60,7 +60,7 @@ def l1_neighbourhood(design: Design, u: int, *, gamma: float, patience: float = 
     """The best point by EBIC on glmnet's path of penalties. None if a point did not converge."""
     fit, best = design.start(design.bits[u], np.empty(0, np.int64), without=u), np.zeros(design.n_spins + 1)
     fractions = np.geomspace(1, 1e-4 if design.n_samples >= design.n_spins - 1 else 1e-2, N_PENALTIES)
-    path = regression.follow_path(fit, fractions, edge_cost(design.n_samples, design.n_spins, gamma), patience, best)
+    path = logistic.follow_path(fit, fractions, edge_cost(design.n_samples, design.n_spins, gamma), patience, best)
     if not len(path):
         return None
     spins = np.flatnonzero(best[:-1])

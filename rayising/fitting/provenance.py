@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from rayising.arrays import Words
+from rayising.core.errors import InputError
+from rayising.core.labels import Labels, match
+from rayising.core.model import IsingModel
+from rayising.core.seeds import derive
+from rayising.data.ranges import read_range, sample_ranges
+from rayising.data.source import Source
 from rayising.engine.run import Summary, add, fold
-from rayising.errors import InputError
-from rayising.kernels.packing import unpack
-from rayising.sampling.ranges import read_range, sample_ranges
-from rayising.values.keys import derive
-from rayising.values.labels import Labels, match
-from rayising.values.model import IsingModel
-from rayising.values.source import Source
+from rayising.kernels.bits.packing import unpack
 
 FITTED_TO = "fitted_to"
 """The key of the fingerprint in `model.info`."""

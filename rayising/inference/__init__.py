@@ -1,1 +1,1 @@
-"""The tests, one module each, and their calibration."""
+"""The statistical methods, one folder for each question."""

@@ -8,8 +8,8 @@ from typing import Any, Self, TypeAlias, get_args
 import numpy as np
 
 from rayising.arrays import Array
-from rayising.errors import InputError, check_choice, check_count, check_names
-from rayising.values.source import Rows
+from rayising.core.errors import InputError, check_choice, check_count, check_names
+from rayising.data.source import Rows
 
 Columns: TypeAlias = tuple[int | str, ...]
 

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple, TypeAlias
 import pyarrow as pa
 from pyarrow import fs
 
+from rayising.core.errors import InputError
 from rayising.engine.storage import drafted
-from rayising.errors import InputError
 
 PathLike: TypeAlias = str | os.PathLike[str]
 

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rayising.arrays import Array, Integers
-from rayising.errors import InputError, check_count, check_number
-from rayising.values.keys import numpy_generator, resolve_seed
-from rayising.values.model import IsingModel
+from rayising.core.errors import InputError, check_count, check_number
+from rayising.core.model import IsingModel
+from rayising.core.seeds import numpy_generator, resolve_seed
 
 MAX_EDGES = 10**8
 

@@ -8,10 +8,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rayising.errors import InputError, check_count, check_number
+from rayising.core.errors import InputError, check_count, check_number
+from rayising.core.model import IsingModel
+from rayising.core.seeds import numpy_generator, resolve_seed
 from rayising.models.families import empty, matching, on_graph
-from rayising.values.keys import numpy_generator, resolve_seed
-from rayising.values.model import IsingModel
 
 
 def random_fields(n_spins: int, epsilon: float, *, seed: int | None = None) -> IsingModel:

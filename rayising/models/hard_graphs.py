@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rayising.arrays import Integers
-from rayising.errors import InputError, check_count, check_number
+from rayising.core.errors import InputError, check_count, check_number
+from rayising.core.model import IsingModel
+from rayising.core.seeds import numpy_generator, resolve_seed
 from rayising.models.families import check_size, on_graph
-from rayising.values.keys import numpy_generator, resolve_seed
-from rayising.values.model import IsingModel
 
 
 def _path(spins: Integers) -> Integers:

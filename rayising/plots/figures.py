@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
-from rayising.errors import InputError
-from rayising.values.result import Result
+from rayising.core.errors import InputError
+from rayising.core.result import Result
 
 _SIGNIFICANT, _PLAIN = "#c2410c", "#94a3b8"
 _MAX_BARS = 12

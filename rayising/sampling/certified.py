@@ -3,11 +3,11 @@
 import numpy as np
 
 from rayising.arrays import Floats
-from rayising.kernels.influence import sweeps_to_forget
+from rayising.core.model import IsingModel
+from rayising.kernels.mcmc.influence import sweeps_to_forget
 from rayising.sampling.glauber import fastest_glauber
 from rayising.sampling.parts import Part, described
 from rayising.sampling.structure import MAX_FLOAT32_PULL, adjacency, components, pulled_within, pulls, restricted
-from rayising.values.model import IsingModel
 
 TOTAL_VARIATION = 1e-12
 """How far one row may be from the model's law, rounding aside."""

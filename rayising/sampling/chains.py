@@ -6,12 +6,12 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from rayising.arrays import Array, Floats, Words
-from rayising.kernels.clusters import run_clusters
-from rayising.kernels.glauber import start_chains
-from rayising.kernels.tempering import run_ladders
+from rayising.core.model import IsingModel
+from rayising.core.seeds import derive
+from rayising.kernels.mcmc.glauber import start_chains
+from rayising.kernels.mcmc.swendsen_wang import run_clusters
+from rayising.kernels.mcmc.tempering import run_ladders
 from rayising.sampling.glauber import LOG2_ODDS, scaled_graph
-from rayising.values.keys import derive
-from rayising.values.model import IsingModel
 
 _WEAK_BOND = 0.4
 """The mean bond below which skipping to the edges that bind beats visiting all."""

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from rayising.arrays import Integers
-from rayising.errors import MixingError
+from rayising.core.errors import MixingError
+from rayising.core.model import IsingModel
 from rayising.sampling.certified import certified_part
 from rayising.sampling.diagnosed import clustered_part, tempered_part, unchecked
 from rayising.sampling.elimination import eliminated_part, out_of_reach
@@ -17,7 +18,6 @@ from rayising.sampling.glauber import Sampler
 from rayising.sampling.parts import Part, described, joined
 from rayising.sampling.pruned import pruned_part
 from rayising.sampling.structure import remembered, restricted, tamed
-from rayising.values.model import IsingModel
 
 Route: TypeAlias = Callable[[IsingModel], Part | None]
 

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from rayising.errors import InputError, MixingError
+from rayising.core.errors import InputError, MixingError
+from rayising.core.model import IsingModel
 from rayising.sampling.chains import Restarted, swendsen_wang, tempering
 from rayising.sampling.diagnosis import diagnose
 from rayising.sampling.glauber import Sampler, fastest_glauber
 from rayising.sampling.parts import Part, described, joined
 from rayising.sampling.starts import satisfying
 from rayising.sampling.structure import MAX_FLOAT32_PULL, MAX_FLOAT64_PULL, components, pulls, restricted
-from rayising.values.model import IsingModel
 
 _MAX_CLUSTER_SPACING = 256
 """Where clusters work at all they work within tens of sweeps."""

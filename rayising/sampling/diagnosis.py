@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from rayising.arrays import Array, Words
+from rayising.core.errors import MixingError
+from rayising.core.model import IsingModel
+from rayising.core.seeds import derive
 from rayising.engine.run import each
-from rayising.errors import MixingError
-from rayising.kernels.packing import row_sums
-from rayising.kernels.tempering import exponents
+from rayising.kernels.bits.packing import row_sums
+from rayising.kernels.mcmc.tempering import exponents
 from rayising.sampling.chains import Chain, Trace, edge_arrays, random_start
 from rayising.sampling.convergence import rhat_and_ess, rhat_noise, worst_binary_rhat
 from rayising.sampling.starts import landmarks, strongest_forest
-from rayising.values.keys import derive
-from rayising.values.model import IsingModel
 
 _DRAWS = 16
 _SCREENING_WORDS, _CONFIRMING_WORDS = 1, 4

@@ -7,11 +7,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from rayising.arrays import Array, Floats, Integers, Words
-from rayising.kernels import ancestral, ordering
-from rayising.kernels.elimination import eliminate
+from rayising.core.model import IsingModel
+from rayising.kernels.elimination import ancestral, ordering
+from rayising.kernels.elimination.tables import eliminate
 from rayising.sampling.parts import Part, described
 from rayising.sampling.structure import MAX_FLOAT64_PULL, adjacency, breadth_first, components, pulled_within
-from rayising.values.model import IsingModel
 
 _FREE_PER_SPIN = 8
 """Table entries that count against no budget, so that forests and ladders of any size are in reach."""

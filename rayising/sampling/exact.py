@@ -6,11 +6,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from rayising.arrays import Floats, Integers
-from rayising.errors import InputError
-from rayising.kernels.elimination import marginals, pair_moments
+from rayising.core.errors import InputError
+from rayising.core.model import IsingModel
+from rayising.kernels.elimination.tables import marginals, pair_moments
 from rayising.sampling.elimination import Elimination, out_of_reach, plan_elimination
 from rayising.sampling.structure import remembered, tamed
-from rayising.values.model import IsingModel
 
 LOG_PARTITION_ENTRIES = 2**31
 MOMENT_ENTRIES = 2**26

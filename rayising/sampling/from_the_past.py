@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from rayising.arrays import Array, Words
-from rayising.kernels.bounding import draw_from_the_past, narrow
+from rayising.core.model import IsingModel
+from rayising.core.seeds import derive
+from rayising.kernels.mcmc.cftp import draw_from_the_past, narrow
 from rayising.sampling.glauber import scaled_graph
 from rayising.sampling.parts import Part, described
 from rayising.sampling.structure import MAX_FLOAT32_PULL, components, pulled_within, restricted
-from rayising.values.keys import derive
-from rayising.values.model import IsingModel
 
 _MAX_SWEEPS = 2048
 _MARGIN = 1.25

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.special import expit
 
 from rayising.arrays import Array, Words
-from rayising.kernels import bitsliced, glauber
-from rayising.values.binary import thresholds
-from rayising.values.model import IsingModel
+from rayising.core.binary import thresholds
+from rayising.core.model import IsingModel
+from rayising.kernels.mcmc import bitsliced, glauber
 
 LOG2_ODDS = 2 / np.log(2)
 _MAX_KINDS = 1024

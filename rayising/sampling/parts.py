@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rayising.arrays import Integers, Words
+from rayising.core.seeds import derive
 from rayising.sampling.glauber import Sampler
-from rayising.values.keys import derive
 
 _GUARANTEES = ("exact", "certified", "diagnosed")
 

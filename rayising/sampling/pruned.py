@@ -11,13 +11,13 @@ import numpy as np
 from scipy.special import expit
 
 from rayising.arrays import Array, Floats, Integers, Words
-from rayising.kernels.ancestral import draw_ancestral
+from rayising.core.model import IsingModel
+from rayising.core.seeds import derive, numpy_generator
+from rayising.kernels.elimination.ancestral import draw_ancestral
 from rayising.sampling.elimination import fixed_point
 from rayising.sampling.glauber import Sampler
 from rayising.sampling.parts import Part
 from rayising.sampling.structure import MAX_FLOAT64_PULL, pulls
-from rayising.values.keys import derive, numpy_generator
-from rayising.values.model import IsingModel
 
 _WORTHWHILE = 0.25
 """The share of the spins that must go, in all."""

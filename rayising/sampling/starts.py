@@ -5,8 +5,8 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
 from rayising.arrays import Array, Floats, Integers
-from rayising.values.keys import numpy_generator
-from rayising.values.model import IsingModel
+from rayising.core.model import IsingModel
+from rayising.core.seeds import numpy_generator
 
 
 def satisfying(n_spins: int, u: Integers, v: Integers, couplings: Floats) -> Array:

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
-from rayising.errors import InputError
-from rayising.kernels.packing import trimmed
-from rayising.values.labels import Labels
-from rayising.values.source import Block, Rows
+from rayising.core.errors import InputError
+from rayising.core.labels import Labels
+from rayising.data.source import Block, Rows
+from rayising.kernels.bits.packing import trimmed
 
 if TYPE_CHECKING:  # Reading a file should not load the samplers' kernels.
     from rayising.sampling.glauber import Sampler
@@ -39,6 +39,11 @@ class Stream:
                 "This stream has no length. Give one, as in stream(model, 10**6), or give a test epsilon=."
             )
         return self.length
+
+    @property
+    def row_nanoseconds(self) -> float:
+        """The rough cost of drawing a row."""
+        return self.sampler.cost
 
     def part(self, samples: range) -> Self:
         """Those rows as a stream of their own. They start at a multiple of 64."""

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import breadth_first_order, connected_components
 
 from rayising.arrays import Array, Floats, Integers
-from rayising.values.model import IsingModel
+from rayising.core.model import IsingModel
 
 T = TypeVar("T")
 

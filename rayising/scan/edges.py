@@ -9,12 +9,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from rayising.arrays import Array, Floats, Integers
+from rayising.data.source import Source
 from rayising.engine.run import Summary
-from rayising.kernels.counts import WIDTH
-from rayising.kernels.edge_scores import INFORMATION, OFFSET, X_LOG_X, score_bits, score_tables
-from rayising.kernels.forests import among_first, boruvka, kruskal, partner_cells, row_maxima
+from rayising.kernels.graphs.forests import among_first, boruvka, kruskal, partner_cells, row_maxima
+from rayising.kernels.pairs.counts import WIDTH
+from rayising.kernels.pairs.edge_scores import INFORMATION, OFFSET, X_LOG_X, score_bits, score_tables
 from rayising.scan.tiles import Tile, scan
-from rayising.values.source import Source
 
 
 class Edges(NamedTuple):

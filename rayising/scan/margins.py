@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from rayising.arrays import Array, Integers
+from rayising.data.rereadable import settled
+from rayising.data.source import Source
 from rayising.engine.run import Summary, fold, joined
-from rayising.kernels.counts import count_ones
-from rayising.scan.tiles import PANEL, Reducer, Tile, by_samples, scan, settled, whole_tile
-from rayising.values.source import Source
+from rayising.kernels.pairs.counts import count_ones
+from rayising.scan.tiles import PANEL, Reducer, Tile, by_samples, scan, whole_tile
 
 
 class Margins(NamedTuple):

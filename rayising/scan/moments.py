@@ -7,13 +7,13 @@ from typing import TypeAlias
 import numpy as np
 
 from rayising.arrays import Array, Integers
+from rayising.data.ranges import read_range, sample_ranges
+from rayising.data.source import Source
 from rayising.engine.run import Summary, add, each, fold
-from rayising.kernels.counts import count_ones
-from rayising.kernels.packing import trimmed
-from rayising.sampling.ranges import read_range, sample_ranges
+from rayising.kernels.bits.packing import trimmed
+from rayising.kernels.pairs.counts import count_ones
 from rayising.scan.margins import Scannable
 from rayising.scan.tiles import Tile, Tiling, pair_cells
-from rayising.values.source import Source
 
 MomentRows: TypeAlias = tuple[Integers, Integers, Array, Array]
 

@@ -7,13 +7,13 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from rayising.arrays import Array, Floats, Integers
+from rayising.data.source import Block
 from rayising.engine.run import Summary
-from rayising.kernels.counts import count_ones
-from rayising.kernels.heap import ranked
-from rayising.kernels.reorder import take_groups
+from rayising.kernels.bits.reorder import take_groups
+from rayising.kernels.pairs.counts import count_ones
+from rayising.kernels.pairs.heap import ranked
 from rayising.scan.strongest import Strongest
 from rayising.scan.tiles import Tile, count_tables, overlaps, pair_cells
-from rayising.values.source import Block
 
 
 class Pooled(NamedTuple):

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from rayising.arrays import Floats, Integers
+from rayising.core.errors import InputError
 from rayising.engine.run import Summary
-from rayising.errors import InputError
-from rayising.kernels.heap import ranked
-from rayising.kernels.sieve import sieve_bits, sieve_tables
+from rayising.kernels.pairs.heap import ranked
+from rayising.kernels.pairs.top_k import sieve_bits, sieve_tables
 from rayising.scan.tiles import Tile
 
 MAX_PAIRS = 5 * 10**7

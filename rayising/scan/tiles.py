@@ -12,20 +12,17 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from rayising.arrays import Array, Integers, Words
+from rayising.data.ranges import read_range, sample_ranges
+from rayising.data.rereadable import settled
+from rayising.data.source import Block, Source
 from rayising.engine.run import Merge, Summary, add, fold
-from rayising.kernels.counts import MAX_WORDS, add_counts, count_ones
-from rayising.sampling.ranges import gather, n_bytes, read_range, sample_ranges
-from rayising.scan.spool import GATHER_BYTES, spool
-from rayising.values.source import Block, Source
+from rayising.kernels.pairs.counts import MAX_WORDS, add_counts, count_ones
 
 PANEL = 1024
 """Spins along the side of a tile whose counts are held whole."""
-FEW_SPINS = 2048
-"""Up to here a stream is added up as it is drawn. A wider one is stored first."""
 SHALLOW = 64 * MAX_WORDS
 """Up to this many samples a tile can be counted and reduced in one go."""
 _MANY_ROWS = 2**14
-_SMALL_BYTES = 2**26
 _READ_ROWS = 2**17
 
 
@@ -137,13 +134,6 @@ class Tiling:
 
 def _on_tile(tiling: Tiling, reduce: Callable[[range, range], Summary], index: int) -> Summary:
     return reduce(*tiling[index])
-
-
-def settled(source: Source) -> Source:
-    """The source as the scan will read it. Only a long stream of few spins stays a stream, good for one pass."""
-    if source.stored or (source.n_spins <= FEW_SPINS and n_bytes(source) > _SMALL_BYTES):
-        return source
-    return gather(source) if n_bytes(source) <= GATHER_BYTES else spool(source)
 
 
 def _count_range(source: Source, starts: range, index: int) -> Summary:

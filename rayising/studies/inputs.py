@@ -11,15 +11,16 @@ from typing import Any
 import numpy as np
 
 import rayising as ri
+from rayising.core.errors import InputError, check_call, check_count, check_names
+from rayising.core.model import IsingModel
+from rayising.core.seeds import derive
+from rayising.data.loading import gather
+from rayising.data.ranges import n_bytes
+from rayising.data.source import Source
+from rayising.data.spool import GATHER_BYTES
 from rayising.engine.workers import SERIAL, using
-from rayising.errors import InputError, check_call, check_count, check_names
 from rayising.io.paths import File, blaming, locate
-from rayising.sampling.ranges import gather, n_bytes
-from rayising.scan.spool import GATHER_BYTES
 from rayising.studies.jobs import Data, Job, Model
-from rayising.values.keys import derive
-from rayising.values.model import IsingModel
-from rayising.values.source import Source
 
 _HASHED_BYTES = 2**30
 _CHUNK_BYTES = 2**23

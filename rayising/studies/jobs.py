@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from rayising.errors import InputError, check_names, some
+from rayising.core.errors import InputError, check_names, some
 from rayising.io.paths import File, blaming
 
 Name = Annotated[str, Field(min_length=1)]

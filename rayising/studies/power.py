@@ -11,12 +11,12 @@ import pyarrow as pa
 from scipy.special import betaincinv
 
 from rayising.api.sampling import stream
+from rayising.core.errors import InputError, MixingError, Refusal, check_count, check_number
+from rayising.core.model import IsingModel
+from rayising.core.result import Result
+from rayising.core.seeds import derive, resolve_seed
+from rayising.data.rereadable import settled
 from rayising.engine.run import each
-from rayising.errors import InputError, MixingError, Refusal, check_count, check_number
-from rayising.scan.tiles import settled
-from rayising.values.keys import derive, resolve_seed
-from rayising.values.model import IsingModel
-from rayising.values.result import Result
 
 Test: TypeAlias = Callable[..., Result]
 Truth: TypeAlias = IsingModel | Callable[..., Any]

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from matplotlib.figure import Figure
 
-from rayising.errors import without_secrets
+from rayising.core.errors import without_secrets
 from rayising.io.paths import File, locate, replacing
 from rayising.plots.figures import result_figure, study_figure
 from rayising.studies.runs import Run

@@ -9,17 +9,17 @@ from functools import partial
 from typing import Any
 
 import rayising as ri
-from rayising.engine.actor import code_fingerprint, installed_code, library_versions
-from rayising.engine.journal import journaled
-from rayising.errors import ClusterError, InputError, MixingError, without_secrets
+from rayising.core.errors import ClusterError, InputError, MixingError, without_secrets
+from rayising.core.model import IsingModel
+from rayising.core.seeds import resolve_seed
+from rayising.data.source import Source
+from rayising.engine.checkpoint.journal import journaled
+from rayising.engine.ray.worker import code_fingerprint, installed_code, library_versions
 from rayising.io.paths import PathLike, blaming, locate
 from rayising.studies.inputs import Inputs
 from rayising.studies.jobs import Data, Job, read_job
 from rayising.studies.runs import FORMAT, Run, RunFolder
 from rayising.studies.steps import Step, Tables, plan
-from rayising.values.keys import resolve_seed
-from rayising.values.model import IsingModel
-from rayising.values.source import Source
 
 SAMPLES, MODEL = "samples.parquet", "model.parquet"
 

@@ -13,8 +13,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from rayising.core.errors import InputError, some, without_secrets
 from rayising.engine.storage import Folder
-from rayising.errors import InputError, some, without_secrets
 from rayising.io.paths import PathLike, blaming, locate
 
 FORMAT = 1

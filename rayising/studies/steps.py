@@ -14,14 +14,14 @@ import pyarrow as pa
 from pydantic import ValidationError
 
 import rayising as ri
-from rayising.errors import InputError, check_call, check_names, without_secrets
+from rayising.core.errors import InputError, check_call, check_names, without_secrets
+from rayising.core.model import IsingModel
+from rayising.core.result import Result
+from rayising.core.seeds import derive
+from rayising.data.source import Source
 from rayising.io.paths import blaming
 from rayising.studies import jobs, power
 from rayising.studies.inputs import Inputs
-from rayising.values.keys import derive
-from rayising.values.model import IsingModel
-from rayising.values.result import Result
-from rayising.values.source import Source
 
 Tables = dict[str, pa.Table]
 _NEEDS_MODEL = ("identity", "two-sample")

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Self
 
-from rayising.errors import InputError, check_count, check_number
+from rayising.core.errors import InputError, check_count, check_number
 
 ZERO_FIELD_METHODS = ("forest", "ferromagnet", "high-temperature-ferromagnet")
 MAX_SPINS = 10**12

@@ -6,9 +6,9 @@ failing that is allowed.
 
 import math
 
+from rayising.data.source import ALIGNMENT
 from rayising.theory.alternatives import Bounds
 from rayising.theory.variances import bilinear_variance, centred_variance, linear_variance
-from rayising.values.source import ALIGNMENT
 
 DRAWS_PER_ROW = 4
 """Where a model's moments are not exact, they are estimated from this many draws for each row of the data."""

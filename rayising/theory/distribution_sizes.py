@@ -6,7 +6,7 @@ Each method turns a symmetric KL divergence of epsilon into a signal that one of
 import math
 from dataclasses import dataclass
 
-from rayising.errors import InputError
+from rayising.core.errors import InputError
 from rayising.theory.alternatives import ZERO_FIELD_METHODS, Bounds, default_hypotheses
 from rayising.theory.detection import (
     finds_magnetization,

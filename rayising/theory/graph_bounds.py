@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp
 
-from rayising.errors import InputError, check_choice, check_count
+from rayising.core.errors import InputError, check_choice, check_count
+from rayising.core.model import IsingModel
 from rayising.theory.graph_class import GraphClass
 from rayising.theory.graph_correlations import biclique_log_odds, clique_log_odds, log_choose
 from rayising.theory.graph_packing import packing_divergence
-from rayising.values.model import IsingModel
 
 _MOST_RUNGS = 2**18
 _LARGEST_HIDDEN_CLIQUE = 256

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Self
 
-from rayising.errors import InputError, check_count, check_number
+from rayising.core.errors import InputError, check_count, check_number
 from rayising.theory.graph_correlations import curie_weiss_correlation, no_edge_bound
 
 _MAX_COUPLING = 100.0

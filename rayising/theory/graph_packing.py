@@ -8,9 +8,9 @@ import numpy as np
 from scipy.sparse.csgraph import dijkstra
 
 from rayising.arrays import Integers
-from rayising.errors import InputError
-from rayising.values.labels import positions
-from rayising.values.model import IsingModel
+from rayising.core.errors import InputError
+from rayising.core.labels import positions
+from rayising.core.model import IsingModel
 
 _MAX_WORK = 10**9
 _RADII = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)

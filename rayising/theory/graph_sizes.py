@@ -9,7 +9,7 @@ from functools import partial
 
 from scipy.special import rel_entr
 
-from rayising.errors import InputError, check_choice, check_number
+from rayising.core.errors import InputError, check_choice, check_number
 from rayising.theory.graph_class import GraphClass
 from rayising.theory.graph_correlations import edge_distance
 from rayising.theory.search import least

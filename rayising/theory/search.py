@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from rayising.errors import InputError
+from rayising.core.errors import InputError
 
 
 def least(suffices: Callable[[int], bool], tried: range, advice: str) -> int:

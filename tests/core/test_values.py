@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import rayising as ri
-from rayising.values.labels import match
+from rayising.core.labels import match
 
 M = ri.models
 

@@ -8,9 +8,10 @@ import pytest
 from threadpoolctl import threadpool_info
 
 import rayising as ri
+from rayising.data import rereadable, spool
 from rayising.engine.run import add, each, fold
 from rayising.engine.workers import SERIAL, current, using
-from rayising.scan import spool, tiles
+from rayising.scan import tiles
 
 
 @pytest.fixture(params=["threads-1", "threads-2", "actors-1", "actors-2"])
@@ -93,7 +94,7 @@ def test_units_get_one_blas_thread_and_no_workers_of_their_own(engine):
 def test_a_spooled_stream_gives_the_answers_of_a_gathered_one(engine, monkeypatch, tmp_path):
     stream = ri.stream(ri.models.chain(2100, 0.1), 1300, seed=5)
     expected = ri.correlations(stream, top=50)
-    monkeypatch.setattr(tiles, "GATHER_BYTES", 0)
+    monkeypatch.setattr(rereadable, "GATHER_BYTES", 0)
     monkeypatch.setattr(spool, "FILE_BYTES", 1)
     monkeypatch.setenv("RAYISING_SPOOL", str(tmp_path))
     spooled = tiles.settled(stream)

@@ -5,7 +5,7 @@ import pytest
 from pyarrow import fs
 
 import rayising as ri
-from rayising.engine import journal
+from rayising.engine.checkpoint import journal
 from rayising.engine.run import add, each, fold
 from rayising.engine.storage import Folder
 

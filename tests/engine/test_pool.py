@@ -68,7 +68,7 @@ def test_work_of_a_killed_actor_is_done_by_another(on_ray, tmp_path, capfd):
 
 
 def test_a_task_that_always_kills_its_actor_is_given_up(on_ray, monkeypatch):
-    monkeypatch.setattr("rayising.engine.pool.MAX_LOSSES", 2)
+    monkeypatch.setattr("rayising.engine.ray.pool.MAX_LOSSES", 2)
     with on_ray(2):
         with pytest.raises(ri.ClusterError, match="killed its worker 2 times"):
             list(each(lambda index: index or os._exit(1), 2, "units"))
@@ -84,15 +84,15 @@ def test_a_stalled_task_is_sent_again_and_its_actor_replaced(on_ray, tmp_path, m
             time.sleep(3600)
         return index
 
-    monkeypatch.setattr("rayising.engine.pool.STALL_SECONDS", 0.2)
-    monkeypatch.setattr("rayising.engine.pool.ABANDON_SECONDS", 0.2)
+    monkeypatch.setattr("rayising.engine.ray.pool.STALL_SECONDS", 0.2)
+    monkeypatch.setattr("rayising.engine.ray.pool.ABANDON_SECONDS", 0.2)
     with on_ray(2):
         assert list(each(unit, 30, "units")) == list(range(30))
         until(lambda: not psutil.pid_exists(int((tmp_path / "stalled").read_text())))
 
 
 def test_without_capacity_it_says_so_and_gives_up(on_ray, monkeypatch, capfd):
-    from rayising.engine import pool, session
+    from rayising.engine.ray import pool, session
 
     monkeypatch.setenv("RAYISING_PATIENCE", "1.5")
     monkeypatch.setattr(pool, "NOTICE_SECONDS", 0.1)
@@ -105,13 +105,13 @@ def test_without_capacity_it_says_so_and_gives_up(on_ray, monkeypatch, capfd):
 
 def test_a_backlog_asks_for_more_actors_than_there_are_cpus(on_ray, monkeypatch):
     """That request is what an autoscaler answers with a node."""
-    from rayising.engine.session import Session
+    from rayising.engine.ray.session import Session
 
     with on_ray(2):
         crew = current().pool.crew
     monkeypatch.setattr(crew, "session", Session(embedded=False))
     monkeypatch.setattr("ray.cluster_resources", lambda: {"CPU": 2})
-    monkeypatch.setattr("rayising.engine.pool.GROW_SECONDS", 0.1)
+    monkeypatch.setattr("rayising.engine.ray.pool.GROW_SECONDS", 0.1)
     with on_ray(None):
         loop = each(lambda _: time.sleep(0.3), 100, "units", most=1)
         assert any(len(crew.ready) + len(crew.starting) > 2 for _ in loop)
@@ -146,7 +146,7 @@ def test_results_outlive_the_object_store(on_ray):
 
 
 def test_a_version_mismatch_is_named():
-    from rayising.engine.crew import check_versions
+    from rayising.engine.ray.actor_set import check_versions
 
     check_versions("node-7", {"numpy": "2.4.1"}, {"numpy": "2.4.6"})
     with pytest.raises(ri.ClusterError, match=r"node-7: numba is none there and 0\.68\.1 here"):

@@ -112,7 +112,7 @@ def test_an_unreachable_cluster_is_an_error():
 
 
 def test_a_server_that_is_not_ray_is_an_error(monkeypatch):
-    monkeypatch.setattr("rayising.engine.session._CONNECT_SECONDS", 0.1)
+    monkeypatch.setattr("rayising.engine.ray.session._CONNECT_SECONDS", 0.1)
     with socket.create_server(("127.0.0.1", 0)) as mute:
         address = f"127.0.0.1:{mute.getsockname()[1]}"
         with pytest.raises(ri.ClusterError, match="Cannot reach"), ri.cluster(address):
@@ -141,7 +141,7 @@ def test_cluster_yaml_fits_rays_schema_and_opens_no_port():
     assert config["auth_mode"] == "token"
     assert "0.0.0.0" not in str(config)
     assert "ray-wheels/latest" not in str(config)
-    from rayising.engine.actor import LIBRARIES
+    from rayising.engine.ray.worker import LIBRARIES
 
     assert all(f"{name}==" in str(config["worker_setup_commands"]) for name in ("ray[default]", *LIBRARIES))
     with pytest.raises(Exception, match="max_wrokers"):

@@ -8,7 +8,7 @@ import rayising as ri
 from rayising.fitting import nodewise
 from rayising.fitting.design import Design
 from rayising.fitting.provenance import refuse_if_fitted_to
-from rayising.kernels import likelihood
+from rayising.kernels.regression import likelihood
 from tests.oracles import enumerate_model
 
 METHODS = ["exact", "pseudo-likelihood", "l1"]

@@ -6,8 +6,8 @@ import scipy.sparse as sp
 
 import rayising as ri
 from rayising.api.data import as_source
-from rayising.io import cells, refine
-from rayising.values.labels import match
+from rayising.core.labels import match
+from rayising.io.samples import cells, postprocess
 
 ONES = np.random.default_rng(0).integers(0, 2, (200, 5))
 SPINS = 2 * ONES - 1
@@ -17,7 +17,7 @@ NAMES = tuple("abcde")
 @pytest.fixture(autouse=True)
 def _small_batches(monkeypatch):
     monkeypatch.setattr(cells, "_BATCH_CELLS", 400)
-    monkeypatch.setattr(refine, "_ROWS_AT_ONCE", 128)
+    monkeypatch.setattr(postprocess, "_ROWS_AT_ONCE", 128)
 
 
 @pytest.mark.parametrize("dtype", ["?", "u1", "i1", ">i4", "u8", "f2", "f4", "g", "c8", "O", "U1", "S1"])

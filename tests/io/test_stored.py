@@ -9,7 +9,8 @@ import pytest
 from pyarrow import fs
 
 import rayising as ri
-from rayising.io import paths, sample_file, stored
+from rayising.io import parquet, paths
+from rayising.io.samples import sample_file
 from rayising.io.tables import write_table
 
 
@@ -112,7 +113,7 @@ def test_damage_is_refused_by_name(path):
 
 def test_a_newer_version_and_the_wrong_kind_are_refused(tmp_path, x, path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(stored, "VERSIONS", {"samples": 2, "model": 2})
+        patch.setattr(parquet, "VERSIONS", {"samples": 2, "model": 2})
         ri.write_samples(x, tmp_path / "new.parquet")
         ri.write_model(ri.IsingModel([[0]]), tmp_path / "model.parquet")
     for read, name, message in [

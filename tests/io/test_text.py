@@ -12,8 +12,9 @@ import pyarrow as pa
 import pytest
 
 import rayising as ri
-from rayising.io import pieces, text
-from rayising.kernels import tokens
+from rayising.io.samples import concat
+from rayising.io.text import layout
+from rayising.kernels.bits import tokens
 
 CLEAN = "a,b,c\n1,0,1\n0,?,1\n0,0,0\n1,1,0\n"
 SPINS = [[1, -1, 1], [-1, 0, 1], [-1, -1, -1], [1, 1, -1]]
@@ -201,7 +202,7 @@ def test_transposed(saved, top):
 
 
 def test_a_transposed_file_in_many_chunks(saved, monkeypatch):
-    monkeypatch.setattr(text, "CHUNK", 2000)
+    monkeypatch.setattr(layout, "CHUNK", 2000)
     spins = np.random.default_rng(0).choice([-1, 0, 1], (400, 130), p=[0.5, 0.0005, 0.4995])
     path = saved("".join(",".join(row) + "\n" for row in np.array(["0", "?", "1"])[spins + 1]))
     assert np.array_equal(ri.read_samples(path, transpose=True).to_numpy(), spins.T)
@@ -221,8 +222,8 @@ def test_long_tables(saved):
 @pytest.mark.parametrize("seed", range(24))
 def test_random_tables_equal_what_the_csv_module_wrote(saved, monkeypatch, seed):
     rng = np.random.default_rng(seed)
-    monkeypatch.setattr(text, "CHUNK", int(rng.choice([100, 1000, 5000])))
-    monkeypatch.setattr(pieces, "SPOOL_BYTES", 500)
+    monkeypatch.setattr(layout, "CHUNK", int(rng.choice([100, 1000, 5000])))
+    monkeypatch.setattr(concat, "SPOOL_BYTES", 500)
     spins = rng.choice([-1, 0, 1], (rng.integers(250, 700), rng.integers(2, 30)), p=[0.5, 0.002, 0.498])
     words = [("0", "", "1"), ("-1", "NA", "1"), ("n", "?", "y"), ("false", "nan", "true")][seed % 4]
     words = [f"{word:>{seed // 8 * 5}}" for word in words]
@@ -239,7 +240,7 @@ def test_random_tables_equal_what_the_csv_module_wrote(saved, monkeypatch, seed)
 
 @pytest.mark.parametrize("odd", ["2", "10", "100", "1000", "0x"])
 def test_a_late_odd_value_is_found_on_its_line(saved, monkeypatch, odd):
-    monkeypatch.setattr(text, "CHUNK", 300)
+    monkeypatch.setattr(layout, "CHUNK", 300)
     with pytest.raises(ri.InputError, match=r"Column 'b'.* on line 1,202 "):
         ri.read_samples(saved("a,b\n" + "1,0\n\n0,1\n" * 400 + f"1,{odd}\n" + "1,0\n" * 50))
 

@@ -7,10 +7,10 @@ import pytest
 from scipy import stats
 
 import rayising as ri
+from rayising.data.loading import gather
 from rayising.sampling.from_the_past import coalesced_part
 from rayising.sampling.glauber import BitSlicedGlauber, DenseGlauber, SparseGlauber, dense_glauber
 from rayising.sampling.pruned import pruned_part
-from rayising.sampling.ranges import gather
 from rayising.sampling.stream import Stream
 from tests.oracles import frequency_pvalue
 

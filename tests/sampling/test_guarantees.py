@@ -6,10 +6,10 @@ from scipy import stats
 from scipy.special import expit
 
 import rayising as ri
-from rayising.kernels.bounding import narrow
-from rayising.kernels.glauber import sweep
-from rayising.kernels.packing import pack, unpack
-from rayising.kernels.tempering import exponents
+from rayising.kernels.bits.packing import pack, unpack
+from rayising.kernels.mcmc.cftp import narrow
+from rayising.kernels.mcmc.glauber import sweep
+from rayising.kernels.mcmc.tempering import exponents
 from rayising.sampling import certified, diagnosis
 from rayising.sampling.chains import Trace, edge_arrays, random_start
 from rayising.sampling.convergence import rhat_and_ess, worst_binary_rhat

@@ -8,13 +8,13 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from rayising.arrays import Array, Floats, Words, frozen
+from rayising.core.errors import InputError, Refusal
+from rayising.core.model import IsingModel
+from rayising.data.ranges import read_range, sample_ranges
+from rayising.data.samples import Samples
 from rayising.engine.run import Summary, add, each, fold
-from rayising.errors import InputError, Refusal
-from rayising.kernels.residuals import advance, residual_sums
+from rayising.kernels.mcmc.residuals import advance, residual_sums
 from rayising.sampling.glauber import scaled_graph
-from rayising.sampling.ranges import read_range, sample_ranges
-from rayising.values.model import IsingModel
-from rayising.values.samples import Samples
 
 _NEWTON_STEPS = 40
 

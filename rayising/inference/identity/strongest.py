@@ -11,15 +11,15 @@ import numpy as np
 from scipy.special import chdtri
 
 from rayising.arrays import Floats, Integers
+from rayising.core.model import IsingModel
+from rayising.data.samples import Samples
 from rayising.engine.run import Summary, joined
-from rayising.inference.evidence import Witnesses, highest
 from rayising.inference.identity.residuals import Conditionals, Partners
-from rayising.kernels.changes import moved_pairs
-from rayising.kernels.counts import count_ones
-from rayising.kernels.gaps import bennett
+from rayising.kernels.pairs.counts import count_ones
+from rayising.kernels.statistics.deviations import bennett
+from rayising.kernels.statistics.identity_screen import moved_pairs
 from rayising.scan.tiles import Tiling, overlaps
-from rayising.values.model import IsingModel
-from rayising.values.samples import Samples
+from rayising.stats.evidence import Witnesses, highest
 
 _VERIFY_ALL = 256
 _CANDIDATES_A_SPIN = 20

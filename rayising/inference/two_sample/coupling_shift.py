@@ -11,14 +11,14 @@ from typing import Self
 import numpy as np
 
 from rayising.arrays import Array, Floats, Integers
+from rayising.core.seeds import numpy_generator
+from rayising.data.samples import Samples
 from rayising.fitting.design import Design
 from rayising.fitting.estimate import RIDGE
-from rayising.inference.evidence import MAX_WITNESSES, Witnesses, highest
-from rayising.kernels.gaps import scores
-from rayising.kernels.packing import pack, unpack
-from rayising.kernels.regression import minimise
-from rayising.values.keys import numpy_generator
-from rayising.values.samples import Samples
+from rayising.kernels.bits.packing import pack, unpack
+from rayising.kernels.regression.logistic import minimise
+from rayising.kernels.statistics.deviations import scores
+from rayising.stats.evidence import MAX_WITNESSES, Witnesses, highest
 
 MAX_SPINS = 1000
 ROWS_PER_SPIN = 3

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from rayising.arrays import Floats, Integers
-from rayising.inference.evidence import Evidence, Witnesses, highest
-from rayising.kernels.gaps import scores
-from rayising.kernels.packing import unpack
-from rayising.kernels.relabel import stratified_fisher
-from rayising.values.samples import Samples
+from rayising.data.samples import Samples
+from rayising.kernels.bits.packing import unpack
+from rayising.kernels.resampling.permute_labels import stratified_fisher
+from rayising.kernels.statistics.deviations import scores
+from rayising.stats.evidence import Evidence, Witnesses, highest
 
 EFFECT = "root mean square difference in means beyond chance"
 

@@ -1,0 +1,1 @@
+"""The model, results, labels, seeds and errors."""

@@ -1,0 +1,240 @@
+"""Binary samples in memory, as bits."""
+
+from collections.abc import Iterable
+from typing import Any, Self, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from rayising.arrays import Array, Words, frozen
+from rayising.core.errors import InputError, check_choice, some
+from rayising.core.labels import check_labels
+from rayising.data.source import Block, Rows
+from rayising.kernels.bits.packing import all_up, pack, trimmed, unpack
+from rayising.kernels.bits.reorder import take_samples
+
+_NULLS = ("None", "nan", "NaT", "<NA>")
+
+
+class Samples:
+    """k samples of n spins, packed one bit a cell. Build it with `from_numpy`, `read_samples` or `sample`.
+
+    Attributes
+    ----------
+    bits, observed
+        (n, ceil(k / 64)) words. `observed` is None when no cell is missing.
+    rows
+        What is known of the rows: "independent", "time-series" or "unknown".
+    strata
+        None, or each row's group as a code from 0 up.
+    info
+        How the samples were drawn or read. It is JSON, and is saved with them.
+    """
+
+    stored = True
+
+    def __init__(
+        self,
+        bits: Words,
+        n_samples: int,
+        *,
+        labels: Iterable[object] | None = None,
+        observed: Words | None = None,
+        rows: Rows | None = None,
+        strata: ArrayLike | None = None,
+        info: dict[str, Any] | None = None,
+    ) -> None:
+        if not (len(bits) and n_samples):
+            raise InputError(f"The data have no {'rows' if not n_samples else 'columns'}.")
+        self.n_spins, self.n_samples = len(bits), int(n_samples)
+        self.labels = check_labels(labels, self.n_spins)
+        self.bits = _plane(bits, self.n_spins, n_samples)
+        self.observed = None if observed is None else _plane(observed, self.n_spins, n_samples)
+        if self.observed is not None:
+            if _any_outside(self.bits, self.observed):
+                self.bits = _plane(self.bits & self.observed, self.n_spins, n_samples)
+            if np.bitwise_count(self.observed).sum(dtype=np.int64) == self.n_spins * n_samples:
+                self.observed = None
+        self.rows: Rows = "unknown" if rows is None else rows
+        check_choice("rows", self.rows, get_args(Rows))
+        self.strata = None if strata is None else _codes(strata, n_samples)
+        self.info = dict(info or {})
+        if len(self.info.get("strata_names", ())) != (0 if self.strata is None else self.strata.max() + 1):
+            self.info.pop("strata_names", None)
+
+    @classmethod
+    def from_numpy(
+        cls,
+        array: ArrayLike,
+        *,
+        labels: Iterable[object] | None = None,
+        rows: Rows | None = None,
+        strata: ArrayLike | None = None,
+        missing: str = "pairwise",
+    ) -> Self:
+        """Samples from a (k, n) array of 0/1, -1/+1 or booleans. NaN, None and masked cells are missing.
+
+        `missing="pairwise"` keeps incomplete rows, and `"drop"` leaves them out.
+
+        Examples
+        --------
+        >>> Samples.from_numpy([[0, 1], [1, 1], [0, 0]], rows="independent")
+        Samples(3 rows x 2 spins)
+        """
+        cells, absent = _cells(array)
+        up, observed = cells == 1, None
+        known = up | (cells == (-1 if (cells == -1).any() else 0)) if cells.dtype != bool else np.True_
+        if absent is not None:
+            known, observed = known | absent, pack(~absent)
+        if not known.all():
+            seen = np.unique(cells if absent is None else cells[~absent])
+            row, column = np.argwhere(~known)[0]
+            raise InputError(
+                f"The data must be 0/1 or -1/+1, but hold {len(seen):,} values ({some(seen)}): "
+                f"row {row}, column {column} is {cells[row, column]}. Mark missing cells as NaN."
+            )
+        samples = cls(pack(up), len(cells), labels=labels, observed=observed, rows=rows)
+        samples = samples if strata is None else samples.grouped(strata)
+        return samples.complete() if check_choice("missing", missing, ("pairwise", "drop")) == "drop" else samples
+
+    @property
+    def has_missing(self) -> bool:
+        return self.observed is not None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.n_samples, self.n_spins
+
+    def to_numpy(self) -> NDArray[np.int8]:
+        """The (k, n) array of -1 and +1, with 0 for a missing cell."""
+        spins = unpack(self.bits, self.n_samples).view(np.int8)
+        spins *= 2
+        spins -= 1 if self.observed is None else unpack(self.observed, self.n_samples).view(np.int8)
+        return spins
+
+    def block(self, spins: range, samples: range) -> Block:
+        at = slice(spins.start, spins.stop), slice(samples.start // 64, -(-samples.stop // 64))
+        return Block(self.bits[at], None if self.observed is None else self.observed[at], len(samples))
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some of the constructor's arguments changed."""
+        kept = {name: getattr(self, name) for name in ("bits", "n_samples", "labels", "observed", "rows", "strata")}
+        stale = "strata_names" if "strata" in changes else None
+        info = {name: value for name, value in self.info.items() if name != stale}
+        return type(self)(**{**kept, "info": info, **changes})
+
+    def grouped(self, strata: ArrayLike) -> Self:
+        """A copy whose rows are in these groups. `info["strata_names"]` lists the groups in code order."""
+        groups = np.asarray(strata)
+        codes = _codes(groups, self.n_samples)
+        first = np.empty(codes.max() + 1, np.int64)
+        first[codes] = np.arange(len(codes))
+        names = [name if isinstance(name, str | int | float) else str(name) for name in groups[first].tolist()]
+        return self.replace(strata=codes, info=self.info | {"strata_names": names})
+
+    def take(self, rows: ArrayLike) -> Self:
+        """These rows, by position, in this order."""
+        index, info = np.arange(self.n_samples)[np.asarray(rows)], self.info
+        strata = None if self.strata is None else self.strata[index]
+        if strata is not None and "strata_names" in info:
+            info = info | {"strata_names": [info["strata_names"][code] for code in np.flatnonzero(np.bincount(strata))]}
+        return self.replace(
+            bits=take_samples(self.bits, index),
+            n_samples=len(index),
+            observed=None if self.observed is None else take_samples(self.observed, index),
+            strata=strata,
+            info=info,
+        )
+
+    def subset(self, spins: Array) -> Self:
+        """These spins, by position, in this order."""
+        return self.replace(
+            bits=self.bits[spins],
+            observed=None if self.observed is None else self.observed[spins],
+            labels=None if isinstance(self.labels, range) else [self.labels[u] for u in spins],
+        )
+
+    def complete(self, least: int = 1) -> Self:
+        """The rows with no missing cell. `info["dropped_rows"]` counts the others."""
+        if self.observed is None:
+            return self
+        rows = np.flatnonzero(complete_rows(self))
+        if len(rows) < least:
+            raise InputError(
+                f"Dropping rows with missing cells keeps {len(rows):,} of {self.n_samples:,} rows, which is too few. "
+                'Leave out the columns with the most gaps, or use a test that takes missing="pairwise".'
+            )
+        kept = self.take(rows)
+        kept.info["dropped_rows"] = self.info.get("dropped_rows", 0) + self.n_samples - len(rows)
+        return kept
+
+    def __len__(self) -> int:
+        return self.n_samples
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Samples)
+            and (self.shape, self.labels, self.rows) == (other.shape, other.labels, other.rows)
+            and all(
+                np.array_equal(getattr(self, name), getattr(other, name)) for name in ("bits", "observed", "strata")
+            )
+        )
+
+    def __repr__(self) -> str:
+        return f"Samples({self.n_samples:,} rows x {self.n_spins:,} spins)"
+
+
+def complete_rows(data: Samples) -> Array:
+    """For each row, whether it has no missing cell."""
+    seen = all_up(len(data)) if data.observed is None else np.bitwise_and.reduce(data.observed, keepdims=True)
+    return unpack(seen, len(data))[:, 0].view(bool)
+
+
+def _plane(words: Words, n_spins: int, n_samples: int) -> Words:
+    """A read-only view, with zeros past the last sample."""
+    if words.dtype != np.uint64 or words.shape != (n_spins, -(-n_samples // 64)):
+        raise InputError(f"{words.dtype} bits of shape {words.shape} do not hold {n_samples:,} packed samples.")
+    stray = (used := n_samples % 64) and (words[:, -1] >> np.uint64(used)).any()
+    return frozen(trimmed(words.copy(), n_samples) if stray else words)
+
+
+def _any_outside(bits: Words, observed: Words) -> bool:
+    """Whether a missing cell has its bit set. It goes a slab at a time, to need no third plane."""
+    ones, seen, step = bits.ravel(), observed.ravel(), 2**16
+    return any((ones[at : at + step] & ~seen[at : at + step]).any() for at in range(0, len(ones), step))
+
+
+def _codes(strata: ArrayLike, n_samples: int) -> Array:
+    groups = np.asarray(strata)
+    if groups.shape != (n_samples,):
+        raise InputError(f"strata must hold one value for each of the {n_samples:,} rows, not shape {groups.shape}.")
+    if groups.dtype.kind == "i" and groups.min() == 0 and groups.max() < n_samples and np.bincount(groups).all():
+        return groups.astype(np.int32)
+    if groups.dtype == object:
+        absent = np.array([not isinstance(group, str) and str(group) in _NULLS for group in groups])
+    else:
+        absent = groups != groups
+    if absent.any():
+        raise InputError(f"Every row needs a stratum, but row {np.argmax(absent)} has none.")
+    return np.unique(groups.astype(str) if groups.dtype == object else groups, return_inverse=True)[1].astype(np.int32)
+
+
+def _cells(array: ArrayLike) -> tuple[Array, Array | None]:
+    """The cells as numbers, and where they are missing (None if nowhere)."""
+    try:
+        cells = np.asarray(array)
+        if cells.dtype.kind not in "biufc":
+            cells = cells.astype(float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The data must be a table of 0/1, -1/+1 or booleans: {error}") from None
+    if cells.ndim != 2:
+        raise InputError(
+            f"The data must have one row a sample and one column a spin, not shape {cells.shape}."
+            if cells.size
+            else "The data have no rows."
+        )
+    absent = np.isnan(cells) if cells.dtype.kind in "fc" else None
+    if isinstance(array, np.ma.MaskedArray):
+        absent = np.ma.getmaskarray(array) | (False if absent is None else absent)
+        cells = np.where(absent, True, cells)
+    return cells, absent if absent is not None and absent.any() else None

@@ -1,0 +1,122 @@
+"""A wide stream that is too large for one process, drawn once by the workers into files that they all can read.
+
+Each file holds all spins over one range of samples, spin-major, so a panel of spins is one read from each.
+"""
+
+import shutil
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rayising.arrays import Array, Words, frozen
+from rayising.core.errors import ClusterError, InputError
+from rayising.core.labels import Labels
+from rayising.data.ranges import n_bytes, read_range, sample_ranges
+from rayising.data.source import ALIGNMENT, Block, Rows, Source
+from rayising.engine.checkpoint.journal import scratch
+from rayising.engine.run import each
+from rayising.engine.settings import setting
+from rayising.engine.storage import Folder
+
+GATHER_BYTES = 2**30
+"""A stream up to this size is simply held in memory."""
+FILE_BYTES = 2**26
+_FILE_UNITS = 1024
+"""A file takes at most this many of the sampler's usual units to draw: a few seconds."""
+_MARK = "spool-1"
+
+
+@dataclass(frozen=True)
+class Spool:
+    source: Source
+    starts: range
+    folder: Folder
+
+    stored = True
+
+    @property
+    def n_spins(self) -> int:
+        return self.source.n_spins
+
+    @property
+    def n_samples(self) -> int:
+        return self.source.n_samples
+
+    @property
+    def labels(self) -> Labels:
+        return self.source.labels
+
+    @property
+    def rows(self) -> Rows:
+        return self.source.rows
+
+    @property
+    def strata(self) -> Array | None:
+        return self.source.strata
+
+    @property
+    def info(self) -> dict[str, Any]:
+        return self.source.info
+
+    @property
+    def has_missing(self) -> bool:
+        return self.source.has_missing
+
+    def store(self, index: int) -> None:
+        """Draw one file, unless it is there."""
+        if not self.folder.has(_MARK):
+            raise ClusterError(
+                f"A worker cannot see {self.folder.path}, where this stream is spooled. "
+                "Set RAYISING_SPOOL to a folder or URI that all nodes share."
+            )
+        if not self.folder.has(f"{index}.bits"):
+            self._draw(index)
+
+    def _draw(self, index: int) -> Words:
+        block = read_range(self.source, self.starts, index)
+        planes = np.stack([plane for plane in (block.bits, block.observed) if plane is not None], axis=1)
+        self.folder.write(f"{index}.bits", planes.data.cast("B"))
+        return planes
+
+    def _read(self, index: int, spins: range) -> Words:
+        """(spin, plane, word). A file that was lost is drawn again."""
+        shape = len(spins), 1 + self.has_missing, -(-min(self.starts.step, self.n_samples - self.starts[index]) // 64)
+        stride = 8 * shape[1] * shape[2]
+        try:
+            with self.folder.open(f"{index}.bits") as file:
+                if file.size() == stride * self.n_spins:
+                    return np.frombuffer(file.read_at(stride * len(spins), stride * spins.start), "u8").reshape(shape)
+        except FileNotFoundError:
+            pass
+        return self._draw(index)[spins.start : spins.stop]
+
+    def block(self, spins: range, samples: range) -> Block:
+        first, last, step = samples.start // 64, -(-samples.stop // 64), self.starts.step // 64
+        planes = np.empty((1 + self.has_missing, len(spins), last - first), np.uint64)
+        for index in range(first // step, -(-last // step)):
+            low, high = max(first, index * step), min(last, (index + 1) * step)
+            words = self._read(index, spins)[:, :, low - index * step : high - index * step]
+            planes[:, :, low - first : high - first] = words.swapaxes(0, 1)
+        planes = frozen(planes)
+        return Block(planes[0], planes[1] if self.has_missing else None, len(samples))
+
+
+def spool(source: Source) -> Spool:
+    """The same rows, stored."""
+    needed, budget = n_bytes(source) * (1 + source.has_missing), setting("RAYISING_SPOOL_GIB", 256)
+    size = f"{source.n_samples:,} samples of {source.n_spins:,} spins take {needed / 2**30:,.1f} GiB"
+    if needed > budget * 2**30:
+        raise InputError(f"{size}, past the spool's budget of {budget:g} GiB. Use fewer, or raise RAYISING_SPOOL_GIB.")
+    rows = min(8 * FILE_BYTES // source.n_spins, _FILE_UNITS * sample_ranges(source).step)
+    starts = range(0, source.n_samples, max(1, rows // ALIGNMENT) * ALIGNMENT)
+    folder = scratch((source, starts))
+    folder.write(_MARK, b"")
+    if folder.is_local:
+        left = needed - needed * (len(folder.names()) - 1) // len(starts)
+        if left > (free := shutil.disk_usage(folder.path).free):
+            raise InputError(f"{size}, but {folder.path} has {free / 2**30:,.1f} free. Set RAYISING_SPOOL elsewhere.")
+    spooled = Spool(source, starts, folder)
+    for _ in each(spooled.store, len(starts), "spooling"):
+        pass
+    return spooled

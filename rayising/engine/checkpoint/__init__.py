@@ -1,0 +1,1 @@
+"""Finished work, kept so that a run can be resumed."""

@@ -1,0 +1,208 @@
+"""Finished work, kept so that a run which is started again need not repeat it.
+
+A loop is known by a hash of its task, data included, so saved work can only ever serve the very same computation.
+An entry is (loop, range of units, value). Entries are saved in segments: Arrow files with a record batch for each.
+"""
+
+import dataclasses
+import io
+import json
+import os
+import pickle
+import secrets
+import tempfile
+import time
+import weakref
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from typing import Any
+
+import pyarrow as pa
+from pyarrow import fs
+
+from rayising.core.errors import InputError
+from rayising.engine.checkpoint.hashing import content_key
+from rayising.engine.storage import Folder
+from rayising.engine.workers import SERIAL, current
+
+SAVE_SECONDS = 10.0
+_SAVE_BYTES = 2**26
+_BYTES_PER_SECOND = 2**26
+"""Results that come faster than this are cheaper to compute again than to store."""
+_SCHEMA = pa.schema({"value": pa.large_binary(), "crc32": pa.uint32()})
+_INDEX = b"rayising.journal.1"
+_PLAIN = {
+    "builtins": ("range", "slice", "complex"),
+    "numpy": ("dtype", "ndarray"),
+    "numpy._core.multiarray": ("_reconstruct", "scalar"),
+    "numpy._core.numeric": ("_frombuffer",),
+}
+
+
+class _DataOnly(pickle.Unpickler):
+    """Loads arrays, containers and our own records, and no other class or function."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        if name in _PLAIN.get(module, ()):
+            return super().find_class(module, name)
+        if module.startswith("rayising.") and "." not in name:
+            kind = super().find_class(module, name)
+            if (
+                isinstance(kind, type)
+                and kind.__module__ == module
+                and (issubclass(kind, tuple) or dataclasses.is_dataclass(kind))
+            ):
+                return kind
+        raise pickle.UnpicklingError(f"{module}.{name} is not data.")
+
+
+class Journal:
+    """Several processes may keep one folder: segments have names of their own, and all entries are true."""
+
+    def __init__(self, folder: Folder) -> None:
+        self.folder = folder
+        self.entries: defaultdict[str, dict[range, bytes | tuple[str, int]]] = defaultdict(dict)
+        """For each loop and range: the value until it is saved, and then its (segment, place)."""
+        self.unsaved: dict[tuple[str, range], bytes] = {}
+        self.n_unsaved_bytes = 0
+        self.live: Counter[str] = Counter()
+        self.scratch: list[Folder] = []
+        self.saved_at = time.monotonic()
+        self.reader: tuple[str, Any] = "", None
+        for segment in filter(lambda name: name.endswith(".arrow"), folder.names()):
+            with suppress(FileNotFoundError, pa.ArrowInvalid, KeyError):
+                self._index(segment, json.loads(self._open(segment).schema.metadata[_INDEX]))
+
+    def _open(self, segment: str) -> Any:
+        if self.reader[0] != segment:
+            self.reader = segment, pa.ipc.open_file(self.folder.open(segment))
+        return self.reader[1]
+
+    def _index(self, segment: str, index: list[tuple[str, int, int]]) -> None:
+        for place, (loop, start, stop) in enumerate(index):
+            self.entries[loop][range(start, stop)] = segment, place
+        self.live[segment] = len(index)
+
+    def replay(self, loop: str) -> Iterator[tuple[range, Any]]:
+        """The longest saved run of units from 0. It ends early at an entry that is gone or damaged."""
+        longest = {units.start: units for units in sorted(self.entries[loop], key=len)}
+        position = 0
+        while units := longest.get(position):
+            try:
+                value = _DataOnly(io.BytesIO(self._read(self.entries[loop][units]))).load()
+            except (OSError, KeyError, pa.ArrowException, pickle.UnpicklingError):
+                self.entries[loop].pop(units, None)
+                return
+            yield units, value
+            position = units.stop
+
+    def _read(self, entry: bytes | tuple[str, int]) -> bytes:
+        if isinstance(entry, bytes):
+            return entry
+        (batch := self._open(entry[0]).get_batch(entry[1])).validate(full=True)
+        value: bytes = batch["value"][0].as_py()
+        if zlib.crc32(value) != batch["crc32"][0].as_py():
+            raise pickle.UnpicklingError("The entry is damaged.")
+        return value
+
+    def add(self, loop: str, units: range, value: bytes, *, covers: bool) -> None:
+        """Note an entry. With `covers`, it stands for all entries within its units, which are let go."""
+        entries = self.entries[loop]
+        for old in [old for old in entries if units.start <= old.start and old.stop <= units.stop] if covers else ():
+            if isinstance(entry := entries.pop(old), bytes):
+                self.n_unsaved_bytes -= len(self.unsaved.pop((loop, old)))
+            else:
+                self.live[entry[0]] -= 1
+        entries[units] = self.unsaved[loop, units] = value
+        self.n_unsaved_bytes += len(value)
+        if time.monotonic() - self.saved_at >= SAVE_SECONDS or (self.n_unsaved_bytes > _SAVE_BYTES and not covers):
+            self.save()
+
+    def save(self) -> None:
+        if self.unsaved:
+            index = [(loop, units.start, units.stop) for loop, units in self.unsaved]
+            schema = _SCHEMA.with_metadata({_INDEX: json.dumps(index)})
+            with pa.ipc.new_file(sink := pa.BufferOutputStream(), schema) as writer:
+                for value in self.unsaved.values():
+                    writer.write_batch(pa.record_batch([[value], [zlib.crc32(value)]], schema))
+            self.folder.write(segment := f"{time.time_ns()}-{secrets.token_hex(4)}.arrow", sink.getvalue())
+            self._index(segment, index)
+            self.unsaved, self.n_unsaved_bytes = {}, 0
+            for spent in [segment for segment, count in self.live.items() if not count]:
+                self.folder.delete(spent)
+                del self.live[spent]
+        self.saved_at = time.monotonic()
+
+    def discard(self) -> None:
+        """Delete it all, once the work's result is safely stored."""
+        self.unsaved = {}
+        for folder in (*self.scratch, self.folder):
+            folder.remove()
+
+
+_current: ContextVar[Journal | None] = ContextVar("journal", default=None)
+
+
+def _active() -> Journal | None:
+    """Work inside a unit is not kept: the unit's result is."""
+    return None if current() is SERIAL else _current.get()
+
+
+@contextmanager
+def journaled(folder: Folder) -> Iterator[Journal]:
+    """Keep the work of the loops inside, and reuse what the folder holds."""
+    token = _current.set(journal := Journal(folder))
+    try:
+        yield journal
+    finally:
+        _current.reset(token)
+        with suppress(OSError):  # The disk may be full, and the error on its way out says more.
+            journal.save()
+
+
+class Log:
+    """One loop's part of the journal. Without a journal it is empty and keeps nothing."""
+
+    def __init__(self, task: object, n_units: int, *, covers: bool) -> None:
+        self.journal, self.covers = _active(), covers
+        self.loop = "" if self.journal is None else content_key((task, n_units))
+        self.done = self.n_bytes = 0
+        self.started = time.monotonic()
+
+    def replay(self) -> Iterator[tuple[range, Any]]:
+        """The saved parts, in order. Afterwards `done` is the first unit left to run."""
+        for units, value in self.journal.replay(self.loop) if self.journal else ():
+            self.done = units.stop
+            yield units, value
+
+    def keep(self, units: range, value: object) -> None:
+        if self.journal is None or units.stop <= self.done:
+            return
+        pickled = pickle.dumps(value, protocol=5)
+        self.n_bytes = len(pickled) + (0 if self.covers else self.n_bytes)
+        if self.n_bytes < _BYTES_PER_SECOND * (0.1 + time.monotonic() - self.started):
+            self.journal.add(self.loop, units, pickled, covers=self.covers)
+        elif not self.covers:
+            self.journal = None  # What follows a gap could not be replayed.
+
+
+def scratch(content: object) -> Folder:
+    """A folder for bulk that depends on `content` alone, under RAYISING_SPOOL if that is set.
+
+    In a journaled run it is found again on a resume. Otherwise it is deleted when the returned object is.
+    """
+    base, journal = None, _active()
+    if place := os.environ.get("RAYISING_SPOOL"):
+        try:
+            base = Folder(*fs.FileSystem.from_uri(place if "://" in place else os.path.abspath(place)))
+        except (OSError, pa.ArrowException):
+            raise InputError("RAYISING_SPOOL must be a folder, or a URI that pyarrow.fs can open.") from None
+    if journal is not None:
+        journal.scratch.append(folder := (base or journal.folder) / f"spool-{content_key(content)}")
+        return folder
+    base, name = base or Folder(fs.LocalFileSystem(), tempfile.gettempdir()), f"rayising-{secrets.token_hex(8)}"
+    weakref.finalize(folder := base / name, (base / name).remove)
+    return folder

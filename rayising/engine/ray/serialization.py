@@ -1,0 +1,88 @@
+"""Objects in transit between the driver and actors.
+
+Ray hands every array over read-only, and numba compiles a kernel once for each writeability. So we pickle for
+ourselves: writable arrays arrive as writable copies, and read-only ones stay in the object store's shared memory.
+"""
+
+import io
+import pickle
+import traceback
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from ray import cloudpickle
+
+from rayising.arrays import Array, frozen
+from rayising.core.errors import ClusterError, InputError, MixingError
+
+Parcel: TypeAlias = tuple[bytes, list[tuple[Array, bool]]]
+"""A pickle, and its large buffers with whether each was writable."""
+
+_INLINE_BYTES = 2**14
+
+
+class _Pickler(cloudpickle.Pickler):
+    def reducer_override(self, thing: Any) -> Any:
+        if type(thing) is np.ndarray and not (thing.flags.writeable or thing.flags.forc):
+            return frozen, (thing.copy(),)  # numpy keeps the flag of contiguous arrays only.
+        return super().reducer_override(thing)  # type: ignore[no-untyped-call]
+
+
+def pack(thing: object) -> Parcel:
+    buffers: list[tuple[Array, bool]] = []
+
+    def inline(buffer: pickle.PickleBuffer) -> bool:
+        raw = buffer.raw()
+        if raw.nbytes > _INLINE_BYTES:
+            buffers.append((np.frombuffer(raw, np.uint8), not raw.readonly))
+        return raw.nbytes <= _INLINE_BYTES
+
+    file = io.BytesIO()
+    _Pickler(file, protocol=5, buffer_callback=inline).dump(thing)  # type: ignore[no-untyped-call]
+    return file.getvalue(), buffers
+
+
+def unpack(parcel: Parcel, *, shared: bool) -> Any:
+    """The object. With `shared`, its read-only arrays are views of the parcel, good for as long as Ray runs."""
+    header, buffers = parcel
+    return pickle.loads(header, buffers=[raw.copy() if writable or not shared else raw for raw, writable in buffers])
+
+
+def size(parcel: Parcel) -> int:
+    return len(parcel[0]) + sum(raw.nbytes for raw, _ in parcel[1])
+
+
+class Runner:
+    """An actor's current task. Its errors travel as values, so that they arrive as themselves."""
+
+    def __init__(self, parcel: Parcel) -> None:
+        self.parcel = parcel
+        self.task: Callable[[range], Any] | None = None
+
+    def __call__(self, units: range) -> Parcel:
+        try:
+            return pack((self._loaded()(units), None))
+        except Exception as error:
+            return _pack_error(error)
+
+    def _loaded(self) -> Callable[[range], Any]:
+        try:
+            self.task = self.task or unpack(self.parcel, shared=True)
+        except (ImportError, AttributeError) as error:
+            raise ClusterError(
+                f"The workers cannot load the code that was sent to them: {error}. Install that module on them, "
+                "or define your function in the script itself."
+            ) from None
+        return self.task
+
+
+def _pack_error(error: Exception) -> Parcel:
+    trace = "On the worker:\n" + "".join(traceback.format_exception(error))
+    if not isinstance(error, InputError | MixingError):
+        error.add_note(trace)
+    try:
+        unpack(parcel := pack((None, error)), shared=True)
+    except Exception:
+        return pack((None, RuntimeError(trace)))
+    return parcel

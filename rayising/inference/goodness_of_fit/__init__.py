@@ -1,0 +1,1 @@
+"""Is a pairwise model enough?"""

@@ -1,0 +1,97 @@
+"""Does the graph have a cycle? A test with no parameters, valid with any fields and signs.
+
+In a forest, two spins that are not neighbours are independent given some third spin, and every cycle holds such a
+pair. So a pair's p-value is the largest over all third spins, and a cycle's is the largest over its pairs.
+Leaving pairs out of the search costs only power. Leaving third spins out would cost the level, so the cycle that
+is reported has been tried against all of them.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.sparse.csgraph import breadth_first_order
+
+from rayising.arrays import Integers
+from rayising.core.errors import some
+from rayising.data.samples import Samples
+from rayising.inference.graph.pairs import FEW_SPINS, adjacency, correlations, tables_of
+from rayising.inference.graph.separators import PARTNERS, full_scores, hopeful_scores
+from rayising.kernels.graphs.forests import kruskal
+from rayising.kernels.pairs.edge_scores import INFORMATION
+from rayising.scan.edges import Edges, Partners
+from rayising.scan.margins import margins_of
+from rayising.stats.evidence import Component, Evidence, Witnesses
+
+_ROUNDS = 100
+_DECISIVE = 30.0
+"""Past an adjusted p-value of exp(-30), a large search takes a quick bound for the exact tail."""
+_EXACT_TAILS = 20_000
+_TWINS, _SELDOM = 0.98, 0.2
+
+
+def first_cycle(n_spins: int, u: Integers, v: Integers) -> Integers:
+    """Add edges in order until one closes a cycle. Returns that cycle's edges by rising index; none for a forest."""
+    closing = np.flatnonzero(kruskal(u[:n_spins], v[:n_spins], n_spins) == 0)
+    if not len(closing):
+        return closing
+    last = int(closing[0])
+    parents = breadth_first_order(adjacency(n_spins, u[:last], v[:last]), u[last], directed=False)[1].tolist()
+    ring, spin = np.zeros(n_spins, bool), int(v[last])
+    while spin >= 0:
+        ring[spin], spin = True, parents[spin]
+    return np.flatnonzero(ring[u[: last + 1]] & ring[v[: last + 1]])
+
+
+def any_field_cycle(data: Samples, alpha: float) -> Evidence:
+    """Rank each spin's strongest pairs by a hopeful score, and try the first cycle in full until one stands."""
+    n = data.n_spins
+    # A forest extends to a spanning tree, and every cycle has one of the pairs that this tree lacks.
+    log_tries = math.log(math.comb(n - 1, 2))
+    floor = 0.0 if n <= FEW_SPINS else log_tries - 4
+    count = max(PARTNERS, min(n - 1, FEW_SPINS**2 // n))
+    pairs, _ = Partners(n, INFORMATION, floor, count).run(data)
+    (scores, sure), tried = hopeful_scores(data, pairs, floor), np.zeros(len(pairs.u), bool)
+    best, best_score = np.empty(0, np.int64), -1.0
+    for _ in range(_ROUNDS):
+        order = np.argsort(-scores, kind="stable")
+        cycle = order[first_cycle(n, pairs.u[order], pairs.v[order])]
+        if not len(cycle) or (hope := scores[cycle[-1]]) <= max(best_score, log_tries if len(best) else floor - 1):
+            break
+        fresh = cycle[~tried[cycle]]
+        enough = math.inf if len(fresh) * n <= _EXACT_TAILS else min(hope, log_tries + _DECISIVE)
+        scores[fresh], tried[fresh], doubtful = sure[fresh], True, fresh[~(sure[fresh] > enough)]
+        scores[doubtful] = full_scores(data, pairs.take(doubtful), enough)
+        if scores[cycle].min() > best_score:
+            best, best_score = cycle[np.argsort(-scores[cycle], kind="stable")], scores[cycle].min()
+        if best_score >= log_tries + _DECISIVE:
+            break
+    u, v = pairs.u[best], pairs.v[best]
+    pvalues = np.exp(np.minimum(0.0, log_tries - scores[best]))
+    evidence = weakest_edge(Witnesses(u, v, correlations(tables_of(data, u, v)), pvalues), "correlation")
+    return evidence if evidence.pvalue <= alpha else evidence.noting(*_obstacles(data, pairs))
+
+
+def _obstacles(data: Samples, pairs: Edges) -> Iterator[str]:
+    """Notes on the spins that could explain a pair away for want of rows to tell by."""
+    u, v, _ = pairs.take(slice(data.n_spins))
+    twins = abs(correlations(tables_of(data, u, v))) > _TWINS
+    if named := [f"{data.labels[a]!r} - {data.labels[b]!r}" for a, b in zip(u[twins], v[twins], strict=True)]:
+        yield f"Columns that nearly repeat each other hide any cycle through them, so keep one of each: {some(named)}."
+    seen = margins_of(data).total
+    if named := [f"{data.labels[w]!r} ({seen[w]:,})" for w in np.flatnonzero(seen < _SELDOM * seen.max())]:
+        yield f"A cycle must show in the rows of every other spin. Consider leaving out those with few: {some(named)}."
+
+
+def weakest_edge(witness: Witnesses, what: str) -> Evidence:
+    """The evidence of a witness is that of its last edge. With no witness there is none."""
+    found = len(witness.u) > 0
+    effect, pvalue = (float(witness.effect[-1]), float(witness.pvalue[-1])) if found else (0.0, 1.0)
+    return Evidence(
+        pvalue=pvalue,
+        calibration="bound",
+        components=[Component("weakest edge", effect, pvalue)],
+        witnesses=witness,
+        effect=effect if found else None,
+        effect_name=f"{what} of the weakest edge" if found else None,
+    )

@@ -1,0 +1,76 @@
+"""The fast cycle test for any signs (Neykov and Liu, Algorithm 6): does the best forest explain every moment?"""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from rayising.arrays import Floats, Integers, Words
+from rayising.core.errors import Refusal
+from rayising.data.samples import Samples
+from rayising.engine.run import each
+from rayising.inference.graph.assumptions import confirmed, require_caps
+from rayising.inference.graph.pairs import adjacency, agreements
+from rayising.kernels.graphs.forests import worst_fit
+from rayising.kernels.pairs.counts import count_ones
+from rayising.kernels.pairs.edge_scores import MAGNITUDE
+from rayising.sampling.structure import breadth_first
+from rayising.scan.edges import Edges, SpanningForest
+from rayising.scan.tiles import overlaps
+from rayising.stats.evidence import Component, Evidence, Witnesses
+from rayising.theory.graph_class import GraphClass
+from rayising.theory.graph_sizes import forest_margin, forest_slack, threshold
+
+_UNIT_SPINS = 128
+
+
+def fit_forest(data: Samples, stated: GraphClass, alpha: float) -> Evidence:
+    """The null is a forest whose couplings all lie, in size, between the two limits."""
+    n, k = data.n_spins, data.n_samples
+    weakest, strongest = (stated.need(name, "correlation-fit") for name in ("min_coupling", "max_coupling"))
+    margin, noise = forest_margin(weakest, strongest), threshold(n, k, alpha)
+    if noise >= margin:
+        needed = math.floor(k * (noise / max(margin, 1e-100)) ** 2) + 1
+        raise Refusal(
+            f"With these limits, correlation-fit keeps its level only from {needed:,.6g} samples on, "
+            f'and there are {k:,}. Use method="auto".'
+        )
+    low, high = math.tanh(weakest), math.tanh(strongest)
+    tree, largest = SpanningForest(n, MAGNITUDE, noise).run(data)
+    require_caps(data, stated, largest)
+    forest = tree.take(tree.score >= low / 2)
+    order, parents = _rooted(n, forest)
+    moments = 2 * agreements(data, order, order[parents]) / k - 1
+    links = np.sign(moments) * np.clip(abs(moments), low, high) * (parents != np.arange(n))
+    bits = data.bits[order]
+    unit = partial(_worst_in_panel, bits, count_ones(bits), k, parents, links)
+    gap, u, v = max(each(unit, -(-n // _UNIT_SPINS), "fit"))
+    # A forest gives a gap this large only if some moment is off by gap / slack, or by the margin.
+    pvalue = min(1.0, n * (n - 1) * math.exp(-k * min(gap / forest_slack(strongest), margin) ** 2 / 2))
+    ends = np.sort(order[[u, v]])
+    evidence = Evidence(
+        pvalue=pvalue,
+        calibration="bound",
+        components=[Component("worst fit", gap, pvalue)],
+        witnesses=Witnesses(ends[:1], ends[1:], np.array([gap]), np.array([pvalue])),
+        effect=gap,
+        effect_name="largest gap between a moment and the best forest's",
+    )
+    if pvalue <= alpha and len(outside := np.flatnonzero((tree.score > high + noise) | (tree.score < low - noise))):
+        a, b, size = tree.take(outside)
+        finding = f"Spins {data.labels[a[0]]!r} and {data.labels[b[0]]!r} have a moment of size {size[0]:.3g}"
+        return confirmed(evidence, data, alpha, finding, "Widen the limits.")
+    return evidence
+
+
+def _rooted(n: int, forest: Edges) -> tuple[Integers, Integers]:
+    """The spins with parents first, and the place of each one's parent in that order. A root is its own parent."""
+    order, parents = breadth_first(adjacency(n, forest.u, forest.v))
+    return order, np.argsort(order)[parents[order]]
+
+
+def _worst_in_panel(
+    bits: Words, ones: Integers, k: int, parents: Integers, links: Floats, index: int
+) -> tuple[float, int, int]:
+    first, stop = index * _UNIT_SPINS, (index + 1) * _UNIT_SPINS
+    return worst_fit(overlaps(bits[first:stop], bits[:stop]), ones, k, first, parents, links)

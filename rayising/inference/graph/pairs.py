@@ -1,0 +1,51 @@
+"""Exact counts for a few named pairs.
+
+A scan only proposes a witness. Its p-value comes from these counts, and is valid whichever witness was proposed.
+"""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.special import betainc
+
+from rayising.arrays import Array, Floats, Integers, Words, frozen
+from rayising.data.samples import Samples
+from rayising.kernels.bits.packing import all_up
+from rayising.kernels.tails.conditional_independence import pair_tables
+
+FEW_SPINS = 64
+"""Up to here every pair is ranked. Beyond, a scan skips those too weak to give a p-value below 1."""
+
+
+def observed_plane(data: Samples) -> Words:
+    """The observed cells; for complete data, one row that stands for every spin."""
+    if data.observed is not None:
+        return data.observed
+    return frozen(all_up(data.n_samples))
+
+
+def tables_of(data: Samples, u: Array, v: Array) -> Integers:
+    """Rows (both, ones of u, ones of v, samples)."""
+    return pair_tables(data.bits, observed_plane(data), np.array(u, np.int64), np.array(v, np.int64))
+
+
+def agreements(data: Samples, u: Array, v: Array) -> Integers:
+    """The number of samples with x_u = x_v."""
+    both, a, b, k = tables_of(data, u, v).T
+    return np.asarray(k - a - b + 2 * both)
+
+
+def correlations(tables: Integers) -> Floats:
+    both, a, b, k = tables.T.astype(float)
+    return np.asarray((both * k - a * b) / np.sqrt(np.maximum(a * (k - a) * b * (k - b), 1)))
+
+
+def binomial_tail(count: Any, k: Any, moment: float) -> Floats:
+    """The chance of at least `count` agreements in k samples, for a pair with this moment."""
+    return np.where(count > 0, betainc(np.maximum(count, 1), k - count + 1, (1 + moment) / 2), 1.0)
+
+
+def adjacency(n_spins: int, u: Array, v: Array) -> "sp.csr_array[np.float64]":
+    """The graph for scipy.sparse.csgraph. Each edge is stored once."""
+    return sp.csr_array((np.ones(len(u)), (u, v)), shape=(n_spins, n_spins))

@@ -1,0 +1,67 @@
+"""Identity by localization (Daskalakis, Dikkala and Kamath, Algorithms 2 and 4): is any one moment off?
+
+Under the model, the number of rows in which x_u x_v, or x_u, is +1 is binomial, at any temperature.
+"""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from rayising.data.rereadable import MAX_STREAMED_SPINS, settled
+from rayising.data.source import Source
+from rayising.engine.run import Summary
+from rayising.inference.identity.expected import Expected, Moments, tile_moments
+from rayising.kernels.pairs.heap import ranked
+from rayising.kernels.tails.binomial import moment_surprises
+from rayising.scan.tiles import Tile, Tiling, whole_tile
+from rayising.stats.evidence import (
+    CHANCE_CANDIDATES,
+    MAX_WITNESSES,
+    Component,
+    Evidence,
+    Witnesses,
+    bonferroni,
+    highest,
+)
+
+
+def localize_gaps(data: Source, expected: Expected, counted: Tile | None = None) -> Evidence:
+    """An exact test of every mean and pair moment, with a union bound. `counted` spares a pass over few spins."""
+    n_tests = math.comb(data.n_spins + 1, 2)
+    floor = math.log(n_tests / CHANCE_CANDIDATES)
+    compare = partial(_compare, expected.moments(data.n_samples, "screening draws"), expected.draws_per_row, floor)
+    if data.n_spins <= MAX_STREAMED_SPINS:
+        summary = compare(counted or whole_tile(data))
+    else:
+        summary = Tiling(data.n_spins).fold(partial(_compare_tile, compare, settled(data)), _merge)
+    surprises, u, v, gaps = summary["found"].T
+    pvalues = np.minimum(1.0, n_tests * np.exp(-surprises))
+    witnesses = Witnesses(u.astype(np.int64), np.where(u == v, -1, v).astype(np.int64), gaps, pvalues).notable()
+    strongest = Component("max", surprises[0], pvalues[0]) if len(gaps) else Component("max", 0.0, 1.0)
+    return bonferroni(
+        [strongest],
+        calibration="bound",
+        witnesses=witnesses,
+        effect=float(abs(gaps[0])) if len(gaps) else 0.0,
+        effect_name="gap in the most surprising moment",
+        notes=expected.notes,
+    )
+
+
+def _compare(moments: Moments, draws_per_row: int, floor: float, tile: Tile) -> Summary:
+    """The most surprising cells, as rows (surprise, u, v, gap)."""
+    rows, columns, k = tile.rows, tile.columns, tile.source.n_samples
+    seen, wanted = tile_moments(tile), moments(rows, columns)
+    surprises = moment_surprises(seen, wanted, k, draws_per_row * k, columns.start - rows.start, floor)
+    u, v = np.nonzero(surprises > max(floor, 0.0))
+    found = np.column_stack([surprises[u, v], u + rows.start, v + columns.start, seen[u, v] - wanted[u, v]])
+    return {"found": found[highest(found[:, 0])]}
+
+
+def _compare_tile(compare: "partial[Summary]", data: Source, rows: range, columns: range) -> Summary:
+    return compare(Tile(data, rows, columns))
+
+
+def _merge(left: Summary, right: Summary) -> Summary:
+    return {"found": ranked(np.concatenate([left["found"], right["found"]]))[:MAX_WITNESSES]}

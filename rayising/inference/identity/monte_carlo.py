@@ -1,0 +1,147 @@
+"""Identity by null copies of the whole data set.
+
+Copies are fresh draws where the model can be sampled. Elsewhere the data are run backwards to a hub, and each copy
+forwards from it (Besag and Clifford 1989): they are exchangeable with the data however slowly the chain mixes.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from rayising.arrays import Array, Floats, Words
+from rayising.core.binary import thresholds
+from rayising.core.errors import InputError
+from rayising.core.model import IsingModel
+from rayising.core.seeds import derive, numpy_generator
+from rayising.data.samples import Samples
+from rayising.engine.run import Summary, add, fold
+from rayising.inference.identity.residuals import Conditionals, Partners, Scores, newton_step
+from rayising.kernels.bits.packing import trimmed
+from rayising.kernels.pairs.counts import count_ones
+from rayising.kernels.statistics.deviations import DAMPING
+from rayising.kernels.statistics.identity import moment_departures, score_departures
+from rayising.sampling.glauber import Sampler
+from rayising.scan.tiles import overlaps
+from rayising.stats.monte_carlo import Resampled, resample
+
+MAX_SPINS = 2048
+_SWEEPS = 12
+_REFERENCE_COPIES = 32
+_KNOWN = ("means", "max moment", "moments", "fields", "max score", "edge scores", "energy")
+_REFITTED = ("means", "fields", "max score", "edge scores", "scores")
+
+
+def copy_nanoseconds(data: Samples, model: IsingModel, sampler: Sampler | None) -> float:
+    """The rough cost of one copy and its statistics, from the shapes alone."""
+    sweep = 0.5 * model.n_spins + 0.1 * model.n_edges
+    row = (sampler.cost if sampler else _SWEEPS * sweep) + sweep + model.n_spins**2 / 3000
+    return 5e4 + data.n_samples * row + 2 * model.n_spins**2
+
+
+@dataclass(frozen=True)
+class _Draws:
+    conditionals: Conditionals
+    start: Sampler | Words
+    """A sampler, or the hub."""
+    symmetric: bool
+    n_samples: int
+    key: int
+
+    def __call__(self, index: int) -> Words:
+        key, words = derive(self.key, "copy", index), -(-self.n_samples // 64)
+        if not isinstance(self.start, np.ndarray):
+            bits = self.start.draw(key, range(words))
+        else:
+            bits = self.conditionals.advance(self.start, (_SWEEPS, 0), key)
+            if self.symmetric:
+                bits ^= numpy_generator(key, "flips").integers(2**64, size=words, dtype=np.uint64)
+        return trimmed(bits, self.n_samples)
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """`rates` holds the chance that both spins are +1, with the spins' own on its diagonal, from reference copies."""
+
+    draws: _Draws
+    ends: tuple[Array, Array]
+    partners: Partners
+    on_edge: Array
+    rates: Floats
+    weights: tuple[Floats, Floats]
+    drift: Floats | None = None
+    """If the temperature is refitted: how each spin's rate grows with a factor on the model."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return _KNOWN if self.drift is None else _REFITTED
+
+    def __call__(self, copies: range) -> Floats:
+        return np.array([self.of(self.draws(index)) for index in copies])
+
+    def of(self, bits: Words) -> list[float]:
+        k, rates = self.draws.n_samples, self.rates.diagonal()
+        factor = 1.0 if self.drift is None else self._refit(bits)
+        scores = self._scores(bits, self.partners, factor)
+        fields, peak, edges, pairs = score_departures(
+            scores.fields.copy(), scores.variances.copy(), scores.pairs, *self.ends, self.on_edge
+        )
+        gaps = count_ones(bits) - k * (rates if self.drift is None else rates + (factor - 1) * self.drift)
+        means = float((gaps**2 / (k * rates * (1 - rates) + DAMPING)).sum())
+        if self.drift is not None:
+            return [means, fields, peak, edges, pairs]
+        largest, squares, energy = moment_departures(overlaps(bits, bits, upper=True), self.rates, k, *self.weights)
+        return [means, largest, squares, fields, peak, edges, abs(energy) / k]
+
+    def _scores(self, bits: Words, partners: Partners, factor: float) -> Scores:
+        return Scores.of(*self.draws.conditionals.sums(bits, self.draws.n_samples, partners, factor), partners)
+
+    def _refit(self, bits: Words) -> float:
+        factor, nobody = 1.0, Partners.none(len(bits))
+        for _ in range(6):
+            scores = self._scores(bits, nobody, factor)
+            factor, before = newton_step(factor, scores), factor
+            if abs(factor - before) < 0.02 * before:
+                break
+        return factor
+
+
+def _reference(draws: _Draws, model: IsingModel | None, index: int) -> Summary:
+    """A reference copy's overlaps and, given the model, the covariance of each spin with the exponent."""
+    bits = draws(-1 - index)
+    sums = {"overlaps": np.triu(overlaps(bits, bits, upper=True)).astype(np.int64)}
+    if model is not None:
+        spins = Samples(bits, draws.n_samples).to_numpy()
+        energy = model.spin_energy(spins)
+        sums["drift"] = np.einsum("k,ku->u", energy.mean() - energy, spins) / 2
+    return sums
+
+
+def statistics_for(data: Samples, model: IsingModel, sampler: Sampler | None, *, seed: int, refit: bool) -> Statistics:
+    """With `refit`, the model is at its fitted temperature, which is fitted again to every copy."""
+    n, k = data.n_spins, data.n_samples
+    if n > MAX_SPINS:
+        raise InputError(f'Resampling takes at most {MAX_SPINS:,} spins, not {n:,}. Use method="one-pass".')
+    conditionals = Conditionals.of(model)
+    start = sampler or conditionals.moved(data, (0, _SWEEPS), derive(seed, "hub")).bits
+    copies = _Draws(conditionals, start, not model.fields.any(), k, derive(seed, "identity"))
+    reference = fold(partial(_reference, copies, model if refit else None), add, _REFERENCE_COPIES, "reference")
+    couplings, rows = model.couplings.toarray(), k * _REFERENCE_COPIES
+    # Moments move with the temperature, so a refit tests scores on all pairs in their place.
+    u, v = np.triu_indices(n, 1) if refit else model.edges[:2]
+    weights = thresholds(model), 4 * couplings
+    statistics = Statistics(
+        copies, (u, v), Partners.of(n, u, v), couplings[u, v] != 0, reference["overlaps"] / rows, weights
+    )
+    if refit:
+        # Chains from a hub keep to their modes, so their rates do not follow the temperature as the model's do.
+        statistics = replace(statistics, drift=reference["drift"] / rows * (sampler is not None))
+    return statistics
+
+
+def copied_test(
+    data: Samples, model: IsingModel, sampler: Sampler | None, *, seed: int, draws: int, refit: bool
+) -> Resampled:
+    statistics = statistics_for(data, model, sampler, seed=seed, refit=refit)
+    observed, cost = np.array(statistics.of(data.bits)), copy_nanoseconds(data, model, sampler)
+    return resample(statistics.names, observed, statistics, draws=draws, nanoseconds=cost)

@@ -1,0 +1,58 @@
+"""The default independence test: the largest pair, the sum of squares, the plain sum and the top eigenvalue."""
+
+import math
+
+import numpy as np
+
+from rayising.data.loading import gather
+from rayising.data.source import Source
+from rayising.inference.independence.localization import needs_resampling, screen_pairs
+from rayising.inference.independence.permutation import MAX_SPINS, check_spins, copy_nanoseconds, shuffled_test
+from rayising.scan.margins import Scannable
+from rayising.stats.cumulants import Shape, squares_shape, sum_shape
+from rayising.stats.evidence import DECISIVE, Component, Evidence, bonferroni
+from rayising.stats.monte_carlo import CHEAP_NANOSECONDS, MAX_RESAMPLES, QUICK_NANOSECONDS, SETTLED
+
+
+def combined_test(data: Source, *, seed: int, draws: int, resample: bool | None = None) -> Evidence:
+    """Resample while that is cheap, and take one pass over the pairs beyond. `resample` forces either route."""
+    cost = draws * copy_nanoseconds(data)
+    may_settle = resample is None and cost > QUICK_NANOSECONDS and draws <= MAX_RESAMPLES
+    if needs_resampling(data):
+        return shuffled_test(data, seed=seed, draws=draws, may_settle=may_settle)
+    if not (data.n_spins <= MAX_SPINS and cost <= CHEAP_NANOSECONDS if resample is None else resample):
+        return one_pass_test(data)
+    check_spins(data)
+    strongest, _ = screen_pairs(Scannable(data := gather(data)))
+    if may_settle and strongest.pvalue <= DECISIVE:
+        return strongest.noting(SETTLED)
+    # Exact tails name a pair more sharply than the copies' maxima, whose p-values stop at 1 / draws.
+    return shuffled_test(data, seed=seed, draws=draws, screened=strongest).sharpened(strongest.pvalue)
+
+
+def one_pass_test(source: Source) -> Evidence:
+    """Exact tails for the largest pair, and three exact cumulants for each sum."""
+    data = Scannable(source)
+    strongest, sums = screen_pairs(data)
+    live = data.margins.rarer > 0
+    ones, total = (counts[live] for counts in data.margins)
+    # With missing cells the variances are added up pair by pair, and the skewness is that of a typical pair's rows.
+    k = round(float(np.mean(total)) ** 2 / source.n_samples) if len(total) > 1 else 0
+    if k < 6:
+        return strongest
+    rates = np.clip(ones / total, 1 / k, 1 - 1 / k)
+    squares = squares_shape(rates, data.margins.weights[live], k)
+    plain = sum_shape(rates, k, math.copysign(1, sums.deviations))
+    if source.has_missing:
+        # Where gaps leave fewer pairs than there would be, their sum is more skewed.
+        fewer = math.sqrt(max(1.0, squares.variance / max(sums.square_variance, 1e-12)))
+        squares = Shape(sums.square_variance, squares.skewness * fewer)
+        plain = Shape(sums.variance, plain.skewness * fewer)
+    components = [
+        *strongest.components,
+        Component("squares", sums.squares, squares.tail(sums.squares)),
+        # Overlaps are whole numbers, hence the half.
+        Component("sum", sums.deviations, min(1.0, 2 * plain.tail(abs(sums.deviations) - 0.5))),
+    ]
+    grounds = {name: getattr(strongest, name) for name in ("witnesses", "effect", "effect_name")}
+    return bonferroni(components, calibration="approximate", **grounds)

@@ -1,0 +1,136 @@
+"""Independence by resampling: permute each column within its strata, or rotate it if the rows are a time series."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from rayising.arrays import Array, Floats, Integers, Words, frozen
+from rayising.core.errors import InputError
+from rayising.core.seeds import derive
+from rayising.data.loading import gather
+from rayising.data.samples import Samples
+from rayising.data.source import Source
+from rayising.kernels.bits.reorder import take_groups
+from rayising.kernels.resampling import permute_columns
+from rayising.kernels.statistics.deviations import bennett
+from rayising.scan.margins import margins_of
+from rayising.scan.tiles import overlaps
+from rayising.stats.evidence import DECISIVE, Component, Evidence, Witnesses, bonferroni, highest
+from rayising.stats.monte_carlo import SETTLED, resample
+from rayising.stats.order.circular_shift import rotation_shortfall
+from rayising.stats.order.series import stacked
+
+STATISTICS = ("max", "squares", "sum", "eigenvalue")
+_DEGREES = np.array([1, 1, 0.5, 0.5])
+"""How each statistic grows with the pairs' variance."""
+MAX_SPINS = 4096
+EFFECT = "root mean square correlation beyond chance"
+
+
+def copy_nanoseconds(data: Source) -> float:
+    """The rough cost of one null copy, from the shape alone."""
+    n, k = data.n_spins, data.n_samples
+    n_strata = 1 if data.strata is None else int(data.strata.max()) + 1
+    return n * (0.15 * k + 100 * n_strata) + n * n * (2 + (k / 3000 + n_strata) * (4 if data.has_missing else 1))
+
+
+@dataclass(frozen=True)
+class Shuffles:
+    """The data stacked by stratum, as `kernels.shuffles` takes them."""
+
+    stacked: tuple[Words, Words, Integers, Integers]
+    roots: Floats
+    shift: bool
+    n_statistics: int
+    key: int
+
+    @classmethod
+    def of(cls, data: Samples, n_statistics: int, seed: int) -> Self:
+        planes = [data.bits, data.bits[:0] if data.observed is None else data.observed]
+        order, sizes = stacked(data)
+        starts = np.array([0, data.bits.shape[1]])
+        if data.strata is not None:
+            (bits, starts), (observed, _) = (take_groups(plane, order, sizes) for plane in planes)
+            planes = [frozen(bits), frozen(observed)]
+        roots = np.sqrt(margins_of(data).weights)
+        shift = data.rows == "time-series"
+        return cls((planes[0], planes[1], starts, sizes), roots, shift, n_statistics, derive(seed, "shuffles"))
+
+    def __call__(self, copies: range) -> Floats:
+        out = np.empty((len(copies), len(STATISTICS)))
+        with_eigenvalue = self.n_statistics == len(STATISTICS)
+        cells = np.empty(64 * self.stacked[0].shape[1], bool) if self.shift else None
+        permute_columns.shuffled_statistics(
+            *self.stacked, self.roots, cells, with_eigenvalue, self.key, copies.start, out
+        )
+        return out[:, : self.n_statistics]
+
+
+def check_spins(source: Source) -> None:
+    if source.n_spins > MAX_SPINS:
+        raise InputError(
+            f"Resampling, which strata and time series need, takes at most {MAX_SPINS:,} spins, not "
+            f"{source.n_spins:,}. Choose fewer columns, or test each stratum on its own."
+        )
+
+
+def shuffled_test(
+    source: Source,
+    *,
+    seed: int,
+    draws: int,
+    max_only: bool = False,
+    screened: Evidence | None = None,
+    may_settle: bool = False,
+) -> Evidence:
+    """Compare all four statistics, or the largest pair alone, with their values on rearranged columns.
+
+    The witnesses and the effect are those of `screened`, if the pairs have been screened already.
+    With `may_settle`, a decisive bound ends the test: a sum of overlaps over strata is a sum of independent coins.
+    """
+    check_spins(source)
+    names = STATISTICS[:1] if max_only else STATISTICS
+    copies = Shuffles.of(gather(source), len(names), seed)
+    shortfall = rotation_shortfall(source) if copies.shift else 1.0
+    observed = copies(range(-1, 0))[0] / shortfall ** _DEGREES[: len(names)]
+    union = partial(_union_bound, source.n_spins)
+    if may_settle and not copies.shift and union(observed[0]) <= DECISIVE:
+        blamed, size = _blame(copies, union)
+        strongest = Component("max", observed[0], float(union(observed[0])))
+        return bonferroni(
+            [strongest], calibration="bound", witnesses=blamed, effect=size, effect_name=EFFECT, notes=(SETTLED,)
+        )
+    found = resample(names, observed, copies, draws=draws, nanoseconds=copy_nanoseconds(source))
+    witnesses, effect = (
+        (screened.witnesses, screened.effect)
+        if screened
+        else _blame(copies, lambda score: found.tail("max", score / shortfall))
+    )
+    calibration = "approximate" if copies.shift else "exact"
+    return found.evidence(witnesses=witnesses, effect=effect, effect_name=EFFECT, calibration=calibration)
+
+
+def _union_bound(n_spins: int, score: Array) -> Floats:
+    return np.asarray(np.minimum(1.0, n_spins * (n_spins - 1) * np.exp(-score)))
+
+
+def _blame(copies: Shuffles, adjusted: Callable[[Floats], Floats]) -> tuple[Witnesses, float]:
+    """The strongest pairs, with correlations pooled over strata and the `adjusted` p-values of their scores."""
+    bits, observed, starts, sizes = copies.stacked
+    pairs = np.empty((2, len(bits), len(bits)))
+    permute_columns.deviations(bits.copy(), observed.copy(), starts, sizes, pairs)  # As writable as a null copy's.
+    u, v = np.nonzero(pairs[1] > 1e-12)
+    gap, variance = pairs[:, u, v]
+    score = bennett(gap, variance)
+    rows = sizes.sum() if not len(observed) else overlaps(observed, observed, upper=True)[u, v]
+    freedom = np.maximum(rows - len(sizes), 1)
+    correlation = np.clip(gap / np.sqrt(variance * freedom), -1, 1)
+    weights = (copies.roots[u] * copies.roots[v]) ** 2
+    excess = (weights @ (correlation**2 - 1 / freedom)) / weights.sum() if len(u) else 0.0
+    top = highest(score)
+    witnesses = Witnesses(u[top], v[top], correlation[top], adjusted(score[top]))
+    return witnesses.notable(), math.sqrt(max(excess, 0.0))

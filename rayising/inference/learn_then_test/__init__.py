@@ -1,0 +1,1 @@
+"""Learn-then-test, which serves both the independence and the identity test."""

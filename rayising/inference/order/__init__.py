@@ -1,1 +1,0 @@
-"""The order of the rows: whether it matters, and what a test may then assume."""

@@ -1,0 +1,73 @@
+"""Do two groups of rows have one law? Test that, and then say what differs.
+
+"The means are equal" and "the couplings are equal" together make the laws equal. So once the first test has
+rejected, each of the two can be tested at the full level (closed testing).
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from rayising.arrays import Integers
+from rayising.core.errors import InputError
+from rayising.data.samples import Samples
+from rayising.inference.two_sample.means import Comparison
+from rayising.inference.two_sample.permutation import MAX_SPINS, copy_nanoseconds, relabelled_test
+from rayising.stats.evidence import DECISIVE, Evidence, Witnesses
+from rayising.stats.monte_carlo import CHEAP_NANOSECONDS, QUICK_NANOSECONDS, SETTLED
+
+_UNTOLD = (
+    "The groups, or their strata, are too small for this many spins to tell a change of couplings from one of means."
+)
+_TOO_WIDE = "A change of couplings is told from one of means only up to {:,} spins."
+
+
+def combined_test(
+    pooled: Samples, sizes: Integers, *, alpha: float, seed: int, draws: int, resample: bool | None
+) -> Evidence:
+    """`pooled` is complete and sorted by stratum, then group. `sizes` (strata, 2) has no zeros."""
+    evidence, spins, tables = _compare(pooled, sizes, alpha, seed, draws, resample)
+    pvalues: dict[str, float | None] = {"means": min(1.0, float(spins.pvalue.min())), "dependence": None}
+    pairs, rejected = Witnesses.none(), evidence.pvalue <= alpha
+    if rejected and pooled.n_spins > 1:
+        from rayising.inference.two_sample import coupling_shift
+
+        if shift := coupling_shift.coupling_shift(pooled, sizes, seed):
+            pvalues["dependence"], pairs = shift
+        else:
+            most = coupling_shift.MAX_SPINS
+            evidence = evidence.noting(_UNTOLD if pooled.n_spins <= most else _TOO_WIDE.format(most))
+            pairs = tables if spins.pvalue.min() > alpha else pairs
+    differs = [kind for kind, own in pvalues.items() if rejected and own is not None and own <= alpha]
+    details = {f"{kind}_pvalue": own for kind, own in pvalues.items()}
+    witnesses = _one_family(spins, pairs)
+    if rejected:
+        evidence = evidence.sharpened(float(witnesses.pvalue[0]))
+    return replace(evidence, witnesses=witnesses, details={**details, "differs": differs})
+
+
+def _compare(
+    pooled: Samples, sizes: Integers, alpha: float, seed: int, draws: int, resample: bool | None
+) -> Comparison:
+    """Permute rows while that is cheap, and always within strata; take one pass over the pairs beyond."""
+    cost = draws * copy_nanoseconds(pooled, sizes)
+    if len(sizes) == 1 and (cost > QUICK_NANOSECONDS if resample is None else not resample):
+        from rayising.inference.two_sample.block_permutation import chunked_test
+
+        found = chunked_test(pooled, sizes, alpha=alpha, seed=seed, draws=draws)
+        if resample is False or cost > CHEAP_NANOSECONDS or pooled.n_spins > MAX_SPINS:
+            return found
+        if found.evidence.pvalue <= DECISIVE:
+            return found._replace(evidence=found.evidence.noting(SETTLED))
+    if pooled.n_spins > MAX_SPINS:
+        raise InputError(
+            f"Permuting rows, which strata need, takes at most {MAX_SPINS:,} spins, not {pooled.n_spins:,}. "
+            "Choose fewer columns, or test each stratum on its own."
+        )
+    return relabelled_test(pooled, sizes, seed=seed, draws=draws)
+
+
+def _one_family(spins: Witnesses, pairs: Witnesses) -> Witnesses:
+    """Spins and pairs share the level equally."""
+    u, v, effect, pvalue = map(np.concatenate, zip(spins, pairs, strict=True))
+    return Witnesses(u, v, effect, 2 * pvalue).take(np.argsort(pvalue, kind="stable")).notable()

@@ -1,0 +1,90 @@
+"""Other ways to write an Ising model's numbers.
+
+A converted model's `info["log_offset"]` is the constant that the conversion leaves over: the original's log weight of
+a state is ours plus the offset, and so is its log partition function.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from rayising.arrays import Floats
+from rayising.core.binary import from_binary, thresholds
+from rayising.core.errors import InputError, check_number
+from rayising.core.labels import numbered_order
+from rayising.core.model import IsingModel
+from rayising.io.options import say
+
+MOST_DENSE = 20_000
+CONVENTIONS = ("exponent", "energy", "0/1")
+ASK = (
+    f"The file does not say what its numbers mean. Give {say('convention', prefix='model-')}: 'exponent' for "
+    "P ~ exp(+sum) over spins of -1 and +1, 'energy' for P ~ exp(-sum / temperature), or '0/1' for P ~ exp(+sum) "
+    "over 0 and 1, as in IsingFit."
+)
+
+
+def checked_temperature(temperature: float | None) -> float:
+    if temperature is None:
+        raise InputError(
+            "An energy E gives a distribution, exp(-E / temperature), only at some temperature. Give one, as in "
+            f"{say('temperature', 1, 'model-')}."
+        )
+    return check_number("temperature", temperature, 0)
+
+
+def dense_couplings(model: IsingModel) -> Floats:
+    if model.n_spins > MOST_DENSE:
+        raise InputError(f"A matrix may have {MOST_DENSE:,} spins, not {model.n_spins:,}. Write an edge list instead.")
+    return model.couplings.toarray()
+
+
+def from_convention(numbers: IsingModel, convention: str, temperature: float | None) -> IsingModel:
+    if convention == "energy":
+        return numbers.scaled(-1 / checked_temperature(temperature))
+    _refuse_temperature(temperature)
+    return from_binary(numbers) if convention == "0/1" else numbers
+
+
+def to_convention(model: IsingModel, convention: str, temperature: float | None = None) -> IsingModel:
+    """The inverse of `from_convention`."""
+    if convention == "energy":
+        return model.scaled(-checked_temperature(temperature))
+    _refuse_temperature(temperature)
+    if convention == "0/1":
+        return IsingModel(4 * model.couplings, thresholds(model), model.labels)
+    return model
+
+
+def _refuse_temperature(temperature: float | None) -> None:
+    if temperature is not None:
+        raise InputError("A temperature applies only to convention='energy'.")
+
+
+def import_dimod() -> Any:
+    try:
+        import dimod
+    except ImportError:
+        raise InputError("This needs dimod. Install rayising[dimod].") from None
+    return dimod
+
+
+def from_bqm(bqm: Any, temperature: float | None) -> IsingModel:
+    if not isinstance(bqm, import_dimod().BinaryQuadraticModel):
+        raise InputError(f"Expected a dimod BinaryQuadraticModel, not a {type(bqm).__name__}.")
+    scale, variables = -1 / checked_temperature(temperature), list(bqm.variables)
+    order = numbered_order(variables) if all(isinstance(name, int | np.integer) for name in variables) else None
+    labels = variables if order is None else None
+    exact = import_dimod().BinaryQuadraticModel(bqm, dtype=np.float64).change_vartype("SPIN")
+    linear, (u, v, quadratic), constant = exact.to_numpy_vectors(labels or range(len(variables)))
+    model = IsingModel.from_edges(len(variables), u, v, scale * quadratic, scale * linear, labels)
+    model.info["log_offset"] = float(scale * constant) + 0.0
+    return model
+
+
+def to_bqm(model: IsingModel, temperature: float) -> Any:
+    energy = to_convention(model, "energy", temperature)
+    offset = -temperature * model.info.get("log_offset", 0.0)
+    return import_dimod().BinaryQuadraticModel.from_numpy_vectors(
+        energy.fields, energy.edges, offset, "SPIN", variable_order=list(model.labels)
+    )

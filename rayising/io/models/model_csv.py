@@ -1,0 +1,41 @@
+"""A model as CSV that `model_text` reads back with no options."""
+
+import csv
+import io
+from collections.abc import Iterable
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from rayising.core.errors import check_choice
+from rayising.core.model import IsingModel
+from rayising.io.models.conventions import CONVENTIONS, dense_couplings, to_convention
+from rayising.io.models.model_text import DECLARED, LAYOUTS
+from rayising.io.paths import File, replacing
+from rayising.io.tables import as_text
+
+
+def write_model_csv(
+    model: IsingModel, file: File, layout: str = "edges", convention: str = "exponent", temperature: float | None = None
+) -> None:
+    """CSV whose first line gives the options that read it. An edge list starts with every spin's field."""
+    numbers = to_convention(model, check_choice("convention", convention, CONVENTIONS), temperature)
+    declared = {"layout": check_choice("layout", layout, LAYOUTS[:2]), "convention": convention, "diagonal": "fields"}
+    declared |= {} if temperature is None else {"temperature": repr(float(temperature))}
+    labelled = not isinstance(model.labels, range)
+    names: list[Any] = [as_text(label) if isinstance(label, str) else label for label in model.labels]
+    rows: Iterable[Iterable[object]]
+    if layout == "edges":
+        declared["numbering"] = "labels" if labelled else "0"
+        u, v, couplings = (column.tolist() for column in numbers.edges)
+        fields = zip(names, names, numbers.fields.tolist(), strict=True)
+        edges = zip(map(names.__getitem__, u), map(names.__getitem__, v), couplings, strict=True)
+        rows = [("u", "v", "value"), *fields, *edges]
+    else:
+        matrix = dense_couplings(numbers)
+        np.fill_diagonal(matrix, numbers.fields)
+        rows = chain([names] * labelled, (row.tolist() for row in matrix))
+    with replacing(file) as stream, io.TextIOWrapper(stream, "utf-8", newline="") as text:
+        text.write(DECLARED + " ".join(f"{name}={value}" for name, value in declared.items()) + "\n")
+        csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n").writerows(rows)

@@ -1,0 +1,149 @@
+"""Samples in Parquet: one row group for each block of (spin panel x sample range), ranges outermost."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from rayising.arrays import Array, Words
+from rayising.core.columns import from_buffers
+from rayising.core.errors import InputError, without_secrets
+from rayising.core.labels import Labels, check_labels
+from rayising.data.ranges import strip_depth, strips
+from rayising.data.source import Block, Rows, Source
+from rayising.io import parquet
+from rayising.io.paths import File, blaming
+
+PANEL = 1024
+_BLOCK_BITS = 2**23
+_STRIP_BITS = 2**29
+_SCHEMA = pa.schema(dict.fromkeys(("bits", "observed", "strata"), pa.binary()))
+
+
+def _cell(array: Array | None) -> pa.Array:
+    if array is None:
+        return pa.nulls(1, pa.binary())
+    return from_buffers(pa.binary(), 1, np.array([0, array.nbytes], np.int32), np.ascontiguousarray(array))
+
+
+def write(source: Source, file: File) -> None:
+    n_spins, strata = source.n_spins, source.strata
+    depth = strip_depth(min(_BLOCK_BITS // min(n_spins, PANEL), _STRIP_BITS // n_spins))
+    header = {name: getattr(source, name) for name in ("n_samples", "rows", "has_missing", "info")}
+    header |= {"has_strata": strata is not None, "block_spins": PANEL, "block_samples": depth}
+    with parquet.writer(file, "samples", _SCHEMA, source.labels, **header) as opened:
+        for rows, (bits, observed, _) in strips(source, depth):
+            for first in range(0, n_spins, PANEL):
+                planes = [None if plane is None else plane[first : first + PANEL] for plane in (bits, observed)]
+                codes = None if strata is None or first else strata[rows.start : rows.stop].astype(np.int32)
+                opened.write_table(pa.Table.from_arrays([*map(_cell, (*planes, codes))], schema=_SCHEMA))
+
+
+@lru_cache(maxsize=4)
+def _footer(opener: "_Opener") -> Any:
+    with parquet.reader(opener.file) as opened:
+        return opened.metadata
+
+
+@dataclass(frozen=True)
+class _Opener:
+    """One version of a file, whose footer each process parses once. A stamp alone can be too coarse to tell it."""
+
+    file: File = field(compare=False)
+    stamp: tuple[int, int]
+    footer_digest: bytes
+
+    def cells(self, groups: list[int], columns: list[str]) -> Iterator[list[Any]]:
+        """For each row group, its buffers in those columns."""
+        with blaming(self.file.name):
+            try:
+                unchanged = self.file.stamp() == self.stamp
+            except InputError:
+                raise InputError("The file is gone, or a worker cannot see it. Use shared storage.") from None
+            if not unchanged:
+                raise InputError("The file has changed since it was opened. Open it again.")
+            with parquet.reader(self.file, _footer(self)) as opened:
+                for group in groups:
+                    table = opened.read_row_group(group, columns, use_threads=False)
+                    yield [column[0].as_buffer() for column in table.columns]
+
+
+class SampleFile:
+    """Samples that stay in their file. Each reader fetches only the blocks that it needs."""
+
+    stored = True
+
+    def __init__(self, opener: _Opener, header: dict[str, Any], n_blocks: int) -> None:
+        self._opener = opener
+        try:
+            self.n_spins: int = header["n_spins"]
+            self.n_samples: int = header["n_samples"]
+            self.labels: Labels = check_labels(header["labels"], self.n_spins)
+            self.rows: Rows = header["rows"]
+            self.info: dict[str, Any] = header["info"]
+            self.has_missing: bool = header["has_missing"]
+            self._has_strata, self._width, self._depth = (
+                header[name] for name in ("has_strata", "block_spins", "block_samples")
+            )
+        except KeyError as error:
+            raise InputError(f"The header of this samples file is damaged: it has no {error}.") from None
+        self._n_panels, self._n_ranges = -(-self.n_spins // self._width), -(-self.n_samples // self._depth)
+        if n_blocks != self._n_panels * self._n_ranges:
+            raise InputError("Another program has rewritten this samples file, and its blocks are out of place.")
+
+    @cached_property
+    def strata(self) -> Array | None:
+        if not self._has_strata:
+            return None
+        groups = [index * self._n_panels for index in range(self._n_ranges)]
+        return np.concatenate([np.frombuffer(cell, np.int32) for (cell,) in self._opener.cells(groups, ["strata"])])
+
+    def block(self, spins: range, samples: range) -> Block:
+        words, depth = range(samples.start // 64, -(-samples.stop // 64)), self._depth // 64
+        places = [(strip, panel) for strip in _touched(words, depth) for panel in _touched(spins, self._width)]
+        columns = ["bits", "observed"][: 1 + self.has_missing]
+        planes: Words = np.empty((len(columns), len(spins), len(words)), np.uint64)
+        groups = [strip * self._n_panels + panel for strip, panel in places]
+        for (strip, panel), cells in zip(places, self._opener.cells(groups, columns), strict=True):
+            (to_spins, from_spins), (to_words, from_words) = (
+                _overlap(spins, panel, self._width),
+                _overlap(words, strip, depth),
+            )
+            height = min(self._width, self.n_spins - panel * self._width)
+            for plane, cell in zip(planes, cells, strict=True):
+                plane[to_spins, to_words] = np.frombuffer(cell, np.uint64).reshape(height, -1)[from_spins, from_words]
+        return Block(planes[0], planes[1] if self.has_missing else None, len(samples))
+
+    def __repr__(self) -> str:
+        return (
+            f"SampleFile({without_secrets(self._opener.file.name)}: {self.n_samples:,} rows x {self.n_spins:,} spins)"
+        )
+
+
+def _touched(wanted: range, size: int) -> range:
+    """The pieces of this size that hold some of `wanted`."""
+    return range(wanted.start // size, -(-wanted.stop // size))
+
+
+def _overlap(wanted: range, piece: int, size: int) -> tuple[slice, slice]:
+    """What a piece shares with `wanted`, as a slice of each."""
+    start, stop = max(wanted.start, piece * size), min(wanted.stop, (piece + 1) * size)
+    return slice(start - wanted.start, stop - wanted.start), slice(start - piece * size, stop - piece * size)
+
+
+def open_file(file: File) -> SampleFile | None:
+    """The samples in one of our Parquet files, or None for any other file."""
+    stamp = file.stamp()
+    if not parquet.is_parquet(file):
+        return None
+    with parquet.reader(file) as opened:
+        footer = opened.metadata
+    if (header := parquet.header(footer, "samples")) is None:
+        return None
+    with file.open() as stream:
+        digest = hashlib.sha256(stream.read_at(footer.serialized_size, stamp[0] - 8 - footer.serialized_size)).digest()
+    return SampleFile(_Opener(file, stamp, digest), header, footer.num_row_groups)

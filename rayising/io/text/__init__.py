@@ -1,0 +1,1 @@
+"""Text files: their bytes, their layout and their cells."""

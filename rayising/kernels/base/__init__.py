@@ -1,0 +1,1 @@
+"""How kernels are compiled, vector code, and random bits."""

@@ -1,0 +1,1 @@
+"""Packing, reordering and reading bits."""

@@ -1,0 +1,1 @@
+"""Variable elimination, and exact draws and moments from it."""

@@ -1,0 +1,1 @@
+"""Graph algorithms that run inside a scan."""

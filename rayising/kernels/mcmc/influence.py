@@ -1,0 +1,41 @@
+"""Dobrushin's bound on how long Glauber sweeps remember their start."""
+
+import numpy as np
+
+from rayising.arrays import Floats, Integers
+from rayising.kernels.base.jit import kernel
+
+
+@kernel
+def sweeps_to_forget(
+    starts: Integers,
+    neighbours: Integers,
+    influences: Floats,
+    spins: Integers,
+    ends: Integers,
+    chance: float,
+    most: int,
+) -> Integers:
+    """For each component, the sweeps after which two coupled chains differ in `chance` of its spins; 0 past `most`.
+
+    Component c is `spins[ends[c]:ends[c + 1]]`, in sweep order. After its update, a spin differs with a chance of
+    at most the sum over its neighbours of their influence times their own chance.
+    """
+    differs, needed = np.ones(len(spins)), np.zeros(len(ends) - 1, np.int64)
+    for component in range(len(needed)):
+        size = ends[component + 1] - ends[component]
+        before = float(size)
+        for sweeps in range(1, most + 1):
+            total = 0.0
+            for u in spins[ends[component] : ends[component + 1]]:
+                pull = 0.0
+                for edge in range(starts[u], starts[u + 1]):
+                    pull += influences[edge] * differs[neighbours[edge]]
+                differs[u] = min(pull, 1.0)
+                total += differs[u]
+            if total <= chance * size:
+                needed[component] = sweeps
+            if needed[component] or total > before * (1 - 1 / most):
+                break
+            before = total
+    return needed

@@ -1,0 +1,1 @@
+"""Counting and ranking pairs of spins."""

@@ -1,0 +1,1 @@
+"""Logistic regressions and exact likelihoods."""

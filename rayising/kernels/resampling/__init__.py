@@ -1,0 +1,1 @@
+"""Resamples of packed data."""

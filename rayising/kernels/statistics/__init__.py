@@ -1,0 +1,1 @@
+"""Test statistics, from counts."""

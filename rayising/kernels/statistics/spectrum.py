@@ -1,0 +1,73 @@
+"""The top eigenvalue of a symmetric matrix, by a fixed number of Lanczos steps."""
+
+import math
+
+import numpy as np
+
+from rayising.arrays import Array, Floats
+from rayising.kernels.base.jit import helper, reordered
+from rayising.kernels.base.simd import F32, Code, Memory, Value, vector, vectorised
+
+STEPS = 16
+"""Enough for an eigenvalue that stands out. The estimate is a fixed function of the matrix, which is all a
+resampled test needs."""
+
+
+@vectorised
+def _multiply(code: Code, matrix: Memory, factor: Memory, n_rows: Value, width: Value, out: Memory) -> None:
+    """out = factor @ matrix, with `width` a multiple of 16."""
+    for lanes, start, stop in ((64, 0, width & -64), (16, width & -64, width)):
+        with code.loop(start, stop, lanes) as v:
+            total = code.zero(vector(F32, lanes))
+            with code.loop(0, n_rows) as u:
+                total.value += matrix.row(u).load(vector(F32, lanes), v) * factor.load(F32, u)
+            out.store(total.value, v)
+
+
+@helper
+def _top_of_tridiagonal(diagonal: Floats, squares: Floats) -> float:
+    """Newton's method on the characteristic polynomial, from above the spectrum, where it cannot overshoot."""
+    value, largest = 0.0, 0.0
+    for i in range(len(diagonal)):
+        value, largest = max(value, diagonal[i]), max(largest, squares[i])
+    value += 2 * math.sqrt(largest) + 1e-6
+    for _ in range(100):
+        older, old, older_slope, old_slope = 0.0, 1.0, 0.0, 0.0
+        for i in range(len(diagonal)):
+            gap = value - diagonal[i]
+            older_slope, old_slope = old_slope, old + gap * old_slope - squares[i] * older_slope
+            older, old = old, gap * old - squares[i] * older
+        if not old > 1e-7 * value * old_slope > 0:
+            break
+        value -= old / old_slope
+    return value
+
+
+@reordered
+def top_eigenvalue(matrix: Array) -> float:
+    """`matrix` is float32 (n, n padded with zeros to 16), filled above its zero diagonal. The rest is filled here."""
+    n_spins, width = matrix.shape
+    for u in range(n_spins):
+        for v in range(u):
+            matrix[u, v] = matrix[v, u]
+    vectors, tridiagonal = np.zeros((3, width), np.float32), np.zeros((2, STEPS + 1))
+    previous, current, product = vectors[0], vectors[1], vectors[2]
+    length = 0.0
+    for u in range(n_spins):
+        product[u] = (u + 1) * 0.6180339887 % 1 - 0.3
+        length += product[u] ** 2
+    steps = 0
+    while steps < min(STEPS, n_spins) and length > 1e-6:
+        inverse, back = np.float32(1 / math.sqrt(length)), np.float32(math.sqrt(tridiagonal[1, steps]))
+        for u in range(width):
+            previous[u], current[u] = current[u], product[u] * inverse
+        _multiply(matrix, current, n_spins, width, product)
+        along = norm = np.float32(0)
+        for u in range(width):
+            along += product[u] * current[u]
+        for u in range(width):
+            product[u] -= along * current[u] + back * previous[u]
+            norm += product[u] * product[u]
+        length, steps = float(norm), steps + 1
+        tridiagonal[0, steps - 1], tridiagonal[1, steps] = along, length
+    return _top_of_tridiagonal(tridiagonal[0, :steps], tridiagonal[1, :steps])

@@ -1,1 +1,0 @@
-"""Models, samples and results."""

@@ -1,0 +1,69 @@
+"""The level check in small, beside tests that are known to be wrong."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import rayising as ri
+from benchmarks import levels
+from benchmarks.levels.fitting import CELLS
+from rayising.inference.goodness_of_fit import bootstrap
+from rayising.inference.two_sample import block_permutation
+from rayising.kernels.bits.reorder import take_groups
+
+
+def cell(text):
+    return next(cell for cell in CELLS if text in cell.name)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "two-sample: rare items, 40",
+        "6 confounded",
+        "v 1% missing",
+        "fields differ",
+        "claim of means",
+        "5 spins, sorted",
+        "one pass: sorted",
+        "one pass: rare",
+    ],
+)
+def test_true_nulls_are_rejected_no_more_than_alpha(text):
+    assert levels.check(cell(text), 150).passed
+
+
+def test_the_check_catches_ignored_strata():
+    def pooled(pair, **options):
+        return ri.two_sample_test(*(group.replace(strata=None) for group in pair), **options)
+
+    assert not levels.measure(replace(cell("6 confounded"), test=pooled), 60).passed
+
+
+def test_the_check_catches_chunks_that_are_not_exchangeable(monkeypatch):
+    """Each group's chunks are all copies of one."""
+
+    def repeated(bits, rows, sizes):
+        side = rows[: sizes[:-2].sum()].reshape(-1, sizes[0]) < 1000
+        chunks = np.where(side, np.arange(sizes[0]), 1000 + np.arange(sizes[0]))
+        return take_groups(bits, np.append(chunks, rows[chunks.size :]), sizes)
+
+    monkeypatch.setattr(block_permutation, "take_groups", repeated)
+    assert not levels.measure(cell("one pass: 8 spins"), 20).passed
+
+
+def test_the_check_catches_pair_statistics_read_as_dependence():
+    def naive(pair, **options):
+        result = ri.two_sample_test(*pair, resamples=99, **options)
+        return replace(
+            result, pvalue=next(c["pvalue"] for c in result.components.to_pylist() if c["name"] == "pair max")
+        )
+
+    assert not levels.measure(replace(cell("fields differ"), test=naive), 30).passed
+
+
+def test_the_check_catches_copies_from_the_wrong_model(monkeypatch):
+    """Draws with hardly any 1s leave nothing to measure, so the data stand out."""
+    monkeypatch.setattr(bootstrap, "firth_counts", lambda table, *_: table + 1e3 * table.sum() * (np.arange(32) == 0))
+    assert not levels.measure(cell("5 spins, sorted"), 20).passed
