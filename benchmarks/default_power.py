@@ -106,16 +106,16 @@ def rival_powers(kind, null, truth, k):
 
 
 @cache
-def identity_copies(null_id, k):
+def identity_resamples(null_id, k):
     """Null copies do not depend on the data, so all data sets of one size share those of seed 0."""
     model = BY_ID[null_id]
     first = ri.Samples.from_numpy(next(data_sets(null_id, k, 1)), rows="independent")
     statistics = statistics_for(first, model, trusted_sampler(model)[0], seed=0, refit=False)
-    copies = statistics(range(PILOT + 999))
+    resamples = statistics(range(PILOT + 999))
 
     def pvalue(x):
         observed = np.array(statistics.of(x.bits))
-        return resample(statistics.names, observed, lambda numbers: copies[numbers], draws=999, nanoseconds=1).pvalue
+        return resample(statistics.names, observed, lambda numbers: resamples[numbers], draws=999, nanoseconds=1).pvalue
 
     assert pvalue(first) == ri.identity_test(first, model, seed=0).pvalue
     return pvalue
@@ -124,7 +124,7 @@ def identity_copies(null_id, k):
 def auto_power(kind, null, truth, k):
     samples = (ri.Samples.from_numpy(x, rows="independent") for x in data_sets(id(truth), k, ALTERNATIVES))
     if kind == "identity":
-        return np.mean([identity_copies(id(null), k)(x) <= 0.05 for x in samples])
+        return np.mean([identity_resamples(id(null), k)(x) <= 0.05 for x in samples])
     return np.mean([ri.independence_test(x, seed=seed).reject for seed, x in enumerate(samples)])
 
 

@@ -54,11 +54,11 @@ class Inputs:
         self.x, self.y = (ri.sample(self.model, k, seed=seed) for seed in (0, 1))
         self.balanced = ri.sample(skewed_model(n, fields=False), k, seed=0)
         self.unordered = self.x.replace(rows="unknown")
-        self.gappy = self.x.replace(observed=ri.sample(ri.models.empty(n, 1.2), k, seed=2).bits)
+        self.incomplete = self.x.replace(observed=ri.sample(ri.models.empty(n, 1.2), k, seed=2).bits)
         self.free = ri.sample(ri.models.empty(n, self.model.fields), k, seed=0)
         self.grouped, self.series = self.x.grouped(np.arange(k) ** 2 % 13), self.x.replace(rows="time-series")
         ri.write_model(self.model, self.path("model"))
-        for name in ("x", "y", "balanced", "unordered", "gappy", "free", "grouped", "series"):
+        for name in ("x", "y", "balanced", "unordered", "incomplete", "free", "grouped", "series"):
             ri.write_samples(getattr(self, name), self.path(name))
 
     def path(self, name):
@@ -112,7 +112,7 @@ FEATURES = {
     ),
     "independence": asked("independence"),
     "independence, unknown order": asked("independence", "unordered"),
-    "independence, missing cells": asked("independence", "gappy"),
+    "independence, missing cells": asked("independence", "incomplete"),
     "independence, true null": asked("independence", "free"),
     "independence, 7 strata": asked("independence", "grouped", RESAMPLED_SIZES),
     "independence, time series": asked("independence", "series", RESAMPLED_SIZES),

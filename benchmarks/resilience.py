@@ -207,7 +207,7 @@ def disk(rig):
 def spool(rig):
     driver = rig.script("""
         from rayising.data import rereadable
-        rereadable.GATHER_BYTES = 0
+        rereadable.LOAD_BYTES = 0
         data = tiles.settled(ri.stream(ri.models.chain(20_000, 0.01), 30_000, seed=0))
         print(type(data).__name__)
         print(ri.correlations(data, top=20).to_pylist())

@@ -17,13 +17,13 @@ def law(n_spins, coupling, field, spread=0.0, shift=0.0):
     weights = 4 * np.triu(coupling + spread * rng.standard_normal((n_spins, n_spins)), 1)
     fields = field + 0.3 * rng.standard_normal(n_spins) + shift * np.where(np.arange(n_spins) % 3, 1, -1)
     states = np.arange(2**n_spins)[:, None] >> np.arange(n_spins) & 1
-    chances = np.exp(((states @ weights) * states).sum(axis=1) + 2 * states @ fields)
-    return states, chances / chances.sum()
+    probabilities = np.exp(((states @ weights) * states).sum(axis=1) + 2 * states @ fields)
+    return states, probabilities / probabilities.sum()
 
 
 def draw(rng, n_samples, model, shift=0.0):
-    states, chances = law(*model, shift=shift)
-    return states[rng.choice(len(states), n_samples, p=chances)].astype(float)
+    states, probabilities = law(*model, shift=shift)
+    return states[rng.choice(len(states), n_samples, p=probabilities)].astype(float)
 
 
 def rows(n_samples, *, seed, model, gaps=0.0, sort=False, shift=0.0):

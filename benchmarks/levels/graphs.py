@@ -21,7 +21,7 @@ def _sorted_rows(model, n_samples, seed):
     return x[np.lexsort(x.T[::-1])]
 
 
-def _with_gaps(model, n_samples, seed):
+def _with_missing(model, n_samples, seed):
     """Some rows lose many cells, and the others few."""
     x, rng = ri.sample(model, n_samples, seed=seed).to_numpy(), np.random.default_rng(seed)
     gaps = rng.random(x.shape) < rng.choice([0.02, 0.4], (n_samples, 1))
@@ -58,7 +58,7 @@ _GIVEN_ORDER = [
     *_connectivity("two cold paths, signs and fields", _PATHS, [60, 5000]),
     *_connectivity("rare columns", _RARE_PATHS, [300]),
     *_connectivity("a tree of 79 and a lone spin", _LONER, [500]),
-    *_connectivity("missing cells", partial(_with_gaps, _PATHS), [500]),
+    *_connectivity("missing cells", partial(_with_missing, _PATHS), [500]),
     *_connectivity("sorted rows", partial(_sorted_rows, _PATHS), [300]),
     *_connectivity("rows of unknown order", partial(_unlabelled, _BLOCKS), [200]),
     *_connectivity("two dense blocks", _BLOCKS, [40, 5000], **_SCREENING),
@@ -70,7 +70,7 @@ _GIVEN_ORDER = [
     *_cycle("tree, signs and fields", _TREE, [100, 5000]),
     *_cycle("star with rare columns", _RARE_STAR, [300, 5000]),
     *_cycle("a tree of 79 and a lone spin", _LONER, [500]),
-    *_cycle("missing cells", partial(_with_gaps, _TREE), [1000]),
+    *_cycle("missing cells", partial(_with_missing, _TREE), [1000]),
     *_cycle("sorted rows", partial(_sorted_rows, _TREE), [300]),
     *_cycle("path of 3 at the cap", chain(3, 0.5), [30, 20_000], max_coupling=0.5, **_SCREENING),
     *_cycle("cold star at the cap", biclique(1, 7, 1.5), [100, 5000], max_coupling=1.5, **_SCREENING),

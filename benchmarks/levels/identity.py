@@ -7,7 +7,7 @@ import numpy as np
 
 import rayising as ri
 from benchmarks.levels import Cell
-from rayising.inference.identity.monte_carlo import copied_test
+from rayising.inference.identity.monte_carlo import monte_carlo_test
 
 rng = np.random.default_rng(0)
 MODELS = {
@@ -30,9 +30,9 @@ FITTED = (
 )
 
 
-def from_a_hub(data, *, model, alpha, seed):
+def parallel_method(data, *, model, alpha, seed):
     """The route for models that cannot be sampled, run on one that can, so that the null is known to be true."""
-    return copied_test(data, model, None, seed=seed, draws=999, refit=False)
+    return monte_carlo_test(data, model, None, seed=seed, draws=999, refit=False)
 
 
 def sorted_rows(model, k, *, seed):
@@ -55,7 +55,13 @@ CELLS = [
     *(cell("one-pass", name, *case) for name, case in (MODELS | WIDE).items()),
     *(fitted(method, name, *MODELS[name]) for method in ("resampling", "one-pass") for name in FITTED),
     *(
-        Cell(f"identity from a hub: {name}", from_a_hub, MODELS[name][0], MODELS[name][1], {"model": MODELS[name][0]})
+        Cell(
+            f"identity from a hub: {name}",
+            parallel_method,
+            MODELS[name][0],
+            MODELS[name][1],
+            {"model": MODELS[name][0]},
+        )
         for name in ("strong fields 12 x 200", "cold ferromagnet 16 x 200", "1% columns 12 x 400")
     ),
     *(fitted(method, "hot chain 6 x 60", ri.models.chain(6, 0.05), 60) for method in ("resampling", "one-pass")),

@@ -65,22 +65,22 @@ def few_together(n, k, *, seed):
     return ri.Samples.from_numpy(np.where(asked, rng.random((k, n)) < 0.5, np.nan), rows="independent")
 
 
-def with_gaps(series, gaps):
+def with_missing(series, gaps):
     return ri.Samples.from_numpy(np.where(gaps, np.nan, series.to_numpy()), rows=series.rows)
 
 
-def shared_gaps(share, k, *, seed, rows=None):
-    return with_gaps(
+def shared_missing(share, k, *, seed, rows=None):
+    return with_missing(
         autoregressive(8, 0.9, k, seed=seed, rows=rows), np.random.default_rng([seed, 1]).random((k, 1)) < share
     )
 
 
 def bursts(k, *, seed, rows=None):
-    return with_gaps(autoregressive(8, 0.9, k, seed=seed, rows=rows), np.arange(k)[:, None] % 25 >= 5)
+    return with_missing(autoregressive(8, 0.9, k, seed=seed, rows=rows), np.arange(k)[:, None] % 25 >= 5)
 
 
 def half_rate(k, *, seed, rows=None):
-    return with_gaps(autoregressive(8, 0.9, k, seed=seed, rows=rows), np.outer(np.arange(k) % 2, np.arange(8) == 0))
+    return with_missing(autoregressive(8, 0.9, k, seed=seed, rows=rows), np.outer(np.arange(k) % 2, np.arange(8) == 0))
 
 
 def few_slow(n, n_slow, k, *, seed, rows=None):
@@ -133,7 +133,7 @@ ORDERED = {
     "AR(0.9)": partial(autoregressive, 8, 0.9),
     "AR(0.9), sparse": partial(autoregressive, 8, 0.9, cut=1.8),
     "AR(0.998)": partial(autoregressive, 8, 0.998),
-    "AR(0.9), 75% shared gaps": partial(shared_gaps, 0.75),
+    "AR(0.9), 75% shared gaps": partial(shared_missing, 0.75),
     "AR(0.9), seen in bursts": bursts,
     "AR(0.9), a half-rate channel": half_rate,
     "two slow among 40": partial(few_slow, 40, 2),

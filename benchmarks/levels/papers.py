@@ -15,7 +15,7 @@ def fair(n, **options):
     return partial(columns, np.full(n, 0.5), **options)
 
 
-def with_gaps(model, k, *, seed):
+def with_missing(model, k, *, seed):
     spins = ri.sample(model, k, seed=seed).to_numpy()
     rng = np.random.default_rng(seed)
     return ri.Samples.from_numpy(np.where(rng.random(spins.shape) < 0.03, np.nan, spins), strata=np.arange(k) % 3)
@@ -49,7 +49,7 @@ warm = ri.models.grid((3, 3), 0.03)
 FOLLOWED = {name: (model, model, k) for name, (model, k) in MODELS.items()} | {
     "estimated moments 32 x 100": (dense, dense, 100),
     "sorted rows 9 x 400": (warm, partial(sorted_rows, warm), 400),
-    "missing cells and strata 9 x 200": (warm, partial(with_gaps, warm), 200),
+    "missing cells and strata 9 x 200": (warm, partial(with_missing, warm), 200),
     "stream 9 x 5000": (warm, partial(ri.stream, warm), 5000),
 }
 frozen, long, short = ri.models.chain(12, 2.8), ri.models.chain(100, 0.5), ri.models.chain(3, [0.3, -1.0])

@@ -8,7 +8,7 @@ import numpy as np
 
 from rayising.core.errors import InputError
 from rayising.core.model import IsingModel
-from rayising.data.loading import gather
+from rayising.data.loading import load
 from rayising.data.samples import Samples
 from rayising.data.source import Source
 
@@ -38,7 +38,7 @@ def as_samples(data: Any, *, labels: Iterable[object] | None = None, **options: 
     checked = Options.checked(options)
     if not _is_source(data):
         return finished(from_memory(data, checked, labels), checked)
-    samples = gather(data)
+    samples = load(data)
     return finished(from_samples(samples if labels is None else samples.replace(labels=labels), checked), checked)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from rayising.api.data import as_source, check_model
 from rayising.core.errors import InputError, check_names
 from rayising.core.model import IsingModel
-from rayising.data.loading import gather
+from rayising.data.loading import load
 from rayising.data.samples import Samples
 from rayising.data.source import Source
 from rayising.io.models import model_file
@@ -48,7 +48,7 @@ def read_samples(path: PathLike, **options: Any) -> Samples:
     genotypes, allele
         For PLINK: "dominant" or "recessive", and the allele to count, "A1" (the default) or "A2".
     """
-    return gather(open_samples(path, **options))
+    return load(open_samples(path, **options))
 
 
 def open_samples(path: PathLike, **options: Any) -> Source:
@@ -63,7 +63,7 @@ def open_samples(path: PathLike, **options: Any) -> Source:
         source.rows = checked.rows or source.rows
         if checked.given <= {"rows", "missing"} and not (checked.missing == "drop" and source.has_missing):
             return source
-    samples = gather(source)
+    samples = load(source)
     with blaming(file.name):
         return finished(from_samples(samples, checked), checked)
 

@@ -7,7 +7,7 @@ from rayising.api.data import as_source
 from rayising.api.verdict import Question, check_spins
 from rayising.core.errors import InputError, check_choice, check_number
 from rayising.core.result import Result
-from rayising.data.loading import gather
+from rayising.data.loading import load
 from rayising.data.samples import Samples
 from rayising.data.source import Source
 from rayising.fitting import exact, nodewise
@@ -19,7 +19,7 @@ from rayising.inference.goodness_of_fit import bootstrap
 from rayising.inference.row_order import require_independent_rows
 from rayising.stats.monte_carlo import n_draws
 
-_MOST_SPINS = {"exact": exact.MAX_SPINS, "pseudo-likelihood": nodewise.MAX_PLAIN_SPINS}
+_MOST_SPINS = {"exact": exact.MAX_EXACT_SPINS, "pseudo-likelihood": nodewise.MAX_PLAIN_SPINS}
 
 
 def fit(data: Any, *, method: str = "auto", gamma: float | None = None, rule: str | None = None) -> Fit:
@@ -51,7 +51,7 @@ def fit(data: Any, *, method: str = "auto", gamma: float | None = None, rule: st
     columns = Columns.of(_complete_rows(as_source(data), "A fit"))
     rows, free = columns.data, columns.free_data()
     if method == "auto":
-        method = "l1" if tuned or free.n_spins > exact.MAX_SPINS else "exact"
+        method = "l1" if tuned or free.n_spins > exact.MAX_EXACT_SPINS else "exact"
     if free.n_spins > (most := _MOST_SPINS.get(method, free.n_spins)):
         raise InputError(f'The {method} fit takes at most {most:,} spins, not {free.n_spins:,}. Use method="l1".')
     if method == "exact":
@@ -118,4 +118,4 @@ def _complete_rows(source: Source, what: str) -> Samples:
             f"{what} takes one population, but the data have strata. Take each stratum's rows on their own, "
             "or leave out strata= (--strata) to pool them."
         )
-    return gather(source).complete(2)
+    return load(source).complete(2)

@@ -10,7 +10,7 @@ from rayising.api.data import as_source
 from rayising.api.verdict import Question, check_spins
 from rayising.core.errors import InputError, Refusal, check_number
 from rayising.core.result import Result
-from rayising.data.loading import gather
+from rayising.data.loading import load
 from rayising.data.samples import Samples
 from rayising.inference.graph.assumptions import biased_spin, require_zero_field
 from rayising.inference.graph.connectivity import all_equal, any_field_connectivity
@@ -50,7 +50,9 @@ def connectivity_test(
     >>> connectivity_test(ri.sample(ri.models.matching(4, 0.5), 500, seed=0)).groups
     [[0, 1], [2, 3]]
     """
-    ask = _Ask.checked("connectivity", data, method, alpha, seed, power, None, min_coupling, max_coupling, max_degree)
+    ask = GraphTestInputs.checked(
+        "connectivity", data, method, alpha, seed, power, None, min_coupling, max_coupling, max_degree
+    )
     samples, alpha = ask.samples, ask.question.alpha
     if method == "auto":
         evidence = any_field_connectivity(samples, alpha)
@@ -78,7 +80,9 @@ def cycle_test(
     zero field. "screening" needs `max_coupling`. "correlation-fit" needs both limits on the couplings, or with no
     `min_coupling` tries every forest of up to 6 spins.
     """
-    ask = _Ask.checked("cycle", data, method, alpha, seed, power, None, min_coupling, max_coupling, max_degree)
+    ask = GraphTestInputs.checked(
+        "cycle", data, method, alpha, seed, power, None, min_coupling, max_coupling, max_degree
+    )
     samples, alpha = ask.samples, ask.question.alpha
     if method == "auto":
         evidence = any_field_cycle(samples, alpha)
@@ -109,7 +113,9 @@ def clique_test(
     "screening" is the paper's, and sees positive moments only.
     "correlation-fit" needs no caps, sees couplings of any sign, and takes up to 6 spins.
     """
-    ask = _Ask.checked("clique", data, method, alpha, seed, power, size, min_coupling, max_coupling, max_degree)
+    ask = GraphTestInputs.checked(
+        "clique", data, method, alpha, seed, power, size, min_coupling, max_coupling, max_degree
+    )
     words = f"a clique of {ask.stated.size}"
     return ask.result(
         ask.any_property(Clique(ask.stated.size)), kept=f"no evidence of {words}", rejected=f"has {words}"
@@ -134,7 +140,9 @@ def property_test(
     """
     if not callable(has_property):
         raise InputError(f"has_property must be a function from a graph to True or False, not {has_property!r}.")
-    ask = _Ask.checked("property", data, method, alpha, seed, power, None, min_coupling, max_coupling, max_degree)
+    ask = GraphTestInputs.checked(
+        "property", data, method, alpha, seed, power, None, min_coupling, max_coupling, max_degree
+    )
     holds, n, nothing = Supplied(has_property, ask.samples.labels), ask.samples.n_spins, np.empty(0, np.int64)
     if holds(n, nothing, nothing):
         raise InputError("has_property holds with no edges. It must be one that edges bring about: test its opposite.")
@@ -142,7 +150,7 @@ def property_test(
 
 
 @dataclass(frozen=True)
-class _Ask:
+class GraphTestInputs:
     """A checked question, and data that its method may use."""
 
     question: Question
@@ -170,7 +178,7 @@ class _Ask:
                 f"The {test} test cannot allow for strata: groups that differ would pass for edges. "
                 "Test each group on its own."
             )
-        samples = gather(source)
+        samples = load(source)
         notes = require_independent_rows(samples, f"the {test} test", question.seed)
         if not any_field:
             require_zero_field(samples, stated)

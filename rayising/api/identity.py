@@ -11,7 +11,7 @@ from rayising.core.errors import InputError, Refusal
 from rayising.core.labels import match
 from rayising.core.model import IsingModel
 from rayising.core.result import Result
-from rayising.data.loading import gather
+from rayising.data.loading import load
 from rayising.fitting.provenance import refuse_if_fitted_to
 from rayising.inference.row_order import require_independent_rows
 from rayising.stats.evidence import Evidence
@@ -80,9 +80,9 @@ def identity_test(
     bounds = Bounds.checked(method, model.n_spins, max_coupling, max_field, max_degree, max_edges)
     _check_model(model, method, bounds)
     if source.has_missing:
-        source = gather(source).complete()
+        source = load(source).complete()
     if source.strata is not None:
-        source = gather(source).replace(strata=None)
+        source = load(source).replace(strata=None)
     guarantee = Guarantee.of(question, source, bounds, epsilon, power, hypotheses)
     source = guarantee.source
     notes = require_independent_rows(source, "the identity test", seed)
@@ -103,9 +103,9 @@ def identity_test(
 
     def localization() -> Evidence:
         from rayising.inference.identity.expected import Expected
-        from rayising.inference.identity.localization import localize_gaps
+        from rayising.inference.identity.localization import localize_deviations
 
-        return localize_gaps(source, Expected(model, seed))
+        return localize_deviations(source, Expected(model, seed))
 
     if method == "learn-then-test":
         from rayising.inference.learn_then_test.algorithms import learn_departure

@@ -8,7 +8,7 @@ from rayising.api.guarantees import Guarantee, n_hypotheses
 from rayising.api.verdict import Question, check_spins
 from rayising.core.errors import InputError
 from rayising.core.result import Result
-from rayising.data.loading import gather
+from rayising.data.loading import load
 from rayising.data.source import Source
 from rayising.inference.independence.combined import combined_test
 from rayising.inference.independence.localization import localize
@@ -69,7 +69,7 @@ def independence_test(
     if algorithm in ZERO_FIELD_METHODS and source.strata is not None:
         raise InputError(f'method="{method}" takes no strata. Use "localization", "learn-then-test" or "auto".')
     if algorithm == "high-temperature-ferromagnet" and source.has_missing:
-        source = gather(source).complete(least=2)
+        source = load(source).complete(least=2)
     guarantee = Guarantee.of(question, source, bounds, epsilon, power, hypotheses)
     source = guarantee.source
 

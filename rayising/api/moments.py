@@ -14,8 +14,8 @@ from rayising.core.columns import float_column, number_column, text_column
 from rayising.core.errors import InputError, check_count, check_number
 from rayising.core.labels import Labels, label_column, positions
 from rayising.core.model import IsingModel
-from rayising.data.loading import gather
-from rayising.data.rereadable import settled
+from rayising.data.loading import load
+from rayising.data.rereadable import make_rereadable
 from rayising.data.samples import Samples
 from rayising.data.source import Source
 from rayising.scan.moments import all_moments, named_moments
@@ -78,7 +78,7 @@ def iter_moments(data: Any, pairs: Iterable[tuple[Any, Any]] | None = None) -> p
         batches = _sample_batches(source, named)
     else:
         schema = schema.insert(0, pa.field("stratum", pa.string()))
-        batches = _stratum_batches(gather(source), named)
+        batches = _stratum_batches(load(source), named)
     return pa.RecordBatchReader.from_batches(schema, batches)
 
 
@@ -119,7 +119,7 @@ def _model_batches(model: IsingModel, wanted: Iterable[tuple[Integers, Integers]
     from rayising.api.sampling import stream
     from rayising.sampling.exact import exact_moments
 
-    draws = cache(lambda: settled(stream(model, _MODEL_DRAWS, seed=0)))
+    draws = cache(lambda: make_rereadable(stream(model, _MODEL_DRAWS, seed=0)))
     for u, v in wanted:
         if (exact := exact_moments(model, u, v)) is not None:
             yield _batch(model.labels, u, v, exact, np.zeros(len(u)), np.zeros(len(u)))

@@ -5,7 +5,7 @@ from rayising.core.errors import InputError, check_choice, check_count, check_nu
 from rayising.core.labels import match
 from rayising.core.model import IsingModel
 from rayising.core.seeds import derive, resolve_seed
-from rayising.data.loading import gather
+from rayising.data.loading import load
 from rayising.data.ranges import check_fits
 from rayising.data.samples import Samples
 from rayising.sampling.choose import CHAINS, METHODS, checked_sampler, unchecked_sampler
@@ -72,7 +72,7 @@ def sample(
     """
     check_model(model)
     check_fits(check_count("n_samples", n_samples), model.n_spins, "Use fewer, or a stream.")
-    return gather(stream(model, n_samples, seed=seed, method=method, sweeps=sweeps, budget=budget))
+    return load(stream(model, n_samples, seed=seed, method=method, sweeps=sweeps, budget=budget))
 
 
 def log_partition(model: IsingModel) -> float:

@@ -11,7 +11,7 @@ from rayising.arrays import Array, Integers
 from rayising.core.errors import InputError, Refusal
 from rayising.core.labels import match
 from rayising.core.result import Result
-from rayising.data.loading import gather
+from rayising.data.loading import load
 from rayising.data.samples import Samples, complete_rows
 from rayising.inference.row_order import require_independent_rows
 from rayising.inference.two_sample.combined import combined_test
@@ -52,7 +52,7 @@ def two_sample_test(
     question = Question.checked("two-sample", method, ("auto", *_ROUTES), alpha, seed, resamples)
     sources = as_source(first), as_source(second)
     places = match(sources[0].labels, sources[1].labels, "the first group", "the second group")
-    groups = [gather(source) for source in sources]
+    groups = [load(source) for source in sources]
     strata = _shared_strata(*groups)
     notes = [note for group in groups for note in require_independent_rows(group, "the two-sample test", question.seed)]
     pooled, sizes, unused = _pooled(groups[0], groups[1].subset(places), strata)

@@ -133,11 +133,11 @@ def _check_couplings(given: Any) -> "scipy.sparse.csr_array[np.float64]":
     if (diagonal := matrix.diagonal()).any():
         u = np.flatnonzero(diagonal)[0]
         raise InputError(f"couplings must have a zero diagonal, but [{u}, {u}] is {diagonal[u]:g}. Use fields= for h.")
-    gaps = (matrix - matrix.T).tocoo()
-    if gaps.nnz:
-        at = np.argmax(abs(gaps.data))
-        u, v = gaps.row[at], gaps.col[at]
-        if abs(gaps.data[at]) > 1e-12 * abs(matrix.data).max():
+    asymmetry = (matrix - matrix.T).tocoo()
+    if asymmetry.nnz:
+        at = np.argmax(abs(asymmetry.data))
+        u, v = asymmetry.row[at], asymmetry.col[at]
+        if abs(asymmetry.data[at]) > 1e-12 * abs(matrix.data).max():
             raise InputError(
                 f"couplings must be symmetric, but [{u}, {v}] is {matrix[u, v]} and [{v}, {u}] is {matrix[v, u]}. "
                 "If J holds one triangle, pass J + J.T."

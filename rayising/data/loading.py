@@ -11,7 +11,7 @@ from rayising.data.source import Source
 from rayising.engine.run import each
 
 
-def gather(source: Source) -> Samples:
+def load(source: Source) -> Samples:
     """The whole source in this process's memory, each block read or drawn once."""
     if isinstance(source, Samples):
         return source

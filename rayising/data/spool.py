@@ -19,7 +19,7 @@ from rayising.engine.run import each
 from rayising.engine.settings import setting
 from rayising.engine.storage import Folder
 
-GATHER_BYTES = 2**30
+LOAD_BYTES = 2**30
 """A stream up to this size is simply held in memory."""
 FILE_BYTES = 2**26
 _FILE_UNITS = 1024

@@ -1,4 +1,4 @@
-"""What an estimator returns, in the 0/1 form of `values.binary`."""
+"""What an estimator returns, in the 0/1 form of `core.binary`."""
 
 from dataclasses import dataclass
 

@@ -10,7 +10,7 @@ from rayising.fitting.estimate import RIDGE, RUNAWAY, Estimate, NotConverged
 from rayising.kernels.bits.packing import unpack
 from rayising.kernels.regression import likelihood
 
-MAX_SPINS = 20
+MAX_EXACT_SPINS = 20
 _CHUNK = 2**20
 
 
@@ -25,7 +25,7 @@ def state_counts(data: Samples) -> Floats:
 
 
 def model_terms(n_spins: int) -> Integers:
-    """The sets of spins that have a parameter, in the order of `kernels.likelihood`."""
+    """The sets of spins that have a parameter, in the order of `kernels.regression.likelihood`."""
     return np.array([1 << u | 1 << v for u in range(n_spins) for v in (u, *range(u))])
 
 
@@ -34,14 +34,14 @@ def independent_start(counts: Floats, terms: Integers) -> Floats:
     return np.where(np.bitwise_count(terms) == 1, np.log((counts[terms] + 0.5) / (counts[0] - counts[terms] + 0.5)), 0)
 
 
-def firth_counts(table: Floats, terms: Integers, chances: Floats) -> Floats:
+def firth_counts(table: Floats, terms: Integers, probabilities: Floats) -> Floats:
     """The table with half of each state's leverage added. Fitting that removes the first-order bias (Firth 1993)."""
     sets = np.concatenate([[0], terms])
     unions = sets[:, None] | sets
-    information = likelihood.superset_sums(chances)[unions] + np.diag(RIDGE * (sets > 0) / table.sum())
+    information = likelihood.superset_sums(probabilities)[unions] + np.diag(RIDGE * (sets > 0) / table.sum())
     # x' I^-1 x is a polynomial in the spins, so summing its coefficients over subsets gives it at every state.
     coefficients = np.bincount(unions.ravel(), np.linalg.inv(information).ravel(), len(table))
-    return table + 0.5 * chances * likelihood.superset_sums(coefficients[::-1].astype(float))[::-1]
+    return table + 0.5 * probabilities * likelihood.superset_sums(coefficients[::-1].astype(float))[::-1]
 
 
 def exact_fit(data: Samples) -> Estimate:

@@ -97,9 +97,9 @@ def nodewise_fit(data: Samples, regress: Callable[[Design, int], Neighbourhood |
 def _threshold(data: Samples, weights: "sp.csr_array[np.float64]", u: int) -> float:
     """The intercept that suits the joined edges. That of the spin's own regression suits edges that have changed."""
     edges = slice(weights.indptr[u], weights.indptr[u + 1])
-    pulls = np.einsum("kv,v->k", unpack(data.bits[weights.indices[edges]], data.n_samples), weights.data[edges])
-    pulls, repeats = np.unique(pulls, return_counts=True)
+    local_fields = np.einsum("kv,v->k", unpack(data.bits[weights.indices[edges]], data.n_samples), weights.data[edges])
+    local_fields, repeats = np.unique(local_fields, return_counts=True)
     ones = int(np.bitwise_count(data.bits[u]).sum())
     alone = math.log(ones / (data.n_samples - ones))
-    ends = alone - pulls[-1] - 1, alone - pulls[0] + 1
-    return float(brentq(lambda threshold: (repeats * expit(threshold + pulls)).sum() - ones, *ends, xtol=1e-10))
+    ends = alone - local_fields[-1] - 1, alone - local_fields[0] + 1
+    return float(brentq(lambda threshold: (repeats * expit(threshold + local_fields)).sum() - ones, *ends, xtol=1e-10))

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 
 from rayising.core.errors import Refusal
-from rayising.data.loading import gather
+from rayising.data.loading import load
 from rayising.data.source import Source
-from rayising.inference.independence.permutation import MAX_SPINS
+from rayising.inference.independence.permutation import MAX_PERMUTED_SPINS
 from rayising.stats.evidence import Evidence
-from rayising.stats.order.circular_shift import seam
+from rayising.stats.order.circular_shift import end_point_mismatch
 from rayising.stats.order.serial import serially_dependent
 from rayising.stats.order.sorting import is_sorted
 
@@ -51,9 +51,9 @@ def under_each_reading(test: Callable[[Source], Evidence], data: Source, *, alph
         return test(data).noting(*notes)
     permuted = test(data)
     readings = f"Neighbouring rows depend on each other. Read as independent draws they give p = {permuted.pvalue:.3g}"
-    if data.n_spins > MAX_SPINS:
-        raise Refusal(f"{readings}; a time series may have at most {MAX_SPINS:,} spins. {_SAY_INDEPENDENT}")
-    shifted = test(gather(data).replace(rows="time-series"))
+    if data.n_spins > MAX_PERMUTED_SPINS:
+        raise Refusal(f"{readings}; a time series may have at most {MAX_PERMUTED_SPINS:,} spins. {_SAY_INDEPENDENT}")
+    shifted = test(load(data).replace(rows="time-series"))
     readings += f", and as a time series p = {shifted.pvalue:.3g}."
     if (permuted.pvalue <= alpha) != (shifted.pvalue <= alpha):
         raise Refusal(f'{readings} {_SAY_INDEPENDENT} If they follow in time, say rows="time-series". {_SAY_STRATA}')
@@ -66,5 +66,5 @@ def under_each_reading(test: Callable[[Source], Evidence], data: Source, *, alph
 
 
 def _drifts(data: Source, seed: int, *, declared: bool) -> bool:
-    pvalue, slow = seam(data, seed)
+    pvalue, slow = end_point_mismatch(data, seed)
     return pvalue <= (0.001 if declared and not slow else 0.05)

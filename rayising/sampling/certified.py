@@ -7,7 +7,14 @@ from rayising.core.model import IsingModel
 from rayising.kernels.mcmc.influence import sweeps_to_forget
 from rayising.sampling.glauber import fastest_glauber
 from rayising.sampling.parts import Part, described
-from rayising.sampling.structure import MAX_FLOAT32_PULL, adjacency, components, pulled_within, pulls, restricted
+from rayising.sampling.structure import (
+    MAX_FLOAT32_PULL,
+    abs_coupling_sums,
+    adjacency,
+    components,
+    pulled_within,
+    restricted,
+)
 
 TOTAL_VARIATION = 1e-12
 """How far one row may be from the model's law, rounding aside."""
@@ -21,7 +28,7 @@ def influences(model: IsingModel) -> Floats:
     """
     degrees, sizes = np.diff(model.couplings.indptr), abs(model.couplings.data)
     u = np.repeat(np.arange(model.n_spins), degrees)
-    rest = abs(model.fields[u]) - (pulls(model)[u] - sizes)
+    rest = abs(model.fields[u]) - (abs_coupling_sums(model)[u] - sizes)
     # Where u's couplings are equal in size, the rest moves in steps of 2 |J| and may never reach 0.
     equal = np.bincount(u, sizes != sizes[model.couplings.indptr[u]], model.n_spins)[u] == 0
     stepped = abs((rest + sizes) % (2 * sizes) - sizes)

@@ -121,9 +121,9 @@ class Tempering:
         for sweeps in _TUNING_SWEEPS:
             start = random_start(self.n_spins, derive(0, "ladder"), sweeps)
             exponents = run_ladders(self.graph, self.edges, coldness, *start, sweeps // 2, draws)[1][1]
-            gaps = np.diff(coldness)
+            steps = np.diff(coldness)
             # The second term keeps some rungs where short runs are frozen, and so see no change in energy.
-            lengths = np.append(0, np.cumsum(np.sqrt(gaps * abs(np.diff(exponents))) + gaps))
+            lengths = np.append(0, np.cumsum(np.sqrt(steps * abs(np.diff(exponents))) + steps))
             marks = np.linspace(0, lengths[-1], min(_MAX_RUNGS, int(lengths[-1]) + 2))
             coldness = np.interp(marks, lengths, coldness).astype("f4").astype(float)
         return replace(self, coldness=coldness)

@@ -17,7 +17,7 @@ from rayising.sampling.from_the_past import coalesced_part
 from rayising.sampling.glauber import Sampler
 from rayising.sampling.parts import Part, described, joined
 from rayising.sampling.pruned import pruned_part
-from rayising.sampling.structure import remembered, restricted, tamed
+from rayising.sampling.structure import cached, clip_fields, restricted
 
 Route: TypeAlias = Callable[[IsingModel], Part | None]
 
@@ -94,7 +94,7 @@ def _routes(method: str, budget: float) -> Iterable[Route]:
 
 def _cover(model: IsingModel, routes: Iterable[Route], so_far: _Cover | None = None) -> _Cover:
     parts, left, failures = so_far or _Cover((), np.arange(model.n_spins))
-    model = tamed(model) if len(left) else model
+    model = clip_fields(model) if len(left) else model
     for route in routes:
         try:
             if len(left) and (part := route(restricted(model, left))):
@@ -105,7 +105,7 @@ def _cover(model: IsingModel, routes: Iterable[Route], so_far: _Cover | None = N
 
 
 def _trusted(model: IsingModel) -> _Cover:
-    return remembered(model, "trusted", lambda: _cover(model, _TRUSTED))
+    return cached(model, "trusted", lambda: _cover(model, _TRUSTED))
 
 
 def _handed_out(cover: _Cover) -> tuple[Sampler, dict[str, Any]]:
@@ -124,7 +124,7 @@ def checked_sampler(model: IsingModel, method: str, budget: float) -> tuple[Samp
     def work() -> _Cover:
         return _cover(model, _routes(method, budget), _trusted(model) if method == "auto" else None)
 
-    cover = remembered(model, (method, budget), work)
+    cover = cached(model, (method, budget), work)
     if not len(cover.left):
         return _handed_out(cover)
     advice = 'Use method="auto"' if method in _OBSTACLES else f"Raise budget= from {budget:g} or warm the model"
@@ -138,5 +138,5 @@ def checked_sampler(model: IsingModel, method: str, budget: float) -> tuple[Samp
 
 def unchecked_sampler(model: IsingModel, method: str, sweeps: int) -> tuple[Sampler, dict[str, Any]]:
     """One of CHAINS, run for exactly `sweeps` sweeps from a random start."""
-    sampler = remembered(model, (method, "sweeps", sweeps), lambda: unchecked(tamed(model), method, sweeps))
+    sampler = cached(model, (method, "sweeps", sweeps), lambda: unchecked(clip_fields(model), method, sweeps))
     return sampler, described(method, "unchecked", sweeps)

@@ -43,9 +43,9 @@ def worst_binary_rhat(bits: Words) -> float:
     """
     halves = np.concatenate(np.split(bits, 2), axis=2)
     n_chains, pairs = 64 * halves.shape[2], list(itertools.combinations(halves, 2))
-    chance = np.bitwise_count(halves).sum(axis=(0, 2)) / (n_chains * len(halves))
+    probability = np.bitwise_count(halves).sum(axis=(0, 2)) / (n_chains * len(halves))
     both = sum(np.bitwise_count(one & other).sum(axis=1) for one, other in pairs) / (n_chains * len(pairs))
-    return float(np.sqrt(1 + np.max((both - chance**2) / (chance - both + 0.02))))
+    return float(np.sqrt(1 + np.max((both - probability**2) / (probability - both + 0.02))))
 
 
 def rhat_noise(n_draws: int, n_chains: int) -> float:

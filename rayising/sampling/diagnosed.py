@@ -9,16 +9,16 @@ from rayising.sampling.diagnosis import diagnose
 from rayising.sampling.glauber import Sampler, fastest_glauber
 from rayising.sampling.parts import Part, described, joined
 from rayising.sampling.starts import satisfying
-from rayising.sampling.structure import MAX_FLOAT32_PULL, MAX_FLOAT64_PULL, components, pulls, restricted
+from rayising.sampling.structure import MAX_FLOAT32_PULL, MAX_FLOAT64_PULL, abs_coupling_sums, components, restricted
 
 _MAX_CLUSTER_SPACING = 256
 """Where clusters work at all they work within tens of sweeps."""
 _MAX_LADDERS = 32
 
 
-def _check_pulls(model: IsingModel, method: str) -> None:
+def _check_coupling_sums(model: IsingModel, method: str) -> None:
     limit = MAX_FLOAT64_PULL if method == "swendsen-wang" else MAX_FLOAT32_PULL
-    if (largest := pulls(model).max()) > limit:
+    if (largest := abs_coupling_sums(model).max()) > limit:
         raise InputError(
             f"The couplings of one spin add up to {largest:.3g} in size, and {method} would round its odds away past "
             f"{limit:g}. Scale the model down, or merge the spins that such couplings lock together."
@@ -30,7 +30,7 @@ def clustered_part(model: IsingModel, budget: float, *, frustrated_too: bool = F
     spins = np.flatnonzero((satisfying(model.n_spins, *model.edges) != 0) | frustrated_too)
     if not len(spins):
         return None
-    _check_pulls(part := restricted(model, spins), "swendsen-wang")
+    _check_coupling_sums(part := restricted(model, spins), "swendsen-wang")
     try:
         sweeps, figures = diagnose(part, chain := swendsen_wang(part), budget, _MAX_CLUSTER_SPACING)
     except MixingError as failure:
@@ -40,7 +40,7 @@ def clustered_part(model: IsingModel, budget: float, *, frustrated_too: bool = F
 
 def tempered_part(model: IsingModel, budget: float) -> Part:
     """Parallel tempering, with a ladder for each component, or for each of a few groups where there are many."""
-    _check_pulls(model, "tempering")
+    _check_coupling_sums(model, "tempering")
     groups, parts = components(model) % _MAX_LADDERS, []
     for group in range(groups.max() + 1):
         spins = np.flatnonzero(groups == group)
@@ -56,7 +56,7 @@ def tempered_part(model: IsingModel, budget: float) -> Part:
 
 
 def unchecked(model: IsingModel, method: str, sweeps: int) -> Sampler:
-    _check_pulls(model, method)
+    _check_coupling_sums(model, method)
     if method == "glauber":
         return fastest_glauber(model, sweeps)
     return Restarted(swendsen_wang(model) if method == "swendsen-wang" else tempering(model).tuned(), sweeps)

@@ -45,15 +45,15 @@ class Elimination:
         """log Z, with memory for a few tables only."""
         return self._run(np.empty(0))
 
-    def chances(self) -> Floats:
-        self._run(chances := np.empty(self.layout[2][-1]))
-        return chances
+    def probabilities(self) -> Floats:
+        self._run(probabilities := np.empty(self.layout[2][-1]))
+        return probabilities
 
-    def _run(self, chances: Floats) -> float:
+    def _run(self, probabilities: Floats) -> float:
         sent = np.where(self.widths > 0, 1 << self.widths, 0)
         taken = np.bincount(self.members[self.starts[:-1][sent > 0]], sent[sent > 0], len(sent))
         stack = np.empty(int(np.cumsum(sent - taken).max()))
-        return eliminate(*self.layout, self.couplings, self.fields, self.largest, stack, chances)
+        return eliminate(*self.layout, self.couplings, self.fields, self.largest, stack, probabilities)
 
 
 def out_of_reach(budget: int) -> str:
@@ -135,11 +135,16 @@ class Ancestral:
         return out
 
 
-def fixed_point(chances: Floats) -> Integers:
+def fixed_point(probabilities: Floats) -> Integers:
     """As `kernels.ancestral` takes them. The argument is overwritten."""
     scale = 2.0**ancestral.DIGITS
-    np.clip(np.rint(np.multiply(chances, scale, out=chances), out=chances), 0, scale - 1, out=chances)
-    return chances.astype(np.int64)
+    np.clip(
+        np.rint(np.multiply(probabilities, scale, out=probabilities), out=probabilities),
+        0,
+        scale - 1,
+        out=probabilities,
+    )
+    return probabilities.astype(np.int64)
 
 
 def eliminated_part(model: IsingModel, budget: int) -> Part | None:
@@ -149,5 +154,5 @@ def eliminated_part(model: IsingModel, budget: int) -> Part | None:
     cost = np.where(plan.widths <= ancestral.MAX_SLICED, 0.04 * (1 + plan.widths), 0.5 + 0.05 * plan.widths).sum()
     width = int(plan.widths.max())
     info = described({0: "product", 1: "forest"}.get(width, "elimination"), "exact", None, width=width)
-    sampler = Ancestral((*plan.layout, fixed_point(plan.chances()), rows), float(cost))
+    sampler = Ancestral((*plan.layout, fixed_point(plan.probabilities()), rows), float(cost))
     return Part(spins, sampler, info)

@@ -10,7 +10,7 @@ from rayising.core.errors import InputError
 from rayising.core.model import IsingModel
 from rayising.kernels.elimination.tables import marginals, pair_moments
 from rayising.sampling.elimination import Elimination, out_of_reach, plan_elimination
-from rayising.sampling.structure import remembered, tamed
+from rayising.sampling.structure import cached, clip_fields
 
 LOG_PARTITION_ENTRIES = 2**31
 MOMENT_ENTRIES = 2**26
@@ -26,7 +26,7 @@ class _Marginals(NamedTuple):
 
 
 def _whole(model: IsingModel, budget: int) -> Elimination | None:
-    plan = plan_elimination(tamed(model), budget)
+    plan = plan_elimination(clip_fields(model), budget)
     return plan if plan is not None and len(plan.order) == model.n_spins else None
 
 
@@ -38,19 +38,19 @@ def exact_log_partition(model: IsingModel) -> float | None:
             return None
         return plan.log_partition() + float(abs(model.fields[plan.order] - plan.fields).sum())
 
-    return remembered(model, "log partition", work)
+    return cached(model, "log partition", work)
 
 
 def _marginals(model: IsingModel) -> _Marginals | None:
     if (plan := _whole(model, MOMENT_ENTRIES)) is None:
         return None
-    tables = (*plan.layout, plan.chances(), plan.largest)
+    tables = (*plan.layout, plan.probabilities(), plan.largest)
     return _Marginals(tables, *marginals(*tables), np.argsort(plan.order))
 
 
 def exact_moments(model: IsingModel, u: Integers, v: Integers) -> Floats | None:
     """E[x_u x_v] by position, or E[x_u] where v is -1. None if they are out of reach."""
-    if (known := remembered(model, "marginals", lambda: _marginals(model))) is None:
+    if (known := cached(model, "marginals", lambda: _marginals(model))) is None:
         return None
     a, b = known.places[u], np.where(v < 0, -1, known.places[v])
     moments = np.where(a == b, 1.0, known.means[a] * np.append(known.means, 1.0)[b])
@@ -74,12 +74,12 @@ def exact_divergence(p: IsingModel, q: IsingModel, theirs: Integers) -> float:
     u, v = np.hstack([couplings.coords, [spins, np.full(len(spins), -1)]]).astype(np.int64)
     if not len(u):
         return 0.0
-    gaps = np.zeros(len(u))
+    deviations = np.zeros(len(u))
     for name, model, sign, places in (("p", p, 1, np.arange(p.n_spins)), ("q", q, -1, theirs)):
         if (found := exact_moments(model, places[u], np.append(places, -1)[v])) is None:
             raise InputError(
                 f"The divergence needs exact moments, and for {name} {out_of_reach(MOMENT_ENTRIES)}. "
                 "moments(model, pairs) estimates them, with errors."
             )
-        gaps += sign * found
-    return max(0.0, float((np.append(couplings.data, fields[spins]) * gaps).sum()))
+        deviations += sign * found
+    return max(0.0, float((np.append(couplings.data, fields[spins]) * deviations).sum()))

@@ -103,9 +103,9 @@ def bitsliced_glauber(model: IsingModel, sweeps: int) -> BitSlicedGlauber | None
     distinct, kinds = np.unique(model.fields + 1j * degrees, return_inverse=True)
     if len(distinct) > _MAX_KINDS:
         return None
-    pulls = np.arange(bitsliced.MAX_DEGREE + 1)
-    chances = expit(2 * (distinct.real[:, None] + size * (2 * pulls - distinct.imag[:, None])))
-    fixed = np.minimum(np.rint(chances * 2.0**bitsliced.DIGITS), 2.0**bitsliced.DIGITS - 1).astype(np.int64)
+    abs_coupling_sums = np.arange(bitsliced.MAX_DEGREE + 1)
+    probabilities = expit(2 * (distinct.real[:, None] + size * (2 * abs_coupling_sums - distinct.imag[:, None])))
+    fixed = np.minimum(np.rint(probabilities * 2.0**bitsliced.DIGITS), 2.0**bitsliced.DIGITS - 1).astype(np.int64)
     fixed[:, 1:] ^= fixed[:, :-1].copy()
     digits = -(fixed[:, None, :] >> np.arange(bitsliced.DIGITS)[::-1, None] & 1)
     starts = np.concatenate([[0], np.cumsum(bitsliced.padded_degrees(degrees))])

@@ -17,7 +17,7 @@ from rayising.kernels.elimination.ancestral import draw_ancestral
 from rayising.sampling.elimination import fixed_point
 from rayising.sampling.glauber import Sampler
 from rayising.sampling.parts import Part
-from rayising.sampling.structure import MAX_FLOAT64_PULL, pulls
+from rayising.sampling.structure import MAX_FLOAT64_PULL, abs_coupling_sums
 
 _WORTHWHILE = 0.25
 """The share of the spins that must go, in all."""
@@ -32,7 +32,7 @@ class Pruned(NamedTuple):
     core: IsingModel
     order: Integers
     parents: Integers
-    chances: Floats
+    probabilities: Floats
 
 
 def prune(model: IsingModel) -> Pruned | None:
@@ -45,14 +45,14 @@ def prune(model: IsingModel) -> Pruned | None:
         going[np.where(ranks[u] > ranks[v], u, v)] = False
         if going.sum() < _STALLED * len(left):
             break
-        model, parents, chances = _summed_out(model, going)
-        rounds.append((left[going], left[parents], chances))
+        model, parents, probabilities = _summed_out(model, going)
+        rounds.append((left[going], left[parents], probabilities))
         left = left[~going]
     if len(left) > (1 - _WORTHWHILE) * n_spins:
         return None
-    gone, parents, chances = map(np.concatenate, zip(*rounds, strict=True))
+    gone, parents, probabilities = map(np.concatenate, zip(*rounds, strict=True))
     order = np.append(gone, left)
-    return Pruned(model, order, np.argsort(order)[parents], chances)
+    return Pruned(model, order, np.argsort(order)[parents], probabilities)
 
 
 def _summed_out(model: IsingModel, going: Array) -> tuple[IsingModel, Integers, Floats]:
@@ -91,10 +91,14 @@ class _Regrown:
 
 def pruned_part(model: IsingModel, cover: Callable[[IsingModel], Part | None]) -> Part | None:
     """The whole model, if pruning pays and `cover` can draw the whole core."""
-    if pulls(model).max() > MAX_FLOAT64_PULL or not (pruned := prune(model)) or not (core := cover(pruned.core)):
+    if (
+        abs_coupling_sums(model).max() > MAX_FLOAT64_PULL
+        or not (pruned := prune(model))
+        or not (core := cover(pruned.core))
+    ):
         return None
     steps = np.arange(len(pruned.parents) + 1)
-    tables = 2 * steps, pruned.parents.ravel(), 4 * steps, fixed_point(pruned.chances.ravel()), pruned.order
+    tables = 2 * steps, pruned.parents.ravel(), 4 * steps, fixed_point(pruned.probabilities.ravel()), pruned.order
     methods = dict.fromkeys(["elimination", *core.info["method"].split("+")])
     diagnostics = core.info["diagnostics"] | {"core_spins": pruned.core.n_spins}
     info = core.info | {"method": "+".join(methods), "diagnostics": diagnostics}

@@ -21,7 +21,7 @@ _DECISIVE = 400.0
 _memory: dict[int, tuple[bytes, dict[Hashable, Any]]] = {}
 
 
-def remembered(model: IsingModel, name: Hashable, work: Callable[[], T]) -> T:
+def cached(model: IsingModel, name: Hashable, work: Callable[[], T]) -> T:
     """`work()`, done once for as long as the model lives and its numbers stay as they are."""
     digest = hashlib.sha256()
     for array in (model.couplings.indptr, model.couplings.indices, model.couplings.data, model.fields):
@@ -62,7 +62,7 @@ def adjacency(model: IsingModel) -> tuple[Integers, Integers]:
     return model.couplings.indptr.astype(np.int64), model.couplings.indices.astype(np.int64)
 
 
-def pulls(model: IsingModel) -> Floats:
+def abs_coupling_sums(model: IsingModel) -> Floats:
     """The most that each spin's neighbours can add to its field."""
     with np.errstate(over="ignore"):
         return np.asarray(abs(model.couplings).sum(axis=1))
@@ -70,10 +70,10 @@ def pulls(model: IsingModel) -> Floats:
 
 def pulled_within(model: IsingModel, labels: Integers, limit: float) -> Array:
     """For each component, whether none of its `pulls` is past the limit."""
-    return np.asarray(np.bincount(labels, pulls(model) > limit) == 0)
+    return np.asarray(np.bincount(labels, abs_coupling_sums(model) > limit) == 0)
 
 
-def tamed(model: IsingModel) -> IsingModel:
+def clip_fields(model: IsingModel) -> IsingModel:
     """An unlabelled copy with the same law, in which no field is so large that rounding hides the couplings."""
-    limits = pulls(model) + _DECISIVE
+    limits = abs_coupling_sums(model) + _DECISIVE
     return IsingModel(model.couplings, np.clip(model.fields, -limits, limits))

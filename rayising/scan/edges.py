@@ -30,7 +30,7 @@ class Edges(NamedTuple):
 
 @dataclass(frozen=True)
 class EdgeReducer:
-    """Keeps pairs that score at least `floor`, by one of the kinds in `kernels.edge_scores`."""
+    """Keeps pairs that score at least `floor`, by one of the kinds in `kernels.pairs.edge_scores`."""
 
     n_spins: int
     kind: int
@@ -39,7 +39,7 @@ class EdgeReducer:
     fuses = False
 
     def pick(self, scores: Array, maxima: Array, shift: int) -> Integers:
-        """Cells (m, 2) of a tile that include all that may be kept. See `kernels.forests` for the arguments."""
+        """Cells (m, 2) of a tile that include all that may be kept. See `kernels.graphs.forests` for the arguments."""
         raise NotImplementedError
 
     def keep(self, u: Array, v: Array) -> Array | slice:

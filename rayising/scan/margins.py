@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rayising.arrays import Array, Integers
-from rayising.data.rereadable import settled
+from rayising.data.rereadable import make_rereadable
 from rayising.data.source import Source
 from rayising.engine.run import Summary, fold, joined
 from rayising.kernels.pairs.counts import count_ones
@@ -50,7 +50,7 @@ class Scannable:
 
     def __init__(self, source: Source, counted: Tile | None = None) -> None:
         """`counted` is the source's `whole_tile`, if that is at hand."""
-        self.source = source = source if counted else settled(source)
+        self.source = source = source if counted else make_rereadable(source)
         self.whole = counted or (whole_tile(source) if by_samples(source) else None)
         if self.whole is None:
             self.margins = margins_of(source)

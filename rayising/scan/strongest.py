@@ -9,7 +9,7 @@ from rayising.arrays import Floats, Integers
 from rayising.core.errors import InputError
 from rayising.engine.run import Summary
 from rayising.kernels.pairs.heap import ranked
-from rayising.kernels.pairs.top_k import sieve_bits, sieve_tables
+from rayising.kernels.pairs.top_k import top_k_bits, top_k_tables
 from rayising.scan.tiles import Tile
 
 MAX_PAIRS = 5 * 10**7
@@ -26,7 +26,7 @@ class Pairs(NamedTuple):
 
 
 class Sums(NamedTuple):
-    """Sums over pairs, each pair on the k rows where both spins are observed. See `kernels.sieve.sieve_tables`.
+    """Sums over pairs, each pair on the k rows where both spins are observed. See `kernels.pairs.top_k.top_k_tables`.
 
     For complete data only `squares` and `deviations` are kept; the margins give the rest.
     """
@@ -61,11 +61,11 @@ class Strongest:
         )
         if tile.fusable:
             left, right = tile.blocks(range(k))
-            size, squares, deviations = sieve_bits(left.bits, right.bits, k, *settings, self.weights is not None, heap)
+            size, squares, deviations = top_k_bits(left.bits, right.bits, k, *settings, self.weights is not None, heap)
             mass = (own.sum() ** 2 - own @ own) / 2 if rows == columns else own.sum() * other.sum()
             sums = np.array([k * (squares - mass / max(k - 1, 1)), 0.0, deviations, 0.0, k * mass])
         else:
-            size, sums = sieve_tables(*tile.tables, own, other, *settings, heap)
+            size, sums = top_k_tables(*tile.tables, own, other, *settings, heap)
         return {"pairs": heap[:size].copy(), "sums": sums}
 
     def merge(self, left: Summary, right: Summary) -> Summary:

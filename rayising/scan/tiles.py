@@ -13,7 +13,7 @@ import numpy as np
 
 from rayising.arrays import Array, Integers, Words
 from rayising.data.ranges import read_range, sample_ranges
-from rayising.data.rereadable import settled
+from rayising.data.rereadable import make_rereadable
 from rayising.data.source import Block, Source
 from rayising.engine.run import Merge, Summary, add, fold
 from rayising.kernels.pairs.counts import MAX_WORDS, add_counts, count_ones
@@ -159,7 +159,7 @@ def _reduce(source: Source, reducer: Reducer, rows: range, columns: range) -> Su
 
 def scan(source: Source, reducer: Reducer) -> Summary:
     """Show every pair to the reducer once, and return the merged summary."""
-    source = settled(source)
+    source = make_rereadable(source)
     if by_samples(source):
         return reducer.reduce(whole_tile(source))
     side = PANEL

@@ -27,8 +27,8 @@ def chaos_tail(values: Array, rows_by_size: Array) -> Floats:
 
 def _summed(tilts: Floats, sizes: Array) -> Floats:
     m, ups = sizes[:, None], np.arange(sizes.max(initial=0) + 1)
-    log_chances = gammaln(m + 1) - gammaln(ups + 1) - gammaln(np.maximum(m - ups + 1, 0)) - m * np.log(2)
-    terms = log_chances + tilts[:, :, None] * ((2 * ups - m) ** 2 - m) / 2
+    log_probabilities = gammaln(m + 1) - gammaln(ups + 1) - gammaln(np.maximum(m - ups + 1, 0)) - m * np.log(2)
+    terms = log_probabilities + tilts[:, :, None] * ((2 * ups - m) ** 2 - m) / 2
     peak = terms.max(axis=2)
     return np.asarray(peak + np.log(np.exp(terms - peak[:, :, None]).sum(axis=2)))
 

@@ -89,8 +89,10 @@ def _third_moment(k: int) -> list[list[float]]:
     def moment(a: int, b: int) -> Fraction:
         total = Fraction()
         for both in range(min(a, b) + 1):
-            chance = Fraction(math.comb(a, both) * math.comb(k - a, b - both), math.comb(k, b))
-            total += chance * (Fraction((k * both - a * b) ** 2, a * (k - a) * b * (k - b)) - Fraction(1, k - 1)) ** 3
+            probability = Fraction(math.comb(a, both) * math.comb(k - a, b - both), math.comb(k, b))
+            total += (
+                probability * (Fraction((k * both - a * b) ** 2, a * (k - a) * b * (k - b)) - Fraction(1, k - 1)) ** 3
+            )
         return total
 
     lagrange = np.array(basis)

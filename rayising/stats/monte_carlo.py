@@ -18,7 +18,7 @@ from rayising.core.errors import InputError
 from rayising.engine.run import each
 from rayising.stats.evidence import Component, Evidence
 
-Copies: TypeAlias = Callable[[range], Floats]
+Resamples: TypeAlias = Callable[[range], Floats]
 """The statistics of the null copies with these numbers, one row each, large when surprising. It must pickle."""
 
 ROUTES = {"resampling": True, "one-pass": False}
@@ -79,7 +79,9 @@ class Resampled:
         return Evidence(components=components, **(found | grounds))
 
 
-def resample(names: Sequence[str], observed: Floats, copies: Copies, *, draws: int, nanoseconds: float) -> Resampled:
+def resample(
+    names: Sequence[str], observed: Floats, resamples: Resamples, *, draws: int, nanoseconds: float
+) -> Resampled:
     """Compare the data with up to `draws` copies. `nanoseconds`, a copy's rough cost by shape, sizes the units."""
     if draws > MAX_RESAMPLES:
         raise InputError(f"This needs {draws:,} resamples, past the limit of {MAX_RESAMPLES:,}. Use a larger alpha.")
@@ -89,7 +91,7 @@ def resample(names: Sequence[str], observed: Floats, copies: Copies, *, draws: i
     seen: list[Floats] = []
     centre, scale = np.zeros(len(names)), np.ones(len(names))
     hits = compared = 0
-    with closing(each(partial(_batch, copies, starts), len(starts), "resamples", most=8)) as batches:
+    with closing(each(partial(_batch, resamples, starts), len(starts), "resamples", most=8)) as batches:
         for start, null in zip(starts, batches, strict=True):
             if np.isnan(null).any() or np.isnan(observed).any():
                 raise FloatingPointError(f"One of the statistics {names} is NaN.")
@@ -109,8 +111,8 @@ def resample(names: Sequence[str], observed: Floats, copies: Copies, *, draws: i
     return Resampled(list(names), observed, null, (observed - centre) / scale, pvalue, compared)
 
 
-def _batch(copies: Copies, starts: range, index: int) -> Floats:
-    return copies(range(starts[index], min(starts[index] + starts.step, starts.stop)))
+def _batch(resamples: Resamples, starts: range, index: int) -> Floats:
+    return resamples(range(starts[index], min(starts[index] + starts.step, starts.stop)))
 
 
 def _less_ties(values: Array) -> Floats:

@@ -14,10 +14,10 @@ import rayising as ri
 from rayising.core.errors import InputError, check_call, check_count, check_names
 from rayising.core.model import IsingModel
 from rayising.core.seeds import derive
-from rayising.data.loading import gather
+from rayising.data.loading import load
 from rayising.data.ranges import n_bytes
 from rayising.data.source import Source
-from rayising.data.spool import GATHER_BYTES
+from rayising.data.spool import LOAD_BYTES
 from rayising.engine.workers import SERIAL, using
 from rayising.io.paths import File, blaming, locate
 from rayising.studies.jobs import Data, Job, Model
@@ -124,4 +124,4 @@ def _open(path: str, options: dict[str, Any]) -> Source:
     """A local file is loaded if it is small, since the workers may be on other machines."""
     source = ri.open_samples(path, **options)
     with using(SERIAL):
-        return gather(source) if locate(path).is_local and n_bytes(source) <= GATHER_BYTES else source
+        return load(source) if locate(path).is_local and n_bytes(source) <= LOAD_BYTES else source

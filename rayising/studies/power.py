@@ -15,7 +15,7 @@ from rayising.core.errors import InputError, MixingError, Refusal, check_count, 
 from rayising.core.model import IsingModel
 from rayising.core.result import Result
 from rayising.core.seeds import derive, resolve_seed
-from rayising.data.rereadable import settled
+from rayising.data.rereadable import make_rereadable
 from rayising.engine.run import each
 
 Test: TypeAlias = Callable[..., Result]
@@ -55,7 +55,7 @@ class _Study:
         key = derive(self.seed, "replicate", n_samples, index)
         try:
             if isinstance(self.truth, IsingModel):
-                data = settled(stream(self.truth, n_samples, seed=key))
+                data = make_rereadable(stream(self.truth, n_samples, seed=key))
             else:
                 data = self.truth(n_samples, seed=key)
             return self.test(data, alpha=self.alpha, seed=key, **self.options).pvalue

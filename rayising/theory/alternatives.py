@@ -7,7 +7,7 @@ from typing import Self
 from rayising.core.errors import InputError, check_count, check_number
 
 ZERO_FIELD_METHODS = ("forest", "ferromagnet", "high-temperature-ferromagnet")
-MAX_SPINS = 10**12
+MAX_PLANNED_SPINS = 10**12
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,8 @@ class Bounds:
         max_edges: int | None = None,
     ) -> Self:
         """The user's bounds, each tightened by the others and by what the method assumes."""
-        if (n := check_count("n_spins", n_spins)) > MAX_SPINS:
-            raise InputError(f"n_spins must be at most {MAX_SPINS:,}, not {n:,}.")
+        if (n := check_count("n_spins", n_spins)) > MAX_PLANNED_SPINS:
+            raise InputError(f"n_spins must be at most {MAX_PLANNED_SPINS:,}, not {n:,}.")
         coupling = math.inf if max_coupling is None else check_number("max_coupling", max_coupling, 0, closed=True)
         field = 0.0 if method in ZERO_FIELD_METHODS else math.inf
         if max_field is not None:

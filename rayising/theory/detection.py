@@ -28,7 +28,7 @@ def smallest_covariance(k: int, n_spins: int, alpha: float, miss: float) -> floa
     return (threshold + slack) * k / (k - 1)
 
 
-def smallest_gap(k: int, n_spins: int, alpha: float, miss: float, *, exact: bool) -> float:
+def smallest_deviation(k: int, n_spins: int, alpha: float, miss: float, *, exact: bool) -> float:
     """The gap in a mean or a pair moment that the test of them all finds: Hoeffding's bound, twice."""
     roots = math.sqrt(math.log(n_spins * (n_spins + 1) / alpha)) + math.sqrt(-math.log(miss))
     return roots * math.sqrt(2 * (1 if exact else DRAWN_VARIANCE) / (k - 1))
@@ -51,7 +51,7 @@ def learns_covariances(k: int, bounds: Bounds, total: float, n_hypotheses: int, 
     return miss > 0 and rows * signal >= threshold + _shortfall(rows * variance, 2 * n_pairs, miss)
 
 
-def learns_gaps(
+def learns_deviations(
     k: int, bounds: Bounds, total: float, n_hypotheses: int, alpha: float, miss: float, *, pairs: bool
 ) -> bool:
     """Whether learn-then-test finds gaps in the pair moments, or in the means, whose sizes add up to `total`."""
@@ -64,12 +64,12 @@ def learns_gaps(
     return miss > 0 and rows * signal >= threshold + _shortfall(variance, 2 * n_terms, miss)
 
 
-def learned_share(n_terms: int, mean_gap: float) -> float:
+def learned_share(n_terms: int, mean_deviation: float) -> float:
     """The least share of the gaps' total size that a fold's signs capture on average (Lemma 10).
 
     Each sign is that of a sum of `n_terms` terms in {-1, 0, +1}, whose mean is half the gap.
     """
-    return min(0.29, 0.35 * mean_gap * math.sqrt(n_terms - 1))
+    return min(0.29, 0.35 * mean_deviation * math.sqrt(n_terms - 1))
 
 
 def _fold(k: int, n_hypotheses: int) -> int:
@@ -78,11 +78,11 @@ def _fold(k: int, n_hypotheses: int) -> int:
     return rows // ALIGNMENT * ALIGNMENT or rows * (rows >= ROWS_PER_FOLD)
 
 
-def _learned(n_terms: int, n_gaps: int, total: float, n_hypotheses: int, miss: float) -> tuple[float, float]:
+def _learned(n_terms: int, n_deviations: int, total: float, n_hypotheses: int, miss: float) -> tuple[float, float]:
     """A good hypothesis's mean score on one row, and what is left of `miss` if none may be good (Lemma 11)."""
     if not n_terms:
         return 0.0, 0.0
-    half = learned_share(n_terms, total / n_gaps) / 2
+    half = learned_share(n_terms, total / n_deviations) / 2
     return half * total, miss - math.exp(n_hypotheses * math.log1p(-half / (1 - half)))
 
 
@@ -95,9 +95,9 @@ def _shortfall(variance: float, largest: float, miss: float) -> float:
     return min(_cantelli(variance, miss), _bernstein(variance, largest, miss))
 
 
-def _cantelli(variance: float, chance: float) -> float:
-    return math.sqrt(variance * (1 - chance) / chance)
+def _cantelli(variance: float, probability: float) -> float:
+    return math.sqrt(variance * (1 - probability) / probability)
 
 
-def _bernstein(variance: float, largest: float, chance: float) -> float:
-    return math.sqrt(-2 * variance * math.log(chance)) - largest * math.log(chance) / 3
+def _bernstein(variance: float, largest: float, probability: float) -> float:
+    return math.sqrt(-2 * variance * math.log(probability)) - largest * math.log(probability) / 3

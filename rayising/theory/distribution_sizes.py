@@ -11,9 +11,9 @@ from rayising.theory.alternatives import ZERO_FIELD_METHODS, Bounds, default_hyp
 from rayising.theory.detection import (
     finds_magnetization,
     learns_covariances,
-    learns_gaps,
+    learns_deviations,
     smallest_covariance,
-    smallest_gap,
+    smallest_deviation,
 )
 from rayising.theory.search import least
 
@@ -50,9 +50,9 @@ class Promise:
         """A warning if no model within the bounds is epsilon from the null, so that the promise says nothing."""
         bounds, identity = self.bounds, self.test == "identity"
         # An edge's covariance is at most tanh|J| in a forest, and tanh|J| / (1 - influence) at high temperature.
-        gap = 1.0 if self.method == "forest" and not identity else 1 - bounds.influence
-        known = gap > 0 and not (identity and bounds.max_field)
-        moment = min(1.0, math.tanh(bounds.max_coupling) / gap) if known else 1.0
+        spectral_gap = 1.0 if self.method == "forest" and not identity else 1 - bounds.influence
+        known = spectral_gap > 0 and not (identity and bounds.max_field)
+        moment = min(1.0, math.tanh(bounds.max_coupling) / spectral_gap) if known else 1.0
         farthest = bounds.max_edges * bounds.max_coupling * moment
         if identity:
             farthest = 4 * (farthest + bounds.n_spins * bounds.max_field)
@@ -106,13 +106,13 @@ class Promise:
     def _identity(self, k: int) -> bool:
         bounds, epsilon, forest = self.bounds, self.epsilon, self._algorithm == "forest"
         coupling, field = bounds.max_coupling, bounds.max_field
-        found = smallest_gap(k, bounds.n_spins, self._level, self._miss, exact=forest)
+        found = smallest_deviation(k, bounds.n_spins, self._level, self._miss, exact=forest)
         change = min(coupling, found * forest_stiffness(coupling)) if forest else coupling
         if 2 * (bounds.max_edges * change + bounds.n_spins * field) * found <= epsilon:
             return True
         sizes = {pairs: size for pairs, size in ((True, coupling), (False, field)) if size}
         return self._algorithm == "learn-then-test" and all(
-            learns_gaps(
+            learns_deviations(
                 k, bounds, epsilon / (2 * size * len(sizes)), self._n_hypotheses, self._level, self._miss, pairs=pairs
             )
             for pairs, size in sizes.items()

@@ -156,10 +156,12 @@ def clique_chain(n_spins: int, size: int, coupling: float, k: int) -> float:
 def clique_overlap(size: int, shared: int, coupling: float) -> float:
     """The mean product of the likelihood ratios of two antiferromagnetic cliques with `shared` spins in common."""
     inside, outside = np.arange(shared + 1.0), np.arange(size - shared + 1.0)
-    chances = [np.exp(log_choose(len(down) - 1, down) - (len(down) - 1) * math.log(2)) for down in (inside, outside)]
+    probabilities = [
+        np.exp(log_choose(len(down) - 1, down) - (len(down) - 1) * math.log(2)) for down in (inside, outside)
+    ]
     squares = (size - 2 * (inside[:, None] + outside)) ** 2
-    given = np.exp(-coupling * (squares - size % 2) / 2) @ chances[1]
-    return float(chances[0] @ given**2 / (chances[0] @ given) ** 2)
+    given = np.exp(-coupling * (squares - size % 2) / 2) @ probabilities[1]
+    return float(probabilities[0] @ given**2 / (probabilities[0] @ given) ** 2)
 
 
 def hidden_clique(n_spins: int, size: int, coupling: float, k: int) -> float:
@@ -167,6 +169,6 @@ def hidden_clique(n_spins: int, size: int, coupling: float, k: int) -> float:
     shared = np.arange(max(0, 2 * size - n_spins), size + 1.0)
     # Successive ratios of the hypergeometric law: gammaln loses too many digits at large n.
     ratios = (size - shared[:-1]) ** 2 / (shared[1:] * (n_spins - 2 * size + shared[1:]))
-    chances = np.append(0.0, np.cumsum(np.log(ratios)))
+    probabilities = np.append(0.0, np.cumsum(np.log(ratios)))
     overlaps = np.log([clique_overlap(size, int(count), coupling) if count > 1 else 1.0 for count in shared])
-    return float(logsumexp(chances + k * overlaps) - logsumexp(chances))
+    return float(logsumexp(probabilities + k * overlaps) - logsumexp(probabilities))

@@ -147,9 +147,9 @@ def _fit_size(stated: GraphClass, weakest: float, alpha: float, miss: float) -> 
     distance = edge_distance(weakest, strongest, degree)
     if stated.test == "cycle":
         # The symmetric KL is at least 2 distance^2, and at most the largest gap in moments times sum |J - J'|.
-        gap = 2 * distance**2 / (strongest * (n * degree / 2 + n - 1))
+        deviation = 2 * distance**2 / (strongest * (n * degree / 2 + n - 1))
         margin, slack = forest_margin(weakest, strongest), forest_slack(strongest)
-        return _least(lambda k: threshold(n, k, alpha) < min(margin, (gap - threshold(n, k, miss)) / slack))
+        return _least(lambda k: threshold(n, k, alpha) < min(margin, (deviation - threshold(n, k, miss)) / slack))
     check_fit_spins(n)
     roots = math.sqrt(_least(lambda deviance: deviance_tail(deviance, n) <= alpha))
     roots += math.sqrt(_least(lambda deviance: deviance_tail(deviance, n) <= miss))

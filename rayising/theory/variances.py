@@ -15,14 +15,14 @@ def linear_variance(n_spins: int, influence: float) -> float:
 
 def bilinear_variance(n_spins: int, influence: float, max_field: float) -> float:
     """A bound on the variance of sum_{u<v} c_uv x_u x_v: n (n - 1) / gap^2 in zero field, and of order n^3 in any."""
-    gap, others, widest = 1 - influence, n_spins - 1, float(math.comb(n_spins, 2)) ** 2
-    if gap <= 0:
+    spectral_gap, others, widest = 1 - influence, n_spins - 1, float(math.comb(n_spins, 2)) ** 2
+    if spectral_gap <= 0:
         return widest
-    mean = min(1.0, max_field / gap)
-    return min(widest, n_spins * min(others / gap + (others * mean) ** 2, others**2) / gap)
+    mean = min(1.0, max_field / spectral_gap)
+    return min(widest, n_spins * min(others / spectral_gap + (others * mean) ** 2, others**2) / spectral_gap)
 
 
 def centred_variance(n_spins: int, influence: float) -> float:
     """A bound on the variance of sum_{u<v} c_uv d_u d_v, where d is half the difference of two rows, in any field."""
-    gap, n_pairs = 1 - influence, math.comb(n_spins, 2)
-    return min(n_pairs / (2 * gap**2) if gap > 0 else math.inf, float(n_pairs) ** 2)
+    spectral_gap, n_pairs = 1 - influence, math.comb(n_spins, 2)
+    return min(n_pairs / (2 * spectral_gap**2) if spectral_gap > 0 else math.inf, float(n_pairs) ** 2)

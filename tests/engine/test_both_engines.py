@@ -94,10 +94,10 @@ def test_units_get_one_blas_thread_and_no_workers_of_their_own(engine):
 def test_a_spooled_stream_gives_the_answers_of_a_gathered_one(engine, monkeypatch, tmp_path):
     stream = ri.stream(ri.models.chain(2100, 0.1), 1300, seed=5)
     expected = ri.correlations(stream, top=50)
-    monkeypatch.setattr(rereadable, "GATHER_BYTES", 0)
+    monkeypatch.setattr(rereadable, "LOAD_BYTES", 0)
     monkeypatch.setattr(spool, "FILE_BYTES", 1)
     monkeypatch.setenv("RAYISING_SPOOL", str(tmp_path))
-    spooled = tiles.settled(stream)
+    spooled = tiles.make_rereadable(stream)
     files = sorted(tmp_path.glob("*/*.bits"))
     assert len(files) == 3
     assert ri.correlations(spooled, top=50) == expected

@@ -97,7 +97,7 @@ def test_without_capacity_it_says_so_and_gives_up(on_ray, monkeypatch, capfd):
     monkeypatch.setenv("RAYISING_PATIENCE", "1.5")
     monkeypatch.setattr(pool, "NOTICE_SECONDS", 0.1)
     starved = pool.Pool(session.Session())
-    starved.crew.remote = starved.crew.remote.options(num_cpus=10**4)
+    starved.actor_set.remote = starved.actor_set.remote.options(num_cpus=10**4)
     with pytest.raises(ri.ClusterError, match=r"no free CPU for 1\.5 s"):
         starved.wait_for_actors(1)
     assert "No worker is up yet" in capfd.readouterr().err
@@ -108,15 +108,15 @@ def test_a_backlog_asks_for_more_actors_than_there_are_cpus(on_ray, monkeypatch)
     from rayising.engine.ray.session import Session
 
     with on_ray(2):
-        crew = current().pool.crew
-    monkeypatch.setattr(crew, "session", Session(embedded=False))
+        actor_set = current().pool.actor_set
+    monkeypatch.setattr(actor_set, "session", Session(embedded=False))
     monkeypatch.setattr("ray.cluster_resources", lambda: {"CPU": 2})
     monkeypatch.setattr("rayising.engine.ray.pool.GROW_SECONDS", 0.1)
     with on_ray(None):
         loop = each(lambda _: time.sleep(0.3), 100, "units", most=1)
-        assert any(len(crew.ready) + len(crew.starting) > 2 for _ in loop)
+        assert any(len(actor_set.ready) + len(actor_set.starting) > 2 for _ in loop)
         loop.close()
-        until(lambda: not crew.starting)
+        until(lambda: not actor_set.starting)
 
 
 def test_work_that_cannot_travel_is_named(on_ray, tmp_path, monkeypatch):

@@ -18,8 +18,8 @@ def draws(n_spins, n_samples, seed=0):
     rng = np.random.default_rng(seed)
     half = np.triu(rng.normal(0, 0.3, (n_spins, n_spins)) * (rng.random((n_spins, n_spins)) < 0.5), 1)
     model = ri.IsingModel(half + half.T, rng.normal(0, 0.4, n_spins))
-    states, chances = enumerate_model(model)
-    return model, states[rng.choice(len(states), n_samples, p=chances)]
+    states, probabilities = enumerate_model(model)
+    return model, states[rng.choice(len(states), n_samples, p=probabilities)]
 
 
 def gradient(cells, u, found):
@@ -31,10 +31,12 @@ def gradient(cells, u, found):
 def test_the_exact_fit_matches_every_moment(n_spins):
     spins = draws(n_spins, 1500)[1]
     found = ri.fit(spins)
-    states, chances = enumerate_model(found.model)
-    np.testing.assert_allclose(chances @ states, spins.mean(axis=0), atol=1e-6)
-    np.testing.assert_allclose((states.T * chances) @ states, spins.T @ spins / len(spins), atol=1e-6)
-    assert found.log_likelihood == pytest.approx(np.log(chances[(spins > 0) @ (1 << np.arange(n_spins)[::-1])]).sum())
+    states, probabilities = enumerate_model(found.model)
+    np.testing.assert_allclose(probabilities @ states, spins.mean(axis=0), atol=1e-6)
+    np.testing.assert_allclose((states.T * probabilities) @ states, spins.T @ spins / len(spins), atol=1e-6)
+    assert found.log_likelihood == pytest.approx(
+        np.log(probabilities[(spins > 0) @ (1 << np.arange(n_spins)[::-1])]).sum()
+    )
     assert (found.method, found.notes) == ("exact", ())
 
 
@@ -98,9 +100,9 @@ def test_constant_and_duplicate_columns_are_named_and_leave_the_rest_alone(metho
     found, plain = ri.fit(ri.Samples.from_numpy(wider, labels="abcdefg"), method=method), ri.fit(spins, method=method)
     assert found.notes[0].endswith(": 'e'.")
     assert found.notes[1].endswith(": 'f' = 'b', 'g' = not 'c'.")
-    states, chances = enumerate_model(found.model)
-    np.testing.assert_allclose(chances.reshape(16, 8).sum(axis=1), enumerate_model(plain.model)[1])
-    assert chances @ ((states[:, 4] < 0) & (states[:, 5] == states[:, 1]) & (states[:, 6] != states[:, 2])) > 0.99
+    states, probabilities = enumerate_model(found.model)
+    np.testing.assert_allclose(probabilities.reshape(16, 8).sum(axis=1), enumerate_model(plain.model)[1])
+    assert probabilities @ ((states[:, 4] < 0) & (states[:, 5] == states[:, 1]) & (states[:, 6] != states[:, 2])) > 0.99
 
 
 @pytest.mark.parametrize("method", METHODS[:2])
@@ -125,11 +127,11 @@ def test_a_fit_that_does_not_converge_is_an_error(monkeypatch):
 
 def test_the_two_forms_describe_one_law():
     found = ri.fit(draws(3, 300)[1])
-    states, chances = enumerate_model(found.model)
+    states, probabilities = enumerate_model(found.model)
     on = states > 0
     rows = found.to_arrow("0/1").to_pylist()
     weights = np.exp(sum(row["value"] * (on[:, row["u"]] & on[:, row["v"] or row["u"]]) for row in rows))
-    np.testing.assert_allclose(weights / weights.sum(), chances)
+    np.testing.assert_allclose(weights / weights.sum(), probabilities)
     assert "thresholds" in found.to_text("0/1")
     assert "exact maximum likelihood" in str(found)
 

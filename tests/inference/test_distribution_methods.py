@@ -11,7 +11,7 @@ import rayising as ri
 from benchmarks import levels
 from benchmarks.levels import papers
 from rayising.inference.identity.expected import Expected
-from rayising.kernels.tails.binomial import moment_surprises
+from rayising.kernels.tails.binomial import moment_neg_log_ps
 from rayising.theory.alternatives import ZERO_FIELD_METHODS
 from rayising.theory.distribution_sizes import METHODS
 from tests.oracles import enumerate_model
@@ -34,29 +34,33 @@ def test_the_level_check_fails_a_test_that_takes_draws_for_exact_moments(monkeyp
     cell = next(cell for cell in papers.CELLS if cell.name.startswith("identity localization: estimated"))
     monkeypatch.setattr("rayising.inference.identity.expected.DRAWS_PER_ROW", 1)
     assert levels.measure(cell, 100).passed
-    careless = lambda seen, wanted, k, n_drawn, *rest: moment_surprises(seen, wanted, k, 0, *rest)  # noqa: E731
-    monkeypatch.setattr("rayising.inference.identity.localization.moment_surprises", careless)
+    careless = lambda seen, wanted, k, n_drawn, *rest: moment_neg_log_ps(seen, wanted, k, 0, *rest)  # noqa: E731
+    monkeypatch.setattr("rayising.inference.identity.localization.moment_neg_log_ps", careless)
     assert not levels.measure(cell, 100).passed
 
 
-@pytest.mark.parametrize(("k", "chance", "n_drawn"), [(30, 0.5, 0), (200, 0.003, 0), (5000, 0.9, 0), (60, 0.1, 240)])
-def test_surprises_equal_scipy_and_the_floor_hides_none(k, chance, n_drawn):
+@pytest.mark.parametrize(("k", "probability", "n_drawn"), [(30, 0.5, 0), (200, 0.003, 0), (5000, 0.9, 0), (60, 0.1, 240)])
+def test_surprises_equal_scipy_and_the_floor_hides_none(k, probability, n_drawn):
     ups = np.arange(k + 1)
-    law = stats.hypergeom(k + n_drawn, ups + round(n_drawn * chance), k) if n_drawn else stats.binom(k, chance)
-    tails = np.minimum(1, 2 * np.where(ups < k * chance, law.cdf(ups), law.sf(ups - 1)))
-    surprises = partial(moment_surprises, 2 * ups[None] / k - 1, np.full((1, k + 1), 2 * chance - 1), k, n_drawn, 1)
-    found, clear = surprises(0.0)[0], (tails > 1e-250) & (abs(ups - k * chance) > 1e-6)
+    law = (
+        stats.hypergeom(k + n_drawn, ups + round(n_drawn * probability), k) if n_drawn else stats.binom(k, probability)
+    )
+    tails = np.minimum(1, 2 * np.where(ups < k * probability, law.cdf(ups), law.sf(ups - 1)))
+    neg_log_ps = partial(
+        moment_neg_log_ps, 2 * ups[None] / k - 1, np.full((1, k + 1), 2 * probability - 1), k, n_drawn, 1
+    )
+    found, clear = neg_log_ps(0.0)[0], (tails > 1e-250) & (abs(ups - k * probability) > 1e-6)
     assert found[clear] == pytest.approx(-np.log(tails[clear]), rel=1e-6, abs=1e-6)
     for floor in (5.0, 12.0, 30.0):
-        assert np.array_equal(surprises(floor)[0][found >= floor], found[found >= floor])
+        assert np.array_equal(neg_log_ps(floor)[0][found >= floor], found[found >= floor])
 
 
 @pytest.mark.parametrize("field", [0.0, 0.4])
 def test_expected_moments_equal_enumeration(field):
     couplings = np.random.default_rng(0).normal(0, 1, 9) * (np.arange(9) != 4)
     model = ri.models.random_tree(10, couplings, field, seed=0)
-    states, chances = enumerate_model(model)
-    truth = np.triu(states.T * chances @ states, 1) + np.diag(chances @ states)
+    states, probabilities = enumerate_model(model)
+    truth = np.triu(states.T * probabilities @ states, 1) + np.diag(probabilities @ states)
     moments = Expected(model, 0).moments(1, "any")
     assert np.triu(moments(range(10), range(10))) == pytest.approx(truth, abs=1e-12)
     if not field:

@@ -15,8 +15,8 @@ from rayising.kernels.regression import likelihood
 
 def planted(n_samples, *, seed, strength=0.2):
     """A pairwise model of 7 spins with one three-spin term, on spins 1, 3 and 4."""
-    states, chances = law(7, 0.0, 0.0, 0.15)
-    weights = chances * np.exp(strength * (2 * states[:, [1, 3, 4]] - 1).prod(axis=1))
+    states, probabilities = law(7, 0.0, 0.0, 0.15)
+    weights = probabilities * np.exp(strength * (2 * states[:, [1, 3, 4]] - 1).prod(axis=1))
     return states[np.random.default_rng(seed).choice(len(states), n_samples, p=weights / weights.sum())]
 
 

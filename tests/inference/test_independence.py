@@ -9,7 +9,7 @@ from scipy import stats
 import rayising as ri
 from benchmarks import levels
 from benchmarks.levels import independence as nulls
-from rayising.inference.independence.permutation import Shuffles
+from rayising.inference.independence.permutation import ColumnPermutations
 from rayising.kernels.bits.packing import unpack
 from rayising.kernels.resampling import permute_columns
 from rayising.stats import cumulants
@@ -83,11 +83,11 @@ def test_cumulants_match_enumeration():
 
 def test_the_statistics_match_numpy():
     x = ri.sample(M.curie_weiss(21, 0.03, field=np.linspace(-1.5, 0, 21)), 300, seed=0)
-    copies = Shuffles.of(x, 4, seed=0)
-    z = np.sqrt(299) * (np.corrcoef(x.to_numpy().T) - np.eye(21)) * np.outer(copies.roots, copies.roots)
+    resamples = ColumnPermutations.of(x, 4, seed=0)
+    z = np.sqrt(299) * (np.corrcoef(x.to_numpy().T) - np.eye(21)) * np.outer(resamples.roots, resamples.roots)
     covariances = np.triu(np.cov(x.to_numpy().T), 1).sum() * 299 / 4
     expected = [(z**2).sum() / 2, abs(covariances), np.linalg.eigvalsh(z)[-1]]
-    assert copies(range(-1, 0))[0, 1:] == pytest.approx(expected, rel=1e-4)
+    assert resamples(range(-1, 0))[0, 1:] == pytest.approx(expected, rel=1e-4)
 
 
 @pytest.mark.parametrize("ones", [1, 2, 4])
@@ -109,18 +109,18 @@ def test_rotation_equals_numpy(k):
     bits = ri.Samples.from_numpy(column).bits
     for shift in range(k):
         out = np.empty_like(bits)
-        permute_columns._rotate(out[0], bits[0], k, shift)
+        permute_columns._circular_shift(out[0], bits[0], k, shift)
         np.testing.assert_array_equal(unpack(out, k), np.roll(column, -shift))
         assert np.bitwise_count(out).sum() == column.sum()
 
 
 def test_resampling_stops_early_and_never_gives_zero():
-    def copies(numbers):
+    def resamples(numbers):
         return np.array([[number % 10] for number in numbers], float)
 
-    plain = resample(["one"], np.array([5.0]), copies, draws=999, nanoseconds=1)
+    plain = resample(["one"], np.array([5.0]), resamples, draws=999, nanoseconds=1)
     assert (plain.pvalue, plain.n_compared) == (0.5, 50)
-    assert resample(["one"], np.array([10.0]), copies, draws=999, nanoseconds=1).pvalue == 0.001
+    assert resample(["one"], np.array([10.0]), resamples, draws=999, nanoseconds=1).pvalue == 0.001
 
 
 @pytest.mark.parametrize("method", ["auto", "one-pass", "localization"])
@@ -155,7 +155,7 @@ def test_only_a_table_that_starts_over_counts_as_sorted():
 def test_rotation_past_gaps_equals_numpy():
     x = nulls.columns([0.5], 150, seed=0, missing=0.3)
     values, out = x.to_numpy()[:, 0], np.empty_like(x.bits)
-    permute_columns._rotate_observed(out[0], x.bits[0], x.observed[0], 17, np.empty(192, bool))
+    permute_columns._circular_shift_observed(out[0], x.bits[0], x.observed[0], 17, np.empty(192, bool))
     np.testing.assert_array_equal(unpack(out, 150)[values != 0, 0], np.roll(values[values != 0] > 0, -17))
 
 
@@ -188,8 +188,12 @@ def test_a_decisive_bound_spares_dear_copies():
         (ri.identity_test, [x, free], [y, free]),
         (ri.two_sample_test, [x, y], [y, ri.sample(free, 3000, seed=2)]),
     ):
-        settled = test(*dependent, seed=0)
-        assert (settled.pvalue < 1e-12, settled.calibration, "decisive" in settled.notes[0]) == (True, "bound", True)
+        make_rereadable = test(*dependent, seed=0)
+        assert (
+            make_rereadable.pvalue < 1e-12,
+            make_rereadable.calibration,
+            "decisive" in make_rereadable.notes[0],
+        ) == (True, "bound", True)
         assert test(*null, seed=0).calibration == "exact"
         assert test(*dependent, method="resampling", resamples=39, seed=0).pvalue == 1 / 40
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import rayising as ri
-from rayising.data.loading import gather
+from rayising.data.loading import load
 from rayising.inference.identity.expected import Expected
 from rayising.inference.learn_then_test import signed_sums
 from rayising.inference.learn_then_test.algorithms import _tail
@@ -23,7 +23,7 @@ from tests.oracles import enumerate_model
 
 
 def cells(source):
-    return gather(source).to_numpy().astype(float)
+    return load(source).to_numpy().astype(float)
 
 
 def differences(source):
@@ -41,7 +41,7 @@ def coins_fall_up(monkeypatch):
 @pytest.fixture(params=["few", "tiles"])
 def route(request, monkeypatch):
     if request.param == "tiles":
-        monkeypatch.setattr(signed_sums, "FEW_SPINS", 0)
+        monkeypatch.setattr(signed_sums, "MAX_STREAMED_SPINS", 0)
         monkeypatch.setattr(signed_sums, "Tiling", lambda n: Tiling(n, 32))
 
 
@@ -64,7 +64,7 @@ def test_covariance_scores_equal_numpy(route, coins_fall_up, missing, paired):
 def test_gap_scores_equal_numpy(route, coins_fall_up):
     model = ri.models.chain(70, 0.4)
     folds, expected = split(ri.sample(model, 700, seed=1), 3, seed=0), Expected(model, 0)
-    scores, held = signed_sums.score_gaps(folds, 0, expected), cells(folds.held_out)
+    scores, held = signed_sums.score_deviations(folds, 0, expected), cells(folds.held_out)
     gaps = held.T @ held - len(held) * np.tanh(0.4) ** abs(np.subtract.outer(range(70), range(70)))
     for i, part in enumerate(folds.learning):
         x, y = cells(part), cells(expected.draws(part.n_samples, f"learning draws {i}"))
@@ -112,12 +112,12 @@ def test_the_chaos_tail_bounds_every_sign_pattern(sizes):
 @pytest.mark.parametrize(("coupling", "field"), [(0, 0), (0.1, 0), (0.1, 0.5), (0.19, 0), (1, 0.1)])
 def test_the_tail_for_identity_bounds_the_law_of_a_signed_sum(coupling, field):
     n, influence = 6, 5 * np.tanh(coupling)
-    x, chances = enumerate_model(ri.models.curie_weiss(n, coupling, field))
+    x, probabilities = enumerate_model(ri.models.curie_weiss(n, coupling, field))
     spreads = linear_variance(n, influence), bilinear_variance(n, influence, field)
     for degree, sign, rows in itertools.product((1, 2), (1, -1), (1, 8, 60)):
         scores = sign * (x.sum(1) if degree == 1 else (x.sum(1) ** 2 - n) // 2)
-        law = reduce(np.convolve, [np.bincount(scores - scores.min(), chances)] * rows)
-        values = np.arange(len(law)) + rows * (scores.min() - chances @ scores)
+        law = reduce(np.convolve, [np.bincount(scores - scores.min(), probabilities)] * rows)
+        values = np.arange(len(law)) + rows * (scores.min() - probabilities @ scores)
         bound = _tail(values, spreads[degree - 1], degree=degree, rows=rows, n_spins=n, influence=influence)
         assert (bound * (1 + 1e-9) >= np.cumsum(law[::-1])[::-1]).all()
 

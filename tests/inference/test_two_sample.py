@@ -11,7 +11,7 @@ from scipy import stats
 import rayising as ri
 from benchmarks.levels.fitting import MIXED, STRONG, groups, law, sites
 from rayising.inference.two_sample.block_permutation import Chunks
-from rayising.inference.two_sample.permutation import Relabellings
+from rayising.inference.two_sample.permutation import LabelPermutations
 from rayising.kernels.bits.packing import unpack
 from rayising.kernels.resampling.permute_labels import stratified_fisher
 from rayising.kernels.statistics.deviations import summarise
@@ -34,15 +34,15 @@ def one_coupling_apart(n_samples, seed, change=0.4):
 
 def test_the_copies_are_uniform_over_the_relabellings():
     cells, sizes = np.random.default_rng(0).random((71, 5)) < 0.5, np.array([[1, 61], [2, 3], [3, 1]])
-    copies = Relabellings.of(ri.Samples.from_numpy(cells), sizes, seed=0)
+    resamples = LabelPermutations.of(ri.Samples.from_numpy(cells), sizes, seed=0)
     choices = product(combinations(range(62), 1), combinations(range(62, 67), 2), combinations(range(67, 71), 3))
     counts = np.array([features(cells)[[*a, *b, *c]].sum(axis=0) for a, b, c in choices])
     gaps, variances = counts - counts.mean(axis=0), counts.var(axis=0)
-    np.testing.assert_allclose(copies.gaps(), gaps[0], atol=1e-10)
-    np.testing.assert_allclose(copies.moments[1], variances, atol=1e-10)
+    np.testing.assert_allclose(resamples.gaps(), gaps[0], atol=1e-10)
+    np.testing.assert_allclose(resamples.moments[1], variances, atol=1e-10)
     every = np.array([[*summarise(gap[:5], variances[:5]), *summarise(gap[5:], variances[5:])] for gap in gaps])
     values, ways = np.unique(every.sum(axis=1).round(7), return_counts=True)
-    drawn = copies(range(100_000)).sum(axis=1).round(7)
+    drawn = resamples(range(100_000)).sum(axis=1).round(7)
     assert np.isin(drawn, values).all()
     seen = np.bincount(np.searchsorted(values, drawn), minlength=len(values))
     assert stats.chisquare(seen, ways / ways.sum() * len(drawn)).pvalue > 1e-3
@@ -77,16 +77,20 @@ def test_one_pass_has_the_z_scores_and_gaps_of_numpy(ours, theirs):
     assert len(found) > 3
     for score, u, v, gap in found:
         x, y = cells[:, int(u)], cells[:, int(v)]
-        mean, agreements, chances = 0.0, 0, np.ones(1)
+        mean, agreements, probabilities = 0.0, 0, np.ones(1)
         for value in (0, 1):
             rows, mine = x == value, x[:ours] == value
             mean += (value - x.mean()) * mine.sum() * y[rows].sum() / max(rows.sum(), 1)
             if rows.mean() <= 1 - LOPSIDED:
                 law = stats.hypergeom(rows.sum(), sum(y[rows] == value), mine.sum())
-                chances = np.convolve(chances, law.pmf(np.arange(mine.sum() + 1)))
+                probabilities = np.convolve(probabilities, law.pmf(np.arange(mine.sum() + 1)))
                 agreements += sum(y[:ours][mine] == value)
         assert gap == pytest.approx((x[:ours] - x.mean()) @ y[:ours] - mean, abs=1e-9)
-        tail = chances[agreements:] if agreements >= chances @ np.arange(len(chances)) else chances[: agreements + 1]
+        tail = (
+            probabilities[agreements:]
+            if agreements >= probabilities @ np.arange(len(probabilities))
+            else probabilities[: agreements + 1]
+        )
         assert np.exp(-score) == pytest.approx(min(1, 2 * tail.sum()))
 
 
@@ -153,7 +157,7 @@ def test_changed_fields_are_blamed_on_the_means_though_they_move_the_correlation
 def test_stronger_couplings_throughout_are_blamed_on_the_dependence():
     rng = np.random.default_rng(0)
     laws = law(8, 0.15, -1.05), law(8, 0.05, -0.35)
-    first, second = (states[rng.choice(256, 1000, p=chances)] for states, chances in laws)
+    first, second = (states[rng.choice(256, 1000, p=probabilities)] for states, probabilities in laws)
     assert "dependence" in ri.two_sample_test(first, second, seed=0).differs
 
 

@@ -12,7 +12,7 @@ from rayising.inference.graph.exhaustive_fit import entropies
 from rayising.kernels.graphs.forests import worst_fit
 from rayising.kernels.pairs.edge_scores import AGREEMENT, INFORMATION, MAGNITUDE
 from rayising.kernels.tails.conditional_independence import given_all
-from rayising.kernels.tails.hypergeometric import summed_surprise
+from rayising.kernels.tails.hypergeometric import summed_neg_log_p
 from rayising.scan import edges
 from rayising.scan.tiles import Tile, Tiling, overlaps, whole_tile
 
@@ -82,7 +82,7 @@ def test_reducers_keep_what_brute_force_keeps(monkeypatch, side, kind, floor, mi
         assert best[0] == pytest.approx(best[1], abs=1e-5)
 
 
-def slow_surprise(one, two):
+def slow_neg_log_p(one, two):
     logs = [stats.hypergeom.logpmf(np.arange(a + 1), k, a, b) if k else np.zeros(1) for _, a, b, k in (one, two)]
     joint, sums = np.add.outer(*logs), np.add.outer(*(np.arange(len(each)) for each in logs))
     seen, mean = one[0] + two[0], sum(a * b / max(k, 1) for _, a, b, k in (one, two))
@@ -99,8 +99,8 @@ def test_conditional_tail_is_exact_and_bernstein_never_passes_it(most):
             law = np.outer(*rng.dirichlet([1, 1], 2)).ravel() + strength * rng.dirichlet([0.3] * 4)
             both, first, second, _ = cells = rng.multinomial(rng.integers(most + 1), law / law.sum()).tolist()
             tables.append((both, both + first, both + second, sum(cells)))
-        exact = slow_surprise(*tables)
-        assert summed_surprise(*tables) == pytest.approx(exact, abs=1e-7)
+        exact = slow_neg_log_p(*tables)
+        assert summed_neg_log_p(*tables) == pytest.approx(exact, abs=1e-7)
         up, down = (np.repeat(np.array(table)[:, None], 3, axis=1) for table in tables)
         assert given_all(up, down, 0, 1, -1.0) <= exact + 1e-9
 

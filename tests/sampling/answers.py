@@ -58,9 +58,9 @@ def mean_pvalue(values, expected):
 
 def moments_pvalue(samples, model, truth):
     """Exact binomial tests of each mean and edge moment, and tests of the energy and the total spin; Bonferroni."""
-    k, chances = samples.n_samples, np.clip((1 + truth) / 2, 0, 1)
+    k, probabilities = samples.n_samples, np.clip((1 + truth) / 2, 0, 1)
     counts = np.rint((1 + edge_moments(samples, model)) / 2 * k)
-    each = 2 * np.minimum(stats.binom.cdf(counts, k, chances), stats.binom.sf(counts - 1, k, chances))
+    each = 2 * np.minimum(stats.binom.cdf(counts, k, probabilities), stats.binom.sf(counts - 1, k, probabilities))
     spins = samples.to_numpy()
     energy = mean_pvalue(model.energy(spins), -np.append(model.fields, model.edges[2]) @ truth)
     total = mean_pvalue(spins.sum(axis=1), truth[: model.n_spins].sum())

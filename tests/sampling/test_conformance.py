@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import rayising as ri
-from rayising.data.loading import gather
+from rayising.data.loading import load
 from rayising.sampling.from_the_past import coalesced_part
 from rayising.sampling.glauber import BitSlicedGlauber, DenseGlauber, SparseGlauber, dense_glauber
 from rayising.sampling.pruned import pruned_part
@@ -83,7 +83,7 @@ every_sampler = pytest.mark.parametrize(("model", "build"), CASES.values(), ids=
 
 @every_sampler
 def test_frequencies_match_enumeration_and_not_a_nearby_model(model, build):
-    spins = gather(build(model, 0).part(range(200_000))).to_numpy()
+    spins = load(build(model, 0).part(range(200_000))).to_numpy()
     assert frequency_pvalue(spins, model) > LEVEL
     assert frequency_pvalue(spins, model.scaled(1.08)) < LEVEL
 
@@ -91,7 +91,7 @@ def test_frequencies_match_enumeration_and_not_a_nearby_model(model, build):
 @every_sampler
 def test_no_correlation_between_lanes_blocks_or_seeds(model, build):
     k = 2**15
-    x, y = (gather(build(model, seed).part(range(k))).to_numpy().astype(float) for seed in (1, 2))
+    x, y = (load(build(model, seed).part(range(k))).to_numpy().astype(float) for seed in (1, 2))
     x, y = (np.c_[z, z[:, 0] * z[:, 1]] for z in (x, y))
     x, y = ((z - z.mean(axis=0)) / z.std(axis=0) for z in (x, y))
     others = [y] + [np.roll(x, lag, axis=0) for lag in (1, 2, 8, 16, 32, 64, 128, 512, 1024)]
@@ -106,7 +106,7 @@ def test_a_row_depends_only_on_its_key_and_number(model, build):
     whole = rows.sampler.draw(rows.key, range(30))
     assert np.array_equal(pickle.loads(pickle.dumps(rows.sampler)).draw(rows.key, range(5, 19)), whole[:, 5:19])
     with ri.threads(2):
-        assert np.array_equal(gather(rows.part(range(64 * 30))).bits, whole)
+        assert np.array_equal(load(rows.part(range(64 * 30))).bits, whole)
     assert rows.sampler.cost > 0
 
 

@@ -28,8 +28,8 @@ WARM = [
 @pytest.mark.parametrize("model", WARM)
 def test_influences_bound_the_true_ones(model):
     states = enumerate_model(model)[0]
-    chances = expit(2 * (states @ model.couplings + model.fields)).reshape([2] * model.n_spins + [-1])
-    true = [abs(np.diff(chances[..., u], axis=v)).max() for u, v in zip(*model.couplings.nonzero(), strict=True)]
+    probabilities = expit(2 * (states @ model.couplings + model.fields)).reshape([2] * model.n_spins + [-1])
+    true = [abs(np.diff(probabilities[..., u], axis=v)).max() for u, v in zip(*model.couplings.nonzero(), strict=True)]
     assert (certified.influences(model) >= np.array(true) - 1e-15).all()
 
 

@@ -10,8 +10,8 @@ from scipy import stats
 import rayising as ri
 from rayising.kernels.bits.packing import pack, row_sums
 from rayising.kernels.bits.reorder import take_samples
-from rayising.kernels.resampling.permute_columns import _rotate
-from rayising.kernels.tails.hypergeometric import familywise, surprise
+from rayising.kernels.resampling.permute_columns import _circular_shift
+from rayising.kernels.tails.hypergeometric import familywise, neg_log_p
 from rayising.scan import tiles
 from rayising.scan.margins import Scannable
 from rayising.scan.strongest import Strongest
@@ -111,7 +111,7 @@ def test_familywise_is_the_sum_of_exact_null_chances():
     every, expected = np.repeat(margins, repeats), np.zeros(3)
     for a, b in every[np.transpose(np.triu_indices(len(every), 1))]:
         for both in range(a + 1):
-            expected += stats.hypergeom.pmf(both, k, a, b) * (np.exp(-surprise(both, a, b, k)) <= levels)
+            expected += stats.hypergeom.pmf(both, k, a, b) * (np.exp(-neg_log_p(both, a, b, k)) <= levels)
     np.testing.assert_allclose(familywise(levels, margins, repeats, k, 10**6), np.maximum(expected, levels))
     np.testing.assert_allclose(familywise(levels, margins, repeats, k, 0), 28 * levels)
 
@@ -149,5 +149,5 @@ def test_every_rotation_equals_numpy(k):
     column = np.random.default_rng(k).random((k, 1)) < 0.5
     source, out = pack(column)[0], pack(column)[0]
     for shift in range(k):
-        _rotate(out, source, k, shift)
+        _circular_shift(out, source, k, shift)
         np.testing.assert_array_equal(out, pack(np.roll(column, -shift))[0])

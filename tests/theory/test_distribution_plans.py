@@ -11,7 +11,7 @@ from scipy import stats
 
 import rayising as ri
 from benchmarks import planned_power
-from rayising.kernels.tails.hypergeometric import surprise
+from rayising.kernels.tails.hypergeometric import neg_log_p
 from rayising.stats.chaos import chaos_tail
 from rayising.theory import detection, variances
 from rayising.theory.distribution_sizes import forest_stiffness
@@ -24,12 +24,12 @@ def divergence(p, q):
 
 
 def pair_moments(model):
-    states, chances = enumerate_model(model)
-    return states.T * chances @ states
+    states, probabilities = enumerate_model(model)
+    return states.T * probabilities @ states
 
 
-def variance(values, chances):
-    return chances @ values**2 - (chances @ values) ** 2
+def variance(values, probabilities):
+    return probabilities @ values**2 - (probabilities @ values) ** 2
 
 
 @pytest.mark.parametrize("field", [0.0, 0.05, 1.0])
@@ -38,13 +38,13 @@ def test_variance_bounds_hold(field, influence):
     n, rng = 7, np.random.default_rng(0)
     for signs in (np.ones((n, n)), *rng.choice([-1, 1], (3, n, n))):
         c = np.triu(signs, 1)
-        x, chances = enumerate_model(ri.IsingModel((c + c.T) * np.arctanh(influence / (n - 1)), field))
+        x, probabilities = enumerate_model(ri.IsingModel((c + c.T) * np.arctanh(influence / (n - 1)), field))
         d = ((x[:, None] - x) / 2).reshape(-1, n)
-        assert variance(x @ signs[0], chances) <= variances.linear_variance(n, influence) + 1e-9
-        assert variance((x @ c * x).sum(1), chances) <= variances.bilinear_variance(n, influence, field)
-        assert variance((d @ c * d).sum(1), np.outer(chances, chances).ravel()) <= variances.centred_variance(
-            n, influence
-        )
+        assert variance(x @ signs[0], probabilities) <= variances.linear_variance(n, influence) + 1e-9
+        assert variance((x @ c * x).sum(1), probabilities) <= variances.bilinear_variance(n, influence, field)
+        assert variance(
+            (d @ c * d).sum(1), np.outer(probabilities, probabilities).ravel()
+        ) <= variances.centred_variance(n, influence)
 
 
 @pytest.mark.parametrize("cap", [0.05, 0.5, 2.0])
@@ -62,8 +62,8 @@ def test_close_moments_mean_close_forests(cap):
 def test_a_ferromagnets_row_sum_has_a_light_fourth_moment():
     rng = np.random.default_rng(0)
     for scale in (0.02, 0.2, 2.0):
-        x, chances = enumerate_model(ri.models.curie_weiss(7, scale * rng.random(21) ** 3))
-        assert chances @ x.sum(1) ** 4 <= 3 * (chances @ x.sum(1) ** 2) ** 2
+        x, probabilities = enumerate_model(ri.models.curie_weiss(7, scale * rng.random(21) ** 3))
+        assert probabilities @ x.sum(1) ** 4 <= 3 * (probabilities @ x.sum(1) ** 2) ** 2
 
 
 @pytest.mark.parametrize("n_terms", [2, 4, 5, 16, 101])
@@ -86,7 +86,7 @@ def test_the_thresholds_that_plans_assume_are_met_by_the_tails_in_use():
     for a, b in itertools.product(range(1, k), repeat=2):
         for both in range(max(0, a + b - k), min(a, b) + 1):
             covariance = 4 * (both / k - a * b / k**2)
-            assert surprise(both, a, b, k) >= (k - 2) * covariance**2 / 2 - math.log(2)
+            assert neg_log_p(both, a, b, k) >= (k - 2) * covariance**2 / 2 - math.log(2)
     ups = np.arange(k + 1)
     for drawn in range(4 * k + 1):
         gaps = 2 * (ups / k - drawn / (4 * k))

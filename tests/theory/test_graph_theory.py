@@ -105,9 +105,9 @@ def test_deviance_tail_bounds_the_exact_multinomial_tail():
     counts = np.array(
         [(*cells, k - sum(cells)) for cells in itertools.product(range(k + 1), repeat=3) if sum(cells) <= k]
     )
-    deviances, chances = k * stats.entropy(counts, law, axis=1), stats.multinomial.pmf(counts, k, law)
+    deviances, probabilities = k * stats.entropy(counts, law, axis=1), stats.multinomial.pmf(counts, k, law)
     for level in (4, 6, 10, 20):
-        assert chances[deviances >= level].sum() <= deviance_tail(level, 3) < 1
+        assert probabilities[deviances >= level].sum() <= deviance_tail(level, 3) < 1
 
 
 @pytest.mark.parametrize("coupling", [0.2, 0.9])

@@ -37,7 +37,7 @@ def reason(error: BaseException) -> str:
     return str(error).strip().rpartition("\n")[2][:400]
 
 
-class Crew:
+class ActorSet:
     """`when_done(reference, callback)` must call back on the thread that calls these methods."""
 
     def __init__(self, session: Session, when_done: Callable[[Any, Callable[[Future[Any]], None]], None]) -> None:

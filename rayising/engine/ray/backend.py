@@ -28,7 +28,7 @@ class Actors:
 
     @property
     def size(self) -> int:
-        return max(1, min(len(self.pool.crew.ready), self.limit or len(self.pool.crew.ready)))
+        return max(1, min(len(self.pool.actor_set.ready), self.limit or len(self.pool.actor_set.ready)))
 
     @property
     def task_seconds(self) -> float:
@@ -43,11 +43,11 @@ class Actors:
     def bind(self, task: Callable[[range], T]) -> Iterator[Callable[[range], Future[T]]]:
         self.pool.check_open()
         try:
-            parcel = serialization.pack(task)
+            serialized = serialization.pack(task)
         except (TypeError, PicklingError) as error:
             raise InputError(f"This work cannot be sent to Ray's workers: {error}. Run it on threads.") from None
-        n_bytes = serialization.size(parcel)
-        binding = Binding(parcel if n_bytes < _INLINE_BYTES else ray.put(parcel), n_bytes, self.limit)
+        n_bytes = serialization.size(serialized)
+        binding = Binding(serialized if n_bytes < _INLINE_BYTES else ray.put(serialized), n_bytes, self.limit)
         try:
             yield partial(self.pool.submit, binding)
         finally:

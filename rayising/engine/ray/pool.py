@@ -19,7 +19,7 @@ from typing import Any
 import ray
 
 from rayising.core.errors import ClusterError
-from rayising.engine.ray.actor_set import MAX_LOSSES, Crew, Member, reason, say
+from rayising.engine.ray.actor_set import MAX_LOSSES, ActorSet, Member, reason, say
 from rayising.engine.ray.serialization import unpack
 from rayising.engine.ray.session import Session
 from rayising.engine.settings import setting
@@ -42,7 +42,7 @@ _LARGE_BYTES = 2**20
 class Binding:
     """A packed task or its reference, for the first `limit` actors. `longest` is its slowest recent batch."""
 
-    parcel: Any
+    serialized: Any
     n_bytes: int
     limit: int | None
     longest: float | None = None
@@ -67,7 +67,7 @@ class Pool:
     def __init__(self, session: Session) -> None:
         self.patience = setting("RAYISING_PATIENCE", 900)
         self.inbox: SimpleQueue[Callable[[], None]] = SimpleQueue()
-        self.crew = Crew(session, self._when_done)
+        self.actor_set = ActorSet(session, self._when_done)
         self.queue: deque[_Job] = deque()
         self.limits: list[int | None] = [1]
         self.n_waiting = 0
@@ -101,11 +101,11 @@ class Pool:
 
     def wait_for_actors(self, limit: int | None) -> None:
         """Wait for the first actor; on an embedded Ray, where they all come at once, for all."""
-        cpus = int(ray.cluster_resources().get("CPU", 1)) if self.crew.session.embedded else 1
+        cpus = int(ray.cluster_resources().get("CPU", 1)) if self.actor_set.session.embedded else 1
         deadline = time.monotonic() + NOTICE_SECONDS
         self.n_waiting += 1
         try:
-            while len(self.crew.ready) < (min(cpus, limit or cpus) if time.monotonic() < deadline else 1):
+            while len(self.actor_set.ready) < (min(cpus, limit or cpus) if time.monotonic() < deadline else 1):
                 self.check_open()
                 time.sleep(0.02)
         finally:
@@ -135,11 +135,11 @@ class Pool:
         except BaseException as error:
             with self.gate:
                 self.failure = error
-            for job in [*self.queue, *(job for member in self.crew.ready for job in member.jobs)]:
+            for job in [*self.queue, *(job for member in self.actor_set.ready for job in member.jobs)]:
                 job.settle(None, error)
             if ray.is_initialized():
-                for member in [*self.crew.starting, *self.crew.ready]:
-                    self.crew.end(member)
+                for member in [*self.actor_set.starting, *self.actor_set.ready]:
+                    self.actor_set.end(member)
 
     def _dispatch(self) -> None:
         while self.queue:
@@ -153,19 +153,19 @@ class Pool:
     def _free_member(self, binding: Binding, *, idle: bool = False) -> Member | None:
         """An idle actor, or for short tasks one with a single task, which hides the round trip."""
         short = not idle and binding.longest is not None and binding.longest < _SHORT_SECONDS
-        members = self.crew.ready[: binding.limit]
+        members = self.actor_set.ready[: binding.limit]
         for member in members:
             if not member.jobs:
                 return member
         return next((m for m in members if len(m.jobs) == 1 and m.binding is binding), None) if short else None
 
     def _send(self, job: _Job, member: Member) -> None:
-        parcel = () if member.binding is job.binding else (job.binding.parcel,)
+        serialized = () if member.binding is job.binding else (job.binding.serialized,)
         member.binding = job.binding
         job.sent = self.last_work = time.monotonic()
         job.copies += 1
         member.jobs.append(job)
-        reply = member.handle.run.remote(job.units.start, job.units.stop, *parcel)
+        reply = member.handle.run.remote(job.units.start, job.units.stop, *serialized)
         self._when_done(reply, partial(self._answered, member, job))
 
     def _answered(self, member: Member, job: _Job, done: Future[Any]) -> None:
@@ -186,7 +186,7 @@ class Pool:
 
     def _lose(self, member: Member, error: BaseException | None) -> None:
         """End an actor and queue its jobs again. With an error, it counts against the job that was running."""
-        self.crew.end(member)
+        self.actor_set.end(member)
         if error is not None and not (running := member.jobs[0]).future.done():
             running.losses += 1
             if running.losses >= MAX_LOSSES:
@@ -200,30 +200,30 @@ class Pool:
                 self.queue.appendleft(job)
 
     def _release(self, binding: Binding) -> None:
-        binding.parcel = None
-        for member in self.crew.ready:
+        binding.serialized = None
+        for member in self.actor_set.ready:
             if member.binding is binding and binding.n_bytes > _LARGE_BYTES:
                 member.binding = None
                 member.handle.load.remote(None)
 
     def _tick(self) -> None:
         now = time.monotonic()
-        for member in [member for member in self.crew.ready if member.jobs]:
+        for member in [member for member in self.actor_set.ready if member.jobs]:
             self._watch(member, now)
-        if self.queue or self.n_waiting or any(member.jobs for member in self.crew.ready):
+        if self.queue or self.n_waiting or any(member.jobs for member in self.actor_set.ready):
             self.last_work = now
             self._report(now)
         else:
             self.last_news = self.last_staffed = now
-        idle = now - self.last_work > IDLE_SECONDS and not self.crew.session.embedded
-        self.crew.resize(1 if idle else self._wanted(now), shrink=idle)
+        idle = now - self.last_work > IDLE_SECONDS and not self.actor_set.session.embedded
+        self.actor_set.resize(1 if idle else self._wanted(now), shrink=idle)
 
     def _wanted(self, now: float) -> int:
         wanted = max(limit or 1 for limit in self.limits)
         if None not in self.limits:
             return wanted
         cpus = int(ray.cluster_resources().get("CPU", 0))
-        pressed = now - self.last_slack > GROW_SECONDS and not self.crew.session.embedded
+        pressed = now - self.last_slack > GROW_SECONDS and not self.actor_set.session.embedded
         return max(wanted, cpus + pressed * min(len(self.queue), cpus))
 
     def _watch(self, member: Member, now: float) -> None:
@@ -241,16 +241,17 @@ class Pool:
 
     def _report(self, now: float) -> None:
         """Work is waiting. Say so if nothing is coming of it, and give up if nobody comes to do it."""
-        if self.crew.ready:
+        if self.actor_set.ready:
             self.last_staffed = now
         if now - self.last_staffed > self.patience:
             raise ClusterError(
                 f"The cluster has had no free CPU for {self.patience:g} s. Add a node, end other work on it, "
                 "or set RAYISING_PATIENCE to more seconds."
             )
-        if now - self.last_news > NOTICE_SECONDS * (10 if self.crew.ready else 1):
-            if self.crew.ready:
-                say(f"No task has finished for {now - self.last_news:.0f} s; {len(self.crew.ready)} workers are up.")
+        if now - self.last_news > NOTICE_SECONDS * (10 if self.actor_set.ready else 1):
+            if self.actor_set.ready:
+                n_ready = len(self.actor_set.ready)
+                say(f"No task has finished for {now - self.last_news:.0f} s; {n_ready} workers are up.")
             else:
                 say(f"No worker is up yet; the cluster may have no free CPU. Waiting up to {self.patience:g} s.")
             self.last_news = now

@@ -16,7 +16,7 @@ from ray import cloudpickle
 from rayising.arrays import Array, frozen
 from rayising.core.errors import ClusterError, InputError, MixingError
 
-Parcel: TypeAlias = tuple[bytes, list[tuple[Array, bool]]]
+Serialized: TypeAlias = tuple[bytes, list[tuple[Array, bool]]]
 """A pickle, and its large buffers with whether each was writable."""
 
 _INLINE_BYTES = 2**14
@@ -29,7 +29,7 @@ class _Pickler(cloudpickle.Pickler):
         return super().reducer_override(thing)  # type: ignore[no-untyped-call]
 
 
-def pack(thing: object) -> Parcel:
+def pack(thing: object) -> Serialized:
     buffers: list[tuple[Array, bool]] = []
 
     def inline(buffer: pickle.PickleBuffer) -> bool:
@@ -43,24 +43,24 @@ def pack(thing: object) -> Parcel:
     return file.getvalue(), buffers
 
 
-def unpack(parcel: Parcel, *, shared: bool) -> Any:
+def unpack(serialized: Serialized, *, shared: bool) -> Any:
     """The object. With `shared`, its read-only arrays are views of the parcel, good for as long as Ray runs."""
-    header, buffers = parcel
+    header, buffers = serialized
     return pickle.loads(header, buffers=[raw.copy() if writable or not shared else raw for raw, writable in buffers])
 
 
-def size(parcel: Parcel) -> int:
-    return len(parcel[0]) + sum(raw.nbytes for raw, _ in parcel[1])
+def size(serialized: Serialized) -> int:
+    return len(serialized[0]) + sum(raw.nbytes for raw, _ in serialized[1])
 
 
 class Runner:
     """An actor's current task. Its errors travel as values, so that they arrive as themselves."""
 
-    def __init__(self, parcel: Parcel) -> None:
-        self.parcel = parcel
+    def __init__(self, serialized: Serialized) -> None:
+        self.serialized = serialized
         self.task: Callable[[range], Any] | None = None
 
-    def __call__(self, units: range) -> Parcel:
+    def __call__(self, units: range) -> Serialized:
         try:
             return pack((self._loaded()(units), None))
         except Exception as error:
@@ -68,7 +68,7 @@ class Runner:
 
     def _loaded(self) -> Callable[[range], Any]:
         try:
-            self.task = self.task or unpack(self.parcel, shared=True)
+            self.task = self.task or unpack(self.serialized, shared=True)
         except (ImportError, AttributeError) as error:
             raise ClusterError(
                 f"The workers cannot load the code that was sent to them: {error}. Install that module on them, "
@@ -77,12 +77,12 @@ class Runner:
         return self.task
 
 
-def _pack_error(error: Exception) -> Parcel:
+def _pack_error(error: Exception) -> Serialized:
     trace = "On the worker:\n" + "".join(traceback.format_exception(error))
     if not isinstance(error, InputError | MixingError):
         error.add_note(trace)
     try:
-        unpack(parcel := pack((None, error)), shared=True)
+        unpack(serialized := pack((None, error)), shared=True)
     except Exception:
         return pack((None, RuntimeError(trace)))
-    return parcel
+    return serialized

@@ -72,11 +72,11 @@ class Actor:
             _install(code)
         return platform.node(), library_versions()
 
-    def load(self, parcel: Any) -> None:
+    def load(self, serialized: Any) -> None:
         """Replace the task; None frees it."""
-        self.runner = parcel and importlib.import_module("rayising.engine.ray.serialization").Runner(parcel)
+        self.runner = serialized and importlib.import_module("rayising.engine.ray.serialization").Runner(serialized)
 
-    def run(self, start: int, stop: int, parcel: Any = None) -> Any:
-        if parcel is not None:
-            self.load(parcel)
+    def run(self, start: int, stop: int, serialized: Any = None) -> Any:
+        if serialized is not None:
+            self.load(serialized)
         return self.runner(range(start, stop))

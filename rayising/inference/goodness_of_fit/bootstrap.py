@@ -22,7 +22,7 @@ from rayising.stats.evidence import Evidence
 from rayising.stats.monte_carlo import resample
 
 STATISTICS = ("triplet max", "triplet squares", "active spins")
-MAX_SPINS = 12
+MAX_BOOTSTRAP_SPINS = 12
 ROWS_PER_PARAMETER = 2
 MARGIN = 1.5
 """The factor on every p-value. Without it some small and sparse tables reject 7% of true nulls at 5%."""
@@ -32,12 +32,12 @@ _LISTED = 10
 
 @dataclass(frozen=True)
 class Refits:
-    """The fit to the data, in the terms of `kernels.likelihood`, as a source of null copies."""
+    """The fit to the data, in the terms of `kernels.regression.likelihood`, as a source of null copies."""
 
     terms: Integers
     triplets: Integers
     parameters: Floats
-    chances: Floats
+    probabilities: Floats
     n_samples: int
     seed: int
 
@@ -47,37 +47,44 @@ class Refits:
         table, terms = state_counts(data), model_terms(data.n_spins)
         triplets = (1 << np.array(list(combinations(range(data.n_spins), 3)))).sum(axis=1)
         parameters = independent_start(likelihood.superset_sums(table), terms)
-        statistics, gaps = _misfit(table, terms, triplets, parameters)
+        statistics, deviations = _misfit(table, terms, triplets, parameters)
         for _ in range(_FIRTH_ROUNDS):
-            _misfit(firth_counts(table, terms, _chances(parameters, table)), terms, triplets[:1], parameters)
-        return cls(terms, triplets, parameters, _chances(parameters, table), data.n_samples, seed), statistics, gaps
+            _misfit(firth_counts(table, terms, _probabilities(parameters, table)), terms, triplets[:1], parameters)
+        return (
+            cls(terms, triplets, parameters, _probabilities(parameters, table), data.n_samples, seed),
+            statistics,
+            deviations,
+        )
 
-    def __call__(self, copies: range) -> Floats:
+    def __call__(self, resamples: range) -> Floats:
         tables = (
-            numpy_generator(self.seed, "refits", copy).multinomial(self.n_samples, self.chances) for copy in copies
+            numpy_generator(self.seed, "refits", copy).multinomial(self.n_samples, self.probabilities)
+            for copy in resamples
         )
         return np.array(
             [_misfit(t.astype(float), self.terms, self.triplets, self.parameters.copy())[0] for t in tables]
         )
 
 
-def _chances(parameters: Floats, table: Floats) -> Floats:
+def _probabilities(parameters: Floats, table: Floats) -> Floats:
     likelihood.fill_weights(parameters, weights := np.empty_like(table))
     return np.asarray(weights / weights.sum())
 
 
 def _misfit(table: Floats, terms: Integers, triplets: Integers, parameters: Floats) -> tuple[Floats, Floats]:
-    statistics, gaps = np.empty(len(STATISTICS)), np.empty((2, len(triplets)))
-    if not likelihood.misfit(table, terms, triplets, RIDGE, parameters, gaps, statistics):
+    statistics, deviations = np.empty(len(STATISTICS)), np.empty((2, len(triplets)))
+    if not likelihood.misfit(table, terms, triplets, RIDGE, parameters, deviations, statistics):
         raise NotConverged("A fit inside the fit test did not converge. Leave out nearly constant columns.")
-    return statistics, gaps
+    return statistics, deviations
 
 
 def check_size(data: Samples) -> None:
     """Refuse data of a shape at which the bootstrap's level has not been shown."""
     n_spins = data.n_spins
-    if n_spins > MAX_SPINS:
-        raise InputError(f"The fit test takes at most {MAX_SPINS} spins, not {n_spins:,}. Choose fewer columns.")
+    if n_spins > MAX_BOOTSTRAP_SPINS:
+        raise InputError(
+            f"The fit test takes at most {MAX_BOOTSTRAP_SPINS} spins, not {n_spins:,}. Choose fewer columns."
+        )
     if n_spins < 3:
         raise Refusal(f"The fit test needs 3 spins that vary and differ from each other, but the data have {n_spins}.")
     if data.n_samples < (least := ROWS_PER_PARAMETER * n_spins * (n_spins + 1) // 2):
@@ -90,15 +97,15 @@ def check_size(data: Samples) -> None:
 def bootstrap_test(data: Samples, *, seed: int, draws: int) -> Evidence:
     """`data` is complete, with 3 to MAX_SPINS spins, none constant and none a copy of another."""
     n_spins, n_samples = data.n_spins, data.n_samples
-    copies, observed, (gaps, variances) = Refits.of(data, seed)
-    found = resample(STATISTICS, observed, copies, draws=draws, nanoseconds=3e4 + 50 * 2**n_spins + n_spins**7 / 200)
-    score = scores(gaps, variances)
+    resamples, observed, (deviations, variances) = Refits.of(data, seed)
+    found = resample(STATISTICS, observed, resamples, draws=draws, nanoseconds=3e4 + 50 * 2**n_spins + n_spins**7 / 200)
+    score = scores(deviations, variances)
     top = np.argsort(-score, kind="stable")[:_LISTED]
     # A gap is counted on 0/1 spins; a product of three +-1 spins moves 8 times as far.
     triplets = [
         {
-            "spins": [data.labels[u] for u in range(n_spins) if copies.triplets[t] >> u & 1],
-            "effect": 8 * float(gaps[t]) / n_samples,
+            "spins": [data.labels[u] for u in range(n_spins) if resamples.triplets[t] >> u & 1],
+            "effect": 8 * float(deviations[t]) / n_samples,
             "pvalue": min(1.0, MARGIN * float(adjusted)),
         }
         for t, adjusted in zip(top, found.tail("triplet max", score[top]), strict=True)
@@ -106,7 +113,7 @@ def bootstrap_test(data: Samples, *, seed: int, draws: int) -> Evidence:
     evidence = found.evidence(
         pvalue=MARGIN * found.pvalue,
         calibration="approximate",
-        effect=8 * float(np.sqrt(max(np.mean(gaps**2 - variances), 0.0))) / n_samples,
+        effect=8 * float(np.sqrt(max(np.mean(deviations**2 - variances), 0.0))) / n_samples,
         effect_name="root mean square error in the triplets' moments beyond chance",
         details={"triplets": triplets},
     )

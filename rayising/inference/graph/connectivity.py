@@ -8,10 +8,10 @@ from scipy.sparse.csgraph import connected_components
 from rayising.arrays import Floats
 from rayising.core.errors import some
 from rayising.data.samples import Samples
-from rayising.inference.graph.pairs import FEW_SPINS, adjacency, binomial_tail, correlations, tables_of
+from rayising.inference.graph.pairs import MAX_RANKED_SPINS, adjacency, binomial_tail, correlations, tables_of
 from rayising.kernels.graphs.forests import kruskal
 from rayising.kernels.pairs.edge_scores import INFORMATION
-from rayising.kernels.tails.conditional_independence import surprises
+from rayising.kernels.tails.conditional_independence import neg_log_ps
 from rayising.scan.edges import Edges, SpanningForest
 from rayising.scan.margins import margins_of
 from rayising.stats.evidence import Component, Evidence, Witnesses
@@ -20,9 +20,9 @@ from rayising.stats.evidence import Component, Evidence, Witnesses
 def any_field_connectivity(data: Samples, alpha: float) -> Evidence:
     """Fisher's exact test on each edge of the Chow-Liu tree, which is valid with any fields and signs."""
     n = data.n_spins
-    forest, _ = SpanningForest(n, INFORMATION, 0.0 if n <= FEW_SPINS else math.log(n) - 2).run(data)
+    forest, _ = SpanningForest(n, INFORMATION, 0.0 if n <= MAX_RANKED_SPINS else math.log(n) - 2).run(data)
     tables = tables_of(data, forest.u, forest.v)
-    evidence = weakest_link(data, forest, correlations(tables), np.exp(-surprises(tables)), alpha, "correlation")
+    evidence = weakest_link(data, forest, correlations(tables), np.exp(-neg_log_ps(tables)), alpha, "correlation")
     if constant := [repr(data.labels[u]) for u in np.flatnonzero(margins_of(data).rarer == 0)]:
         return evidence.noting(f"Constant spins cannot be joined to any other: {some(constant)}.")
     return evidence

@@ -15,7 +15,7 @@ from scipy.sparse.csgraph import breadth_first_order
 from rayising.arrays import Integers
 from rayising.core.errors import some
 from rayising.data.samples import Samples
-from rayising.inference.graph.pairs import FEW_SPINS, adjacency, correlations, tables_of
+from rayising.inference.graph.pairs import MAX_RANKED_SPINS, adjacency, correlations, tables_of
 from rayising.inference.graph.separators import PARTNERS, full_scores, hopeful_scores
 from rayising.kernels.graphs.forests import kruskal
 from rayising.kernels.pairs.edge_scores import INFORMATION
@@ -48,8 +48,8 @@ def any_field_cycle(data: Samples, alpha: float) -> Evidence:
     n = data.n_spins
     # A forest extends to a spanning tree, and every cycle has one of the pairs that this tree lacks.
     log_tries = math.log(math.comb(n - 1, 2))
-    floor = 0.0 if n <= FEW_SPINS else log_tries - 4
-    count = max(PARTNERS, min(n - 1, FEW_SPINS**2 // n))
+    floor = 0.0 if n <= MAX_RANKED_SPINS else log_tries - 4
+    count = max(PARTNERS, min(n - 1, MAX_RANKED_SPINS**2 // n))
     pairs, _ = Partners(n, INFORMATION, floor, count).run(data)
     (scores, sure), tried = hopeful_scores(data, pairs, floor), np.zeros(len(pairs.u), bool)
     best, best_score = np.empty(0, np.int64), -1.0

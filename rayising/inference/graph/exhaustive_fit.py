@@ -35,15 +35,15 @@ def fit_every_graph(data: Samples, holds: Holds) -> Evidence:
     least, most, fitted = entropies(spins[:, u] * spins[:, v], moments, np.vstack([graphs, np.ones(len(u), bool)]))
     best = int(np.argmin(least[:-1]))
     divergence = max(0.0, float(least[best] - most[-1]) - _SLACK)
-    pvalue, gaps = deviance_tail(k * divergence, n), moments - fitted[best]
+    pvalue, deviations = deviance_tail(k * divergence, n), moments - fitted[best]
     missing = np.flatnonzero(~graphs[best])
-    missing = missing[np.argsort(-abs(gaps[missing]), kind="stable")]
+    missing = missing[np.argsort(-abs(deviations[missing]), kind="stable")]
     return Evidence(
         pvalue=pvalue,
         calibration="bound",
         components=[Component("deviance", k * divergence, pvalue)],
-        witnesses=Witnesses(u, v, gaps, np.full(len(u), math.nan)).take(missing),
-        effect=float(abs(gaps).max()),
+        witnesses=Witnesses(u, v, deviations, np.full(len(u), math.nan)).take(missing),
+        effect=float(abs(deviations).max()),
         effect_name="largest gap between a moment and the best null model's",
     )
 

@@ -44,16 +44,16 @@ def fit_forest(data: Samples, stated: GraphClass, alpha: float) -> Evidence:
     links = np.sign(moments) * np.clip(abs(moments), low, high) * (parents != np.arange(n))
     bits = data.bits[order]
     unit = partial(_worst_in_panel, bits, count_ones(bits), k, parents, links)
-    gap, u, v = max(each(unit, -(-n // _UNIT_SPINS), "fit"))
+    deviation, u, v = max(each(unit, -(-n // _UNIT_SPINS), "fit"))
     # A forest gives a gap this large only if some moment is off by gap / slack, or by the margin.
-    pvalue = min(1.0, n * (n - 1) * math.exp(-k * min(gap / forest_slack(strongest), margin) ** 2 / 2))
+    pvalue = min(1.0, n * (n - 1) * math.exp(-k * min(deviation / forest_slack(strongest), margin) ** 2 / 2))
     ends = np.sort(order[[u, v]])
     evidence = Evidence(
         pvalue=pvalue,
         calibration="bound",
-        components=[Component("worst fit", gap, pvalue)],
-        witnesses=Witnesses(ends[:1], ends[1:], np.array([gap]), np.array([pvalue])),
-        effect=gap,
+        components=[Component("worst fit", deviation, pvalue)],
+        witnesses=Witnesses(ends[:1], ends[1:], np.array([deviation]), np.array([pvalue])),
+        effect=deviation,
         effect_name="largest gap between a moment and the best forest's",
     )
     if pvalue <= alpha and len(outside := np.flatnonzero((tree.score > high + noise) | (tree.score < low - noise))):

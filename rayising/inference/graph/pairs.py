@@ -14,7 +14,7 @@ from rayising.data.samples import Samples
 from rayising.kernels.bits.packing import all_up
 from rayising.kernels.tails.conditional_independence import pair_tables
 
-FEW_SPINS = 64
+MAX_RANKED_SPINS = 64
 """Up to here every pair is ranked. Beyond, a scan skips those too weak to give a p-value below 1."""
 
 

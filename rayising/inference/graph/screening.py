@@ -15,7 +15,7 @@ from rayising.data.samples import Samples
 from rayising.inference.graph.assumptions import confirmed, exceeds, require_caps, require_degrees, strongest_pair
 from rayising.inference.graph.connectivity import weakest_link
 from rayising.inference.graph.cycles import first_cycle, weakest_edge
-from rayising.inference.graph.pairs import FEW_SPINS, agreements, binomial_tail, tables_of
+from rayising.inference.graph.pairs import MAX_RANKED_SPINS, agreements, binomial_tail, tables_of
 from rayising.kernels.pairs.edge_scores import AGREEMENT, MAGNITUDE
 from rayising.scan.edges import Edges, FirstCycle, SpanningForest, TopEdges
 from rayising.stats.evidence import Evidence, Witnesses
@@ -53,7 +53,7 @@ def screen_property(data: Samples, stated: GraphClass, search: Search, *, carefu
     """Meta-Algorithm 1, and with a search for cliques Algorithm 4. See `_judged` for `careful`."""
     n, null = data.n_spins, stated.null_moment()
     # Twice the most edges that the model can have, and all pairs of a few spins.
-    count = min(MAX_EDGES, n * int(stated.need("max_degree", "screening")) + FEW_SPINS**2)
+    count = min(MAX_EDGES, n * int(stated.need("max_degree", "screening")) + MAX_RANKED_SPINS**2)
     kind = MAGNITUDE if careful else AGREEMENT
     edges, largest = TopEdges(n, kind, _floor(data, null, stated.n_pairs), count).run(data)
     require_caps(data, stated, largest)
@@ -73,7 +73,7 @@ def screen_property(data: Samples, stated: GraphClass, search: Search, *, carefu
 def _floor(data: Samples, null_moment: float, tries: int) -> float:
     """Just under the least sample moment that can give a p-value below 1."""
     k = data.n_samples
-    if data.n_spins <= FEW_SPINS:
+    if data.n_spins <= MAX_RANKED_SPINS:
         return -2.0
     count = bisect_left(range(k + 1), True, key=lambda count: bool(tries * binomial_tail(count, k, null_moment) < 1))
     return (2 * count - 1) / k - 1

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from rayising.core.model import IsingModel
 from rayising.core.seeds import derive
-from rayising.data.loading import gather
+from rayising.data.loading import load
 from rayising.data.source import Source
 from rayising.inference.identity.exchangeable_pairs import all_pairs_test, swap_test
-from rayising.inference.identity.monte_carlo import MAX_SPINS, copied_test, copy_nanoseconds
+from rayising.inference.identity.monte_carlo import MAX_REDRAWN_SPINS, monte_carlo_test, resample_nanoseconds
 from rayising.inference.identity.residuals import Conditionals, fit_factor
 from rayising.inference.identity.strongest import strongest_scores
 from rayising.sampling.choose import trusted_sampler
@@ -32,7 +32,7 @@ def combined_test(
     resample: bool | None = None,
 ) -> Evidence:
     """Compare complete data with null copies while that is cheap, and with one partner for each row beyond."""
-    data, details = gather(source), {}
+    data, details = load(source), {}
     if fit_temperature:
         factor, error = fit_factor(Conditionals.of(model), data)
         model = model.scaled(factor)
@@ -40,24 +40,26 @@ def combined_test(
         details["inverse_temperature_error"] = error
     conditionals, trusted = Conditionals.of(model), trusted_sampler(model)
     sampler = trusted[0] if trusted else None
-    cost, may_settle = draws * copy_nanoseconds(data, model, sampler), resample is None and not fit_temperature
+    cost, may_settle = draws * resample_nanoseconds(data, model, sampler), resample is None and not fit_temperature
     if resample is None:
-        resample = data.n_spins <= MAX_SPINS and cost <= _CHEAP_NANOSECONDS
+        resample = data.n_spins <= MAX_REDRAWN_SPINS and cost <= _CHEAP_NANOSECONDS
     moved = conditionals.moved(data, (1, 1), derive(seed, "partners"))
-    witnesses, surprise, spread = strongest_scores(conditionals, model, data, moved)
+    witnesses, neg_log_p, spread = strongest_scores(conditionals, model, data, moved)
     effect, name = (abs(float(witnesses.effect[0])), _LARGEST) if witnesses.pvalue[0] <= 0.05 else (spread, _SPREAD)
     grounds = {"witnesses": witnesses, "effect": effect, "effect_name": name}
-    strongest = bonferroni([Component("max score", surprise, witnesses.pvalue.min())], calibration="bound", **grounds)
+    strongest = bonferroni([Component("max score", neg_log_p, witnesses.pvalue.min())], calibration="bound", **grounds)
     if may_settle and cost > QUICK_NANOSECONDS and strongest.pvalue <= min(DECISIVE, alpha):
         return strongest.noting(SETTLED)
     if resample:
-        evidence = copied_test(data, model, sampler, seed=seed, draws=draws, refit=fit_temperature).evidence(**grounds)
+        evidence = monte_carlo_test(data, model, sampler, seed=seed, draws=draws, refit=fit_temperature).evidence(
+            **grounds
+        )
         evidence = evidence.sharpened(strongest.pvalue)
     else:
         # A fitted temperature is too rough for a comparison with fresh draws, and leaves no energy to test.
         partners = {"local": moved}
         if sampler and not fit_temperature:
-            partners["global"] = gather(Stream(sampler, derive(seed, "fresh"), data.labels, data.n_samples, {}))
+            partners["global"] = load(Stream(sampler, derive(seed, "fresh"), data.labels, data.n_samples, {}))
         n_draws(alpha / (len(partners) + 2), draws)
         swaps = [
             swap_test(name, data, other, model, seed, draws, not fit_temperature) for name, other in partners.items()

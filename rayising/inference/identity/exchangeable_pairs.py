@@ -36,23 +36,23 @@ class _Swaps:
     n_statistics: int
     key: int
 
-    def __call__(self, copies: range) -> Floats:
+    def __call__(self, resamples: range) -> Floats:
         """Copy -1 swaps nothing."""
-        n_spins, out = len(self.bits), np.zeros((len(copies), 3))
+        n_spins, out = len(self.bits), np.zeros((len(resamples), 3))
         for start in range(0, len(self.weights), _CHUNK_FEATURES):
             features = np.arange(start, min(start + _CHUNK_FEATURES, len(self.weights)))
-            gaps, sizes = self._differences(features, copies)
-            squares = gaps**2 / (sizes[:, None] + 1)
+            deviations, sizes = self._differences(features, resamples)
+            squares = deviations**2 / (sizes[:, None] + 1)
             out[:, 0] += squares[features < n_spins].sum(axis=0)
             out[:, 1] += squares[features >= n_spins].sum(axis=0)
-            out[:, 2] += np.einsum("f,fc->c", self.weights[features], gaps)
+            out[:, 2] += np.einsum("f,fc->c", self.weights[features], deviations)
         return abs(out[:, : self.n_statistics])
 
-    def _differences(self, features: Array, copies: range) -> tuple[Floats, Array]:
+    def _differences(self, features: Array, resamples: range) -> tuple[Floats, Array]:
         """Each feature's count in the data less that in the partners, for each copy; and the rows that differ."""
         n_spins = len(self.bits)
         nodes, edges = features[features < n_spins], features[features >= n_spins] - n_spins
-        gaps, sizes = np.zeros((len(features), len(copies))), np.zeros(len(features), np.int64)
+        deviations, sizes = np.zeros((len(features), len(resamples))), np.zeros(len(features), np.int64)
         for first in range(0, self.bits.shape[1], _CHUNK_WORDS):
             own, differing = (
                 np.vstack([plane[nodes], plane[self.ends[0][edges]] ^ plane[self.ends[1][edges]]])
@@ -61,12 +61,12 @@ class _Swaps:
             own &= differing
             counts = count_ones(differing)
             sizes += counts
-            gaps += (2 * count_ones(own) - counts)[:, None]
-            if copies.start >= 0:
-                rng = numpy_generator(self.key, "rows", copies.start, first)
-                swapped = rng.integers(2**64, size=(len(copies), own.shape[1]), dtype=np.uint64)
-                gaps -= 4 * overlaps(own, swapped) - 2 * overlaps(differing, swapped)
-        return gaps, sizes
+            deviations += (2 * count_ones(own) - counts)[:, None]
+            if resamples.start >= 0:
+                rng = numpy_generator(self.key, "rows", resamples.start, first)
+                swapped = rng.integers(2**64, size=(len(resamples), own.shape[1]), dtype=np.uint64)
+                deviations -= 4 * overlaps(own, swapped) - 2 * overlaps(differing, swapped)
+        return deviations, sizes
 
 
 def swap_test(
@@ -99,8 +99,8 @@ def all_pairs_test(data: Samples, partners: Samples, seed: int, draws: int) -> R
             )
             form[start : start + 64] += sign * products**2
     np.fill_diagonal(form, 0.0)
-    copies = partial(_signed_forms, form, derive(seed, "all pairs swaps"))
-    return resample(["all pairs"], np.array([form.sum() / size**2]), copies, draws=draws, nanoseconds=0)
+    resamples = partial(_signed_forms, form, derive(seed, "all pairs swaps"))
+    return resample(["all pairs"], np.array([form.sum() / size**2]), resamples, draws=draws, nanoseconds=0)
 
 
 def _by_row(bits: Words, rows: Array) -> Words:
@@ -111,6 +111,6 @@ def _by_row(bits: Words, rows: Array) -> Words:
     return np.hstack([pack(unpack(panel, len(rows)).T.view(bool)) for panel in panels])
 
 
-def _signed_forms(form: Floats, key: int, copies: range) -> Floats:
-    signs = numpy_generator(key, "signs", copies.start).choice([-1.0, 1.0], (len(copies), len(form)))
+def _signed_forms(form: Floats, key: int, resamples: range) -> Floats:
+    signs = numpy_generator(key, "signs", resamples.start).choice([-1.0, 1.0], (len(resamples), len(form)))
     return np.asarray(((signs @ form) * signs).sum(axis=1, keepdims=True) / len(form) ** 2)

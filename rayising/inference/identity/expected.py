@@ -13,14 +13,14 @@ from rayising.arrays import Array, Floats, Integers
 from rayising.core.errors import Refusal
 from rayising.core.model import IsingModel
 from rayising.core.seeds import derive
-from rayising.data.rereadable import MAX_STREAMED_SPINS, settled
+from rayising.data.rereadable import MAX_STREAMED_SPINS, make_rereadable
 from rayising.data.source import Source
 from rayising.kernels.elimination.path_products import meeting_depths, walk
 from rayising.sampling.choose import trusted_sampler
 from rayising.sampling.exact import exact_moments
 from rayising.sampling.glauber import Sampler
 from rayising.sampling.stream import Stream
-from rayising.sampling.structure import adjacency, components, remembered
+from rayising.sampling.structure import adjacency, cached, components
 from rayising.scan.tiles import Tables, Tile, whole_tile
 from rayising.theory.detection import DRAWS_PER_ROW
 
@@ -33,7 +33,7 @@ class Expected:
 
     def __init__(self, model: IsingModel, seed: int) -> None:
         self._model, self._seed = model, seed
-        self._exact = remembered(model, "all moments", lambda: _exact(model))
+        self._exact = cached(model, "all moments", lambda: _exact(model))
         self.draws_per_row = 0 if self._exact else DRAWS_PER_ROW
 
     def moments(self, n_rows: int, purpose: str) -> Moments:
@@ -43,7 +43,7 @@ class Expected:
     def draws(self, n_rows: int, purpose: str) -> Source:
         """Fresh rows from the model. Those of few spins are drawn when they are read."""
         stream = Stream(self._sampler, derive(self._seed, purpose), range(self._model.n_spins), n_rows, {})
-        return stream if stream.n_spins <= MAX_STREAMED_SPINS else settled(stream)
+        return stream if stream.n_spins <= MAX_STREAMED_SPINS else make_rereadable(stream)
 
     @cached_property
     def _sampler(self) -> Sampler:

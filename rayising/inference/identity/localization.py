@@ -8,12 +8,12 @@ from functools import partial
 
 import numpy as np
 
-from rayising.data.rereadable import MAX_STREAMED_SPINS, settled
+from rayising.data.rereadable import MAX_STREAMED_SPINS, make_rereadable
 from rayising.data.source import Source
 from rayising.engine.run import Summary
 from rayising.inference.identity.expected import Expected, Moments, tile_moments
 from rayising.kernels.pairs.heap import ranked
-from rayising.kernels.tails.binomial import moment_surprises
+from rayising.kernels.tails.binomial import moment_neg_log_ps
 from rayising.scan.tiles import Tile, Tiling, whole_tile
 from rayising.stats.evidence import (
     CHANCE_CANDIDATES,
@@ -26,7 +26,7 @@ from rayising.stats.evidence import (
 )
 
 
-def localize_gaps(data: Source, expected: Expected, counted: Tile | None = None) -> Evidence:
+def localize_deviations(data: Source, expected: Expected, counted: Tile | None = None) -> Evidence:
     """An exact test of every mean and pair moment, with a union bound. `counted` spares a pass over few spins."""
     n_tests = math.comb(data.n_spins + 1, 2)
     floor = math.log(n_tests / CHANCE_CANDIDATES)
@@ -34,16 +34,16 @@ def localize_gaps(data: Source, expected: Expected, counted: Tile | None = None)
     if data.n_spins <= MAX_STREAMED_SPINS:
         summary = compare(counted or whole_tile(data))
     else:
-        summary = Tiling(data.n_spins).fold(partial(_compare_tile, compare, settled(data)), _merge)
-    surprises, u, v, gaps = summary["found"].T
-    pvalues = np.minimum(1.0, n_tests * np.exp(-surprises))
-    witnesses = Witnesses(u.astype(np.int64), np.where(u == v, -1, v).astype(np.int64), gaps, pvalues).notable()
-    strongest = Component("max", surprises[0], pvalues[0]) if len(gaps) else Component("max", 0.0, 1.0)
+        summary = Tiling(data.n_spins).fold(partial(_compare_tile, compare, make_rereadable(data)), _merge)
+    neg_log_ps, u, v, deviations = summary["found"].T
+    pvalues = np.minimum(1.0, n_tests * np.exp(-neg_log_ps))
+    witnesses = Witnesses(u.astype(np.int64), np.where(u == v, -1, v).astype(np.int64), deviations, pvalues).notable()
+    strongest = Component("max", neg_log_ps[0], pvalues[0]) if len(deviations) else Component("max", 0.0, 1.0)
     return bonferroni(
         [strongest],
         calibration="bound",
         witnesses=witnesses,
-        effect=float(abs(gaps[0])) if len(gaps) else 0.0,
+        effect=float(abs(deviations[0])) if len(deviations) else 0.0,
         effect_name="gap in the most surprising moment",
         notes=expected.notes,
     )
@@ -53,9 +53,9 @@ def _compare(moments: Moments, draws_per_row: int, floor: float, tile: Tile) -> 
     """The most surprising cells, as rows (surprise, u, v, gap)."""
     rows, columns, k = tile.rows, tile.columns, tile.source.n_samples
     seen, wanted = tile_moments(tile), moments(rows, columns)
-    surprises = moment_surprises(seen, wanted, k, draws_per_row * k, columns.start - rows.start, floor)
-    u, v = np.nonzero(surprises > max(floor, 0.0))
-    found = np.column_stack([surprises[u, v], u + rows.start, v + columns.start, seen[u, v] - wanted[u, v]])
+    neg_log_ps = moment_neg_log_ps(seen, wanted, k, draws_per_row * k, columns.start - rows.start, floor)
+    u, v = np.nonzero(neg_log_ps > max(floor, 0.0))
+    found = np.column_stack([neg_log_ps[u, v], u + rows.start, v + columns.start, seen[u, v] - wanted[u, v]])
     return {"found": found[highest(found[:, 0])]}
 
 

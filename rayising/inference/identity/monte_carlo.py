@@ -25,14 +25,14 @@ from rayising.sampling.glauber import Sampler
 from rayising.scan.tiles import overlaps
 from rayising.stats.monte_carlo import Resampled, resample
 
-MAX_SPINS = 2048
+MAX_REDRAWN_SPINS = 2048
 _SWEEPS = 12
-_REFERENCE_COPIES = 32
+_REFERENCE_RESAMPLES = 32
 _KNOWN = ("means", "max moment", "moments", "fields", "max score", "edge scores", "energy")
 _REFITTED = ("means", "fields", "max score", "edge scores", "scores")
 
 
-def copy_nanoseconds(data: Samples, model: IsingModel, sampler: Sampler | None) -> float:
+def resample_nanoseconds(data: Samples, model: IsingModel, sampler: Sampler | None) -> float:
     """The rough cost of one copy and its statistics, from the shapes alone."""
     sweep = 0.5 * model.n_spins + 0.1 * model.n_edges
     row = (sampler.cost if sampler else _SWEEPS * sweep) + sweep + model.n_spins**2 / 3000
@@ -76,8 +76,8 @@ class Statistics:
     def names(self) -> tuple[str, ...]:
         return _KNOWN if self.drift is None else _REFITTED
 
-    def __call__(self, copies: range) -> Floats:
-        return np.array([self.of(self.draws(index)) for index in copies])
+    def __call__(self, resamples: range) -> Floats:
+        return np.array([self.of(self.draws(index)) for index in resamples])
 
     def of(self, bits: Words) -> list[float]:
         k, rates = self.draws.n_samples, self.rates.diagonal()
@@ -86,8 +86,8 @@ class Statistics:
         fields, peak, edges, pairs = score_departures(
             scores.fields.copy(), scores.variances.copy(), scores.pairs, *self.ends, self.on_edge
         )
-        gaps = count_ones(bits) - k * (rates if self.drift is None else rates + (factor - 1) * self.drift)
-        means = float((gaps**2 / (k * rates * (1 - rates) + DAMPING)).sum())
+        deviations = count_ones(bits) - k * (rates if self.drift is None else rates + (factor - 1) * self.drift)
+        means = float((deviations**2 / (k * rates * (1 - rates) + DAMPING)).sum())
         if self.drift is not None:
             return [means, fields, peak, edges, pairs]
         largest, squares, energy = moment_departures(overlaps(bits, bits, upper=True), self.rates, k, *self.weights)
@@ -120,18 +120,18 @@ def _reference(draws: _Draws, model: IsingModel | None, index: int) -> Summary:
 def statistics_for(data: Samples, model: IsingModel, sampler: Sampler | None, *, seed: int, refit: bool) -> Statistics:
     """With `refit`, the model is at its fitted temperature, which is fitted again to every copy."""
     n, k = data.n_spins, data.n_samples
-    if n > MAX_SPINS:
-        raise InputError(f'Resampling takes at most {MAX_SPINS:,} spins, not {n:,}. Use method="one-pass".')
+    if n > MAX_REDRAWN_SPINS:
+        raise InputError(f'Resampling takes at most {MAX_REDRAWN_SPINS:,} spins, not {n:,}. Use method="one-pass".')
     conditionals = Conditionals.of(model)
     start = sampler or conditionals.moved(data, (0, _SWEEPS), derive(seed, "hub")).bits
-    copies = _Draws(conditionals, start, not model.fields.any(), k, derive(seed, "identity"))
-    reference = fold(partial(_reference, copies, model if refit else None), add, _REFERENCE_COPIES, "reference")
-    couplings, rows = model.couplings.toarray(), k * _REFERENCE_COPIES
+    resamples = _Draws(conditionals, start, not model.fields.any(), k, derive(seed, "identity"))
+    reference = fold(partial(_reference, resamples, model if refit else None), add, _REFERENCE_RESAMPLES, "reference")
+    couplings, rows = model.couplings.toarray(), k * _REFERENCE_RESAMPLES
     # Moments move with the temperature, so a refit tests scores on all pairs in their place.
     u, v = np.triu_indices(n, 1) if refit else model.edges[:2]
     weights = thresholds(model), 4 * couplings
     statistics = Statistics(
-        copies, (u, v), Partners.of(n, u, v), couplings[u, v] != 0, reference["overlaps"] / rows, weights
+        resamples, (u, v), Partners.of(n, u, v), couplings[u, v] != 0, reference["overlaps"] / rows, weights
     )
     if refit:
         # Chains from a hub keep to their modes, so their rates do not follow the temperature as the model's do.
@@ -139,9 +139,9 @@ def statistics_for(data: Samples, model: IsingModel, sampler: Sampler | None, *,
     return statistics
 
 
-def copied_test(
+def monte_carlo_test(
     data: Samples, model: IsingModel, sampler: Sampler | None, *, seed: int, draws: int, refit: bool
 ) -> Resampled:
     statistics = statistics_for(data, model, sampler, seed=seed, refit=refit)
-    observed, cost = np.array(statistics.of(data.bits)), copy_nanoseconds(data, model, sampler)
+    observed, cost = np.array(statistics.of(data.bits)), resample_nanoseconds(data, model, sampler)
     return resample(statistics.names, observed, statistics, draws=draws, nanoseconds=cost)

@@ -35,17 +35,17 @@ def strongest_scores(
     scores = conditionals.scores(data, Partners.of(n, u, v))
     ends = np.stack([u, v])
 
-    def surprises(sums: Floats, variances: Floats) -> Floats:
+    def neg_log_ps(sums: Floats, variances: Floats) -> Floats:
         return np.asarray(np.maximum(bennett(sums / 2, variances / 4), sums**2 / (2 * k)))
 
-    surprise = np.concatenate(
-        [surprises(scores.fields, scores.variances), surprises(scores.pairs, scores.variances[ends]).max(axis=0)]
+    neg_log_p = np.concatenate(
+        [neg_log_ps(scores.fields, scores.variances), neg_log_ps(scores.pairs, scores.variances[ends]).max(axis=0)]
     )
     total = np.concatenate([scores.fields, scores.pairs.sum(axis=0)])
     variance = np.concatenate([scores.variances, scores.variances[ends].sum(axis=0)]) + 1
-    pvalue = np.minimum(1.0, 2.0 * n * n * np.exp(-surprise))
+    pvalue = np.minimum(1.0, 2.0 * n * n * np.exp(-neg_log_p))
     # A wrong coupling moves the scores of both its ends, which sets it apart from the pairs that it merely touches.
-    notable = np.flatnonzero((pvalue < 1) | (surprise == surprise.max()))
+    notable = np.flatnonzero((pvalue < 1) | (neg_log_p == neg_log_p.max()))
     ranked = notable[highest(bennett(total[notable] / 2, variance[notable] / 4))]
     every = Witnesses(np.concatenate([np.arange(n), u]), np.concatenate([np.full(n, -1), v]), total / variance, pvalue)
     on_edge = np.isin(u * n + v, model.edges[0] * n + model.edges[1])
@@ -54,7 +54,7 @@ def strongest_scores(
         np.append(scores.variances, scores.variances[ends[:, on_edge]]),
     )
     excess = float((sums**2 - variances).sum() / (variances @ variances + 1))
-    return every.take(ranked), float(surprise.max()), math.sqrt(max(excess, 0.0))
+    return every.take(ranked), float(neg_log_p.max()), math.sqrt(max(excess, 0.0))
 
 
 def _candidates(model: IsingModel, data: Samples, moved: Samples) -> tuple[Integers, Integers]:

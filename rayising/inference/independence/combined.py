@@ -4,10 +4,15 @@ import math
 
 import numpy as np
 
-from rayising.data.loading import gather
+from rayising.data.loading import load
 from rayising.data.source import Source
 from rayising.inference.independence.localization import needs_resampling, screen_pairs
-from rayising.inference.independence.permutation import MAX_SPINS, check_spins, copy_nanoseconds, shuffled_test
+from rayising.inference.independence.permutation import (
+    MAX_PERMUTED_SPINS,
+    check_spins,
+    permutation_test,
+    resample_nanoseconds,
+)
 from rayising.scan.margins import Scannable
 from rayising.stats.cumulants import Shape, squares_shape, sum_shape
 from rayising.stats.evidence import DECISIVE, Component, Evidence, bonferroni
@@ -16,18 +21,18 @@ from rayising.stats.monte_carlo import CHEAP_NANOSECONDS, MAX_RESAMPLES, QUICK_N
 
 def combined_test(data: Source, *, seed: int, draws: int, resample: bool | None = None) -> Evidence:
     """Resample while that is cheap, and take one pass over the pairs beyond. `resample` forces either route."""
-    cost = draws * copy_nanoseconds(data)
+    cost = draws * resample_nanoseconds(data)
     may_settle = resample is None and cost > QUICK_NANOSECONDS and draws <= MAX_RESAMPLES
     if needs_resampling(data):
-        return shuffled_test(data, seed=seed, draws=draws, may_settle=may_settle)
-    if not (data.n_spins <= MAX_SPINS and cost <= CHEAP_NANOSECONDS if resample is None else resample):
+        return permutation_test(data, seed=seed, draws=draws, may_settle=may_settle)
+    if not (data.n_spins <= MAX_PERMUTED_SPINS and cost <= CHEAP_NANOSECONDS if resample is None else resample):
         return one_pass_test(data)
     check_spins(data)
-    strongest, _ = screen_pairs(Scannable(data := gather(data)))
+    strongest, _ = screen_pairs(Scannable(data := load(data)))
     if may_settle and strongest.pvalue <= DECISIVE:
         return strongest.noting(SETTLED)
     # Exact tails name a pair more sharply than the copies' maxima, whose p-values stop at 1 / draws.
-    return shuffled_test(data, seed=seed, draws=draws, screened=strongest).sharpened(strongest.pvalue)
+    return permutation_test(data, seed=seed, draws=draws, screened=strongest).sharpened(strongest.pvalue)
 
 
 def one_pass_test(source: Source) -> Evidence:

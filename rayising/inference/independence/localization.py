@@ -6,7 +6,7 @@ import numpy as np
 
 from rayising.arrays import Floats
 from rayising.data.source import Source
-from rayising.inference.independence.permutation import EFFECT, shuffled_test
+from rayising.inference.independence.permutation import EFFECT, permutation_test
 from rayising.kernels.tails.hypergeometric import familywise
 from rayising.scan.margins import Scannable
 from rayising.scan.strongest import Strongest, Sums
@@ -17,7 +17,7 @@ from rayising.stats.evidence import CHANCE_CANDIDATES, MAX_WITNESSES, Component,
 def localize(data: Source, *, seed: int, draws: int) -> Evidence:
     """Fisher's exact test of every pair, with a union bound. Strata and time series resample the largest pair."""
     if needs_resampling(data):
-        return shuffled_test(data, seed=seed, draws=draws, max_only=True)
+        return permutation_test(data, seed=seed, draws=draws, max_only=True)
     return screen_pairs(Scannable(data))[0]
 
 
@@ -36,12 +36,12 @@ def screen_pairs(data: Scannable) -> tuple[Evidence, Sums]:
     return bonferroni([strongest], calibration="bound", witnesses=witnesses, effect=effect, effect_name=EFFECT), sums
 
 
-def adjusted(data: Scannable, surprises: Floats) -> Floats:
+def adjusted(data: Scannable, neg_log_ps: Floats) -> Floats:
     """For falling values of -log p: a bound on how many pairs would reach each under independence."""
     rarer = data.margins.rarer
     margins, repeats = np.unique(rarer[rarer > 0], return_counts=True)
     budget = 0 if data.source.has_missing else 10**5 + len(rarer) ** 2 // 400
-    levels = np.exp(-surprises)
+    levels = np.exp(-neg_log_ps)
     return np.where(
         levels < 1, familywise(levels, margins, repeats, data.source.n_samples, budget), np.maximum(1, levels)
     )
@@ -51,5 +51,5 @@ def _floor(data: Scannable) -> float:
     """A surprise that a few dozen pairs reach by chance. Below it every adjusted p-value is 1, so tiles skip it."""
     if data.source.n_spins <= PANEL // 8:
         return 0.0
-    surprises = np.arange(2 * math.log(data.source.n_spins), 0.0, -0.5)
-    return float(surprises[adjusted(data, surprises) >= CHANCE_CANDIDATES].max(initial=0.0))
+    neg_log_ps = np.arange(2 * math.log(data.source.n_spins), 0.0, -0.5)
+    return float(neg_log_ps[adjusted(data, neg_log_ps) >= CHANCE_CANDIDATES].max(initial=0.0))

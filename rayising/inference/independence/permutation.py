@@ -11,7 +11,7 @@ import numpy as np
 from rayising.arrays import Array, Floats, Integers, Words, frozen
 from rayising.core.errors import InputError
 from rayising.core.seeds import derive
-from rayising.data.loading import gather
+from rayising.data.loading import load
 from rayising.data.samples import Samples
 from rayising.data.source import Source
 from rayising.kernels.bits.reorder import take_groups
@@ -21,17 +21,17 @@ from rayising.scan.margins import margins_of
 from rayising.scan.tiles import overlaps
 from rayising.stats.evidence import DECISIVE, Component, Evidence, Witnesses, bonferroni, highest
 from rayising.stats.monte_carlo import SETTLED, resample
-from rayising.stats.order.circular_shift import rotation_shortfall
+from rayising.stats.order.circular_shift import variance_correction
 from rayising.stats.order.series import stacked
 
 STATISTICS = ("max", "squares", "sum", "eigenvalue")
 _DEGREES = np.array([1, 1, 0.5, 0.5])
 """How each statistic grows with the pairs' variance."""
-MAX_SPINS = 4096
+MAX_PERMUTED_SPINS = 4096
 EFFECT = "root mean square correlation beyond chance"
 
 
-def copy_nanoseconds(data: Source) -> float:
+def resample_nanoseconds(data: Source) -> float:
     """The rough cost of one null copy, from the shape alone."""
     n, k = data.n_spins, data.n_samples
     n_strata = 1 if data.strata is None else int(data.strata.max()) + 1
@@ -39,8 +39,8 @@ def copy_nanoseconds(data: Source) -> float:
 
 
 @dataclass(frozen=True)
-class Shuffles:
-    """The data stacked by stratum, as `kernels.shuffles` takes them."""
+class ColumnPermutations:
+    """The data stacked by stratum, as `kernels.resampling.permute_columns` takes them."""
 
     stacked: tuple[Words, Words, Integers, Integers]
     roots: Floats
@@ -60,25 +60,25 @@ class Shuffles:
         shift = data.rows == "time-series"
         return cls((planes[0], planes[1], starts, sizes), roots, shift, n_statistics, derive(seed, "shuffles"))
 
-    def __call__(self, copies: range) -> Floats:
-        out = np.empty((len(copies), len(STATISTICS)))
+    def __call__(self, resamples: range) -> Floats:
+        out = np.empty((len(resamples), len(STATISTICS)))
         with_eigenvalue = self.n_statistics == len(STATISTICS)
         cells = np.empty(64 * self.stacked[0].shape[1], bool) if self.shift else None
-        permute_columns.shuffled_statistics(
-            *self.stacked, self.roots, cells, with_eigenvalue, self.key, copies.start, out
+        permute_columns.permuted_statistics(
+            *self.stacked, self.roots, cells, with_eigenvalue, self.key, resamples.start, out
         )
         return out[:, : self.n_statistics]
 
 
 def check_spins(source: Source) -> None:
-    if source.n_spins > MAX_SPINS:
+    if source.n_spins > MAX_PERMUTED_SPINS:
         raise InputError(
-            f"Resampling, which strata and time series need, takes at most {MAX_SPINS:,} spins, not "
+            f"Resampling, which strata and time series need, takes at most {MAX_PERMUTED_SPINS:,} spins, not "
             f"{source.n_spins:,}. Choose fewer columns, or test each stratum on its own."
         )
 
 
-def shuffled_test(
+def permutation_test(
     source: Source,
     *,
     seed: int,
@@ -94,23 +94,23 @@ def shuffled_test(
     """
     check_spins(source)
     names = STATISTICS[:1] if max_only else STATISTICS
-    copies = Shuffles.of(gather(source), len(names), seed)
-    shortfall = rotation_shortfall(source) if copies.shift else 1.0
-    observed = copies(range(-1, 0))[0] / shortfall ** _DEGREES[: len(names)]
+    resamples = ColumnPermutations.of(load(source), len(names), seed)
+    correction = variance_correction(source) if resamples.shift else 1.0
+    observed = resamples(range(-1, 0))[0] / correction ** _DEGREES[: len(names)]
     union = partial(_union_bound, source.n_spins)
-    if may_settle and not copies.shift and union(observed[0]) <= DECISIVE:
-        blamed, size = _blame(copies, union)
+    if may_settle and not resamples.shift and union(observed[0]) <= DECISIVE:
+        blamed, size = _blame(resamples, union)
         strongest = Component("max", observed[0], float(union(observed[0])))
         return bonferroni(
             [strongest], calibration="bound", witnesses=blamed, effect=size, effect_name=EFFECT, notes=(SETTLED,)
         )
-    found = resample(names, observed, copies, draws=draws, nanoseconds=copy_nanoseconds(source))
+    found = resample(names, observed, resamples, draws=draws, nanoseconds=resample_nanoseconds(source))
     witnesses, effect = (
         (screened.witnesses, screened.effect)
         if screened
-        else _blame(copies, lambda score: found.tail("max", score / shortfall))
+        else _blame(resamples, lambda score: found.tail("max", score / correction))
     )
-    calibration = "approximate" if copies.shift else "exact"
+    calibration = "approximate" if resamples.shift else "exact"
     return found.evidence(witnesses=witnesses, effect=effect, effect_name=EFFECT, calibration=calibration)
 
 
@@ -118,18 +118,18 @@ def _union_bound(n_spins: int, score: Array) -> Floats:
     return np.asarray(np.minimum(1.0, n_spins * (n_spins - 1) * np.exp(-score)))
 
 
-def _blame(copies: Shuffles, adjusted: Callable[[Floats], Floats]) -> tuple[Witnesses, float]:
+def _blame(resamples: ColumnPermutations, adjusted: Callable[[Floats], Floats]) -> tuple[Witnesses, float]:
     """The strongest pairs, with correlations pooled over strata and the `adjusted` p-values of their scores."""
-    bits, observed, starts, sizes = copies.stacked
+    bits, observed, starts, sizes = resamples.stacked
     pairs = np.empty((2, len(bits), len(bits)))
-    permute_columns.deviations(bits.copy(), observed.copy(), starts, sizes, pairs)  # As writable as a null copy's.
+    permute_columns.pair_deviations(bits.copy(), observed.copy(), starts, sizes, pairs)  # As writable as a null copy's.
     u, v = np.nonzero(pairs[1] > 1e-12)
-    gap, variance = pairs[:, u, v]
-    score = bennett(gap, variance)
+    deviation, variance = pairs[:, u, v]
+    score = bennett(deviation, variance)
     rows = sizes.sum() if not len(observed) else overlaps(observed, observed, upper=True)[u, v]
     freedom = np.maximum(rows - len(sizes), 1)
-    correlation = np.clip(gap / np.sqrt(variance * freedom), -1, 1)
-    weights = (copies.roots[u] * copies.roots[v]) ** 2
+    correlation = np.clip(deviation / np.sqrt(variance * freedom), -1, 1)
+    weights = (resamples.roots[u] * resamples.roots[v]) ** 2
     excess = (weights @ (correlation**2 - 1 / freedom)) / weights.sum() if len(u) else 0.0
     top = highest(score)
     witnesses = Witnesses(u[top], v[top], correlation[top], adjusted(score[top]))

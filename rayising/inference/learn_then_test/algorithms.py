@@ -16,11 +16,11 @@ from rayising.core.columns import float_column, number_column, text_column
 from rayising.core.model import IsingModel
 from rayising.data.source import Source
 from rayising.inference.identity.expected import Expected
-from rayising.inference.identity.localization import localize_gaps
+from rayising.inference.identity.localization import localize_deviations
 from rayising.inference.independence.localization import localize, needs_resampling, screen_pairs
 from rayising.inference.independence.zero_field import require_zero_field
 from rayising.inference.learn_then_test.folds import Folds, split
-from rayising.inference.learn_then_test.signed_sums import score_covariances, score_gaps
+from rayising.inference.learn_then_test.signed_sums import score_covariances, score_deviations
 from rayising.kernels.statistics.deviations import bennett
 from rayising.scan.margins import Scannable
 from rayising.stats.chaos import chaos_tail
@@ -51,7 +51,7 @@ def learn_dependence(data: Source, *, n_hypotheses: int, zero_field: bool, seed:
 def learn_departure(data: Source, model: IsingModel, *, n_hypotheses: int, zero_field: bool, seed: int) -> Evidence:
     """Algorithms 9 and 10. Under the model, a row's score has mean 0 and a bounded variance, whatever the signs."""
     folds, expected, n = split(data, n_hypotheses, seed), Expected(model, seed), model.n_spins
-    scores = score_gaps(folds, seed, expected)
+    scores = score_deviations(folds, seed, expected)
     influence = float(abs(model.couplings).tanh().sum(axis=1).max())
     rows = folds.held_out.n_samples * (DRAWN_VARIANCE if expected.draws_per_row else 1)
     tail = partial(_tail, rows=rows, n_spins=n, influence=influence)
@@ -59,7 +59,7 @@ def learn_departure(data: Source, model: IsingModel, *, n_hypotheses: int, zero_
     sums = {"pairs": (scores.pairs, tail(scores.pairs, variance, degree=2))}
     if not zero_field:
         sums["means"] = scores.means, tail(scores.means, linear_variance(n, influence), degree=1)
-    screened = localize_gaps(folds.whole, expected, scores.counted)
+    screened = localize_deviations(folds.whole, expected, scores.counted)
     return _combined(screened, folds, sums).noting(*[_COLD] * (influence >= 1))
 
 

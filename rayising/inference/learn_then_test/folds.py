@@ -9,7 +9,7 @@ import numpy as np
 from rayising.arrays import Integers
 from rayising.core.errors import InputError
 from rayising.core.seeds import numpy_generator
-from rayising.data.loading import gather
+from rayising.data.loading import load
 from rayising.data.rereadable import MAX_STREAMED_SPINS
 from rayising.data.samples import Samples
 from rayising.data.source import ALIGNMENT, Source
@@ -35,7 +35,7 @@ def split(source: Source, n_folds: int, seed: int) -> Folds:
         rows = range(source.n_samples)
         parts: list[Source] = [source.part(rows[i * length : (i + 1) * length]) for i in range(n_folds)]
         return Folds(source, parts, source.part(rows[n_folds * length :]))
-    data = gather(source)
+    data = load(source)
     rng = numpy_generator(seed, "folds")
     order = rng.permutation(data.n_samples)
     seconds = np.arange(1, len(order), 2)

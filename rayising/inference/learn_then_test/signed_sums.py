@@ -46,7 +46,7 @@ def score_covariances(folds: Folds, seed: int, *, differences: bool) -> Scores:
     return _scores(folds, _Learner(folds.learning, None, seed), _HeldOut(folds.held_out, differences, None))
 
 
-def score_gaps(folds: Folds, seed: int, expected: Expected) -> Scores:
+def score_deviations(folds: Folds, seed: int, expected: Expected) -> Scores:
     """Learn how each fold's sums differ from those of as many draws, and score that on the held-out gaps."""
     partners = [expected.draws(part.n_samples, f"learning draws {i}") for i, part in enumerate(folds.learning)]
     held_out = _HeldOut(folds.held_out, False, expected.moments(folds.held_out.n_samples, "held-out draws"))

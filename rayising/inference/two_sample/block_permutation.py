@@ -75,17 +75,17 @@ def _merge(left: Summary, right: Summary) -> Summary:
     return {name: left[name] + right[name] for name in ("products", "sums")} | {"pairs": pairs}
 
 
-def _statistics(summaries: list[Summary], in_first: Array, key: int, copies: range) -> Floats:
+def _statistics(summaries: list[Summary], in_first: Array, key: int, resamples: range) -> Floats:
     """SUMS for permutations of the chunks' labels. Copy -1 is the data themselves."""
-    signs = np.tile(in_first - in_first.mean(), (len(copies), 1))
-    if copies.start >= 0:
-        signs = numpy_generator(key, "labels", copies.start).permuted(signs, axis=1)
+    signs = np.tile(in_first - in_first.mean(), (len(resamples), 1))
+    if resamples.start >= 0:
+        signs = numpy_generator(key, "labels", resamples.start).permuted(signs, axis=1)
     # A chunk's product with itself is noise.
     squares = [((signs @ np.triu(each["products"], 1)) * signs).sum(axis=1) for each in summaries]
     return np.column_stack([*squares, *(abs(signs @ each["sums"]) for each in summaries)])
 
 
-def chunked_test(pooled: Samples, sizes: Integers, *, alpha: float, seed: int, draws: int) -> Comparison:
+def block_permutation_test(pooled: Samples, sizes: Integers, *, alpha: float, seed: int, draws: int) -> Comparison:
     """For one stratum. The sums get half of the level, and the strongest spin and pair a quarter each."""
     n_draws(alpha / 2, draws)
     chunks, k = Chunks.of(pooled, sizes[0], seed), len(pooled)
@@ -94,22 +94,22 @@ def chunked_test(pooled: Samples, sizes: Integers, *, alpha: float, seed: int, d
         chunks.ones - np.outer(chunks.sizes, rates),
         leverage(sizes) * k / (k - 1) * rates * (1 - rates),
     )
-    gaps = centred[chunks.in_first].sum(axis=0)
-    spins, effect = changed_means(pooled, sizes, gaps, variances)
+    deviations = centred[chunks.in_first].sum(axis=0)
+    spins, effect = changed_means(pooled, sizes, deviations, variances)
 
     tries = max(1, math.comb(int(np.count_nonzero(variances)), 2))
     floor = max(0.0, math.log(tries / CHANCE_CANDIDATES))
     found = Tiling(pooled.n_spins, _SIDE).fold(partial(chunks.on_tile, floor), _merge)
-    surprises, u, v, pair_gaps = ranked(found["pairs"]).T
-    pvalues = np.minimum(1.0, tries * np.exp(-surprises))
-    pairs = Witnesses(u.astype(np.int64), v.astype(np.int64), 4 * pair_gaps / leverage(sizes), pvalues)
+    neg_log_ps, u, v, pair_deviations = ranked(found["pairs"]).T
+    pvalues = np.minimum(1.0, tries * np.exp(-neg_log_ps))
+    pairs = Witnesses(u.astype(np.int64), v.astype(np.int64), 4 * pair_deviations / leverage(sizes), pvalues)
 
     summaries = [_summary(centred[:-2] / np.sqrt(variances + DAMPING)), found]
-    copies = partial(_statistics, summaries, chunks.in_first[:-2], derive(seed, "chunk labels"))
-    sums = resample(SUMS, copies(range(-1, 0))[0], copies, draws=draws, nanoseconds=0)
+    resamples = partial(_statistics, summaries, chunks.in_first[:-2], derive(seed, "chunk labels"))
+    sums = resample(SUMS, resamples(range(-1, 0))[0], resamples, draws=draws, nanoseconds=0)
     maxima = (
-        Component("spin max", scores(gaps, variances).max(), min(1.0, spins.pvalue.min())),
-        Component("pair max", surprises.max(initial=0.0), pvalues.min(initial=1.0)),
+        Component("spin max", scores(deviations, variances).max(), min(1.0, spins.pvalue.min())),
+        Component("pair max", neg_log_ps.max(initial=0.0), pvalues.min(initial=1.0)),
     )
     # Groups with fewer ways to be split than there are spins leave the bounds no chance, so the sums get it all.
     bounded = sizes.min() > 30 or math.comb(k, int(sizes.min())) > np.count_nonzero(variances)

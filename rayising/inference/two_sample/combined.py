@@ -12,7 +12,7 @@ from rayising.arrays import Integers
 from rayising.core.errors import InputError
 from rayising.data.samples import Samples
 from rayising.inference.two_sample.means import Comparison
-from rayising.inference.two_sample.permutation import MAX_SPINS, copy_nanoseconds, relabelled_test
+from rayising.inference.two_sample.permutation import MAX_RELABELLED_SPINS, permutation_test, resample_nanoseconds
 from rayising.stats.evidence import DECISIVE, Evidence, Witnesses
 from rayising.stats.monte_carlo import CHEAP_NANOSECONDS, QUICK_NANOSECONDS, SETTLED
 
@@ -35,7 +35,7 @@ def combined_test(
         if shift := coupling_shift.coupling_shift(pooled, sizes, seed):
             pvalues["dependence"], pairs = shift
         else:
-            most = coupling_shift.MAX_SPINS
+            most = coupling_shift.MAX_REGRESSED_SPINS
             evidence = evidence.noting(_UNTOLD if pooled.n_spins <= most else _TOO_WIDE.format(most))
             pairs = tables if spins.pvalue.min() > alpha else pairs
     differs = [kind for kind, own in pvalues.items() if rejected and own is not None and own <= alpha]
@@ -50,21 +50,21 @@ def _compare(
     pooled: Samples, sizes: Integers, alpha: float, seed: int, draws: int, resample: bool | None
 ) -> Comparison:
     """Permute rows while that is cheap, and always within strata; take one pass over the pairs beyond."""
-    cost = draws * copy_nanoseconds(pooled, sizes)
+    cost = draws * resample_nanoseconds(pooled, sizes)
     if len(sizes) == 1 and (cost > QUICK_NANOSECONDS if resample is None else not resample):
-        from rayising.inference.two_sample.block_permutation import chunked_test
+        from rayising.inference.two_sample.block_permutation import block_permutation_test
 
-        found = chunked_test(pooled, sizes, alpha=alpha, seed=seed, draws=draws)
-        if resample is False or cost > CHEAP_NANOSECONDS or pooled.n_spins > MAX_SPINS:
+        found = block_permutation_test(pooled, sizes, alpha=alpha, seed=seed, draws=draws)
+        if resample is False or cost > CHEAP_NANOSECONDS or pooled.n_spins > MAX_RELABELLED_SPINS:
             return found
         if found.evidence.pvalue <= DECISIVE:
             return found._replace(evidence=found.evidence.noting(SETTLED))
-    if pooled.n_spins > MAX_SPINS:
+    if pooled.n_spins > MAX_RELABELLED_SPINS:
         raise InputError(
-            f"Permuting rows, which strata need, takes at most {MAX_SPINS:,} spins, not {pooled.n_spins:,}. "
+            f"Permuting rows, which strata need, takes at most {MAX_RELABELLED_SPINS:,} spins, not {pooled.n_spins:,}. "
             "Choose fewer columns, or test each stratum on its own."
         )
-    return relabelled_test(pooled, sizes, seed=seed, draws=draws)
+    return permutation_test(pooled, sizes, seed=seed, draws=draws)
 
 
 def _one_family(spins: Witnesses, pairs: Witnesses) -> Witnesses:

@@ -20,7 +20,7 @@ from rayising.kernels.regression.logistic import minimise
 from rayising.kernels.statistics.deviations import scores
 from rayising.stats.evidence import MAX_WITNESSES, Witnesses, highest
 
-MAX_SPINS = 1000
+MAX_REGRESSED_SPINS = 1000
 ROWS_PER_SPIN = 3
 """A stratum counts only if its smaller group has this many rows for each spin."""
 _MAX_CELLS = 2**24
@@ -69,18 +69,18 @@ def coupling_shift(pooled: Samples, sizes: Integers, seed: int) -> tuple[float, 
     Bennett's inequality and Bonferroni's give the tails. Their slack is what absorbs the regression's own error.
     """
     n_spins = pooled.n_spins
-    strata = _strata(pooled, sizes, seed) if n_spins <= MAX_SPINS else []
+    strata = _strata(pooled, sizes, seed) if n_spins <= MAX_REGRESSED_SPINS else []
     if not strata:
         return None
     u, v = np.triu_indices(n_spins, 1)
     n_pairs = len(u)
-    gaps, variances = np.sum([stratum.screen()[:, u, v] for stratum in strata], axis=0)
-    top = highest(scores(gaps, variances))
+    deviations, variances = np.sum([stratum.screen()[:, u, v] for stratum in strata], axis=0)
+    top = highest(scores(deviations, variances))
     parts = np.array([stratum.examine(u[top], v[top]) for stratum in strata])
-    (gaps, variances), reach = parts[:, :2].sum(axis=0), np.maximum(parts[:, 2].max(axis=0), 0.25)
-    tails = 2 * np.exp(-scores(gaps / reach, variances / reach**2))
+    (deviations, variances), reach = parts[:, :2].sum(axis=0), np.maximum(parts[:, 2].max(axis=0), 0.25)
+    tails = 2 * np.exp(-scores(deviations / reach, variances / reach**2))
     adjusted = tails[:-1] * n_pairs / (1 - _STRENGTH_SHARE)
-    witnesses = Witnesses(u[top], v[top], gaps[:-1] / (variances[:-1] + RIDGE) / 4, adjusted)
+    witnesses = Witnesses(u[top], v[top], deviations[:-1] / (variances[:-1] + RIDGE) / 4, adjusted)
     return float(min(1.0, adjusted.min(), tails[-1] / _STRENGTH_SHARE)), witnesses
 
 

@@ -28,15 +28,15 @@ def leverage(sizes: Integers) -> float:
     return float((sizes.prod(axis=1) / sizes.sum(axis=1)).sum())
 
 
-def changed_means(pooled: Samples, sizes: Integers, gaps: Floats, variances: Floats) -> tuple[Witnesses, float]:
+def changed_means(pooled: Samples, sizes: Integers, deviations: Floats, variances: Floats) -> tuple[Witnesses, float]:
     """Fisher's exact test of each spin, times the number that vary, and EFFECT. It holds however dependence differs.
 
     `gaps` are the first group's counts less their means over permutations.
     """
-    top, starts, own = highest(scores(gaps, variances)), np.cumsum(sizes) - sizes.ravel(), []
+    top, starts, own = highest(scores(deviations, variances)), np.cumsum(sizes) - sizes.ravel(), []
     for u in top:
         ones = np.add.reduceat(unpack(pooled.bits[u : u + 1], len(pooled))[:, 0], starts, dtype=np.int64)
         own.append(stratified_fisher(ones[::2].sum(), ones[::2] + ones[1::2], sizes))
     tries, scale = max(1, int(np.count_nonzero(variances))), 2 / leverage(sizes)
-    effect = scale * math.sqrt(max(float(np.mean(gaps**2 - variances)), 0.0))
-    return Witnesses(top, np.full(len(top), -1), scale * gaps[top], tries * np.array(own)), effect
+    effect = scale * math.sqrt(max(float(np.mean(deviations**2 - variances)), 0.0))
+    return Witnesses(top, np.full(len(top), -1), scale * deviations[top], tries * np.array(own)), effect

@@ -16,17 +16,17 @@ from rayising.stats.evidence import Witnesses, highest
 from rayising.stats.monte_carlo import resample
 
 STATISTICS = ("spin max", "spin squares", "spin sum", "pair max", "pair squares", "pair sum")
-MAX_SPINS = 4096
+MAX_RELABELLED_SPINS = 4096
 
 
-def copy_nanoseconds(pooled: Samples, sizes: Integers) -> float:
+def resample_nanoseconds(pooled: Samples, sizes: Integers) -> float:
     """The rough cost of one null copy, from the shape alone."""
     return pooled.n_spins**2 * (2 + pooled.n_samples / 3000) + 0.2 * pooled.n_samples + 100 * len(sizes)
 
 
 @dataclass(frozen=True)
-class Relabellings:
-    """The pooled rows as `kernels.relabel` takes them."""
+class LabelPermutations:
+    """The pooled rows as `kernels.resampling.permute_labels` takes them."""
 
     bits: Words
     sizes: Integers
@@ -41,28 +41,28 @@ class Relabellings:
         permute_labels.null_moments(pooled.bits, sizes, rates, moments)
         return cls(pooled.bits, sizes, rates, moments, derive(seed, "relabellings"))
 
-    def _run(self, copies: range) -> tuple[Floats, Floats]:
-        gaps, out = np.empty(self.moments.shape[1]), np.empty((len(copies), len(STATISTICS)))
-        permute_labels.relabelled_statistics(
-            self.bits, self.sizes, self.rates, self.moments, self.key, copies.start, gaps, out
+    def _run(self, resamples: range) -> tuple[Floats, Floats]:
+        deviations, out = np.empty(self.moments.shape[1]), np.empty((len(resamples), len(STATISTICS)))
+        permute_labels.permuted_statistics(
+            self.bits, self.sizes, self.rates, self.moments, self.key, resamples.start, deviations, out
         )
-        return gaps, out
+        return deviations, out
 
-    def __call__(self, copies: range) -> Floats:
-        return self._run(copies)[1]
+    def __call__(self, resamples: range) -> Floats:
+        return self._run(resamples)[1]
 
-    def gaps(self) -> Floats:
+    def deviations(self) -> Floats:
         """The data's own counts less their means."""
         return self._run(range(-1, 0))[0]
 
 
-def relabelled_test(pooled: Samples, sizes: Integers, *, seed: int, draws: int) -> Comparison:
-    n_spins, copies = pooled.n_spins, Relabellings.of(pooled, sizes, seed)
-    cost = copy_nanoseconds(pooled, sizes)
-    found = resample(STATISTICS, copies(range(-1, 0))[0], copies, draws=draws, nanoseconds=cost)
-    own, gaps = np.split(copies.gaps(), [n_spins])
-    spins, effect = changed_means(pooled, sizes, own, copies.moments[1, :n_spins])
+def permutation_test(pooled: Samples, sizes: Integers, *, seed: int, draws: int) -> Comparison:
+    n_spins, resamples = pooled.n_spins, LabelPermutations.of(pooled, sizes, seed)
+    cost = resample_nanoseconds(pooled, sizes)
+    found = resample(STATISTICS, resamples(range(-1, 0))[0], resamples, draws=draws, nanoseconds=cost)
+    own, deviations = np.split(resamples.deviations(), [n_spins])
+    spins, effect = changed_means(pooled, sizes, own, resamples.moments[1, :n_spins])
     u, v = np.triu_indices(n_spins, 1)
-    top = highest(score := scores(gaps, copies.moments[1, n_spins:]))
-    pairs = Witnesses(u[top], v[top], 4 * gaps[top] / leverage(sizes), found.tail("pair max", score[top]))
+    top = highest(score := scores(deviations, resamples.moments[1, n_spins:]))
+    pairs = Witnesses(u[top], v[top], 4 * deviations[top] / leverage(sizes), found.tail("pair max", score[top]))
     return Comparison(found.evidence(effect=effect, effect_name=EFFECT), spins, pairs)

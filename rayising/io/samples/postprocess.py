@@ -24,8 +24,10 @@ def select(samples: Samples, options: Options) -> Samples:
         return samples
     if grouping:
         groups = [samples.subset(np.array([spin])) for spin in grouping]
-        if gaps := [samples.labels[spin] for spin, group in zip(grouping, groups, strict=True) if group.has_missing]:
-            raise InputError(f"Every row needs a stratum, but column {gaps[0]!r} has missing cells.")
+        if incomplete := [
+            samples.labels[spin] for spin, group in zip(grouping, groups, strict=True) if group.has_missing
+        ]:
+            raise InputError(f"Every row needs a stratum, but column {incomplete[0]!r} has missing cells.")
         distinct = [np.unique(group.to_numpy()[:, 0], return_inverse=True) for group in groups]
         codes, names = crossed([(index, values.tolist()) for values, index in distinct])
         samples = samples.replace(strata=codes, info=samples.info | {"strata_names": names})

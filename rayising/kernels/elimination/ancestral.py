@@ -13,12 +13,12 @@ MAX_SLICED = 3
 _ROWS = vector(I64, STREAMS)
 
 
-def _sliced(code: Code, parents: list[Value], chances: list[Value], rng: Generator) -> Value:
+def _sliced(code: Code, parents: list[Value], probabilities: list[Value], rng: Generator) -> Value:
     """A spin for each row, with the chance that its parents' values choose."""
 
     def digit_of(digit: Value) -> Value:
         shift = digit.like(DIGITS - 1) - digit
-        options = [(shift.like(0) - ((chance >> shift) & 1)).spread(STREAMS) for chance in chances]
+        options = [(shift.like(0) - ((probability >> shift) & 1)).spread(STREAMS) for probability in probabilities]
         for parent in parents:
             options = [low ^ (parent & (low ^ high)) for low, high in zip(options[::2], options[1::2], strict=True)]
         return options[0]
@@ -32,7 +32,7 @@ def _draw(
     starts: Memory,
     members: Memory,
     offsets: Memory,
-    chances: Memory,
+    probabilities: Memory,
     spins: Memory,
     state: Memory,
     scratch: Memory,
@@ -43,13 +43,13 @@ def _draw(
         u = n_spins - 1 - visit
         start, table = starts.load(I64, u), offsets.load(I64, u)
         width = starts.load(I64, u + 1) - start
-        fair = (width | (chances.load(I64, table) ^ 2 ** (DIGITS - 1))) < 1
+        fair = (width | (probabilities.load(I64, table) ^ 2 ** (DIGITS - 1))) < 1
         with code.when(fair):
             spins.row(u).store(rng.next())
         for narrow in range(MAX_SLICED + 1):
             with code.when(((width ^ narrow) < 1) & ~fair):
                 parents = [spins.row(members.load(I64, start + j)).load(_ROWS) for j in range(narrow)]
-                own = [chances.load(I64, table + entry) for entry in range(2**narrow)]
+                own = [probabilities.load(I64, table + entry) for entry in range(2**narrow)]
                 spins.row(u).store(_sliced(code, parents, own, rng))
         with code.when(width.like(MAX_SLICED) < width):
             with code.loop(0, STREAMS) as word:
@@ -59,7 +59,7 @@ def _draw(
                     index.value = member.select(index.value | (j.like(1) << j).convert("trunc", I32), index.value)
                 states.store(index.value, word * 64)
             with code.loop(0, 64 * STREAMS) as row:
-                looked_up.store(chances.load(I64, table + states.load(I32, row).convert("zext", I64)), row)
+                looked_up.store(probabilities.load(I64, table + states.load(I32, row).convert("zext", I64)), row)
             with code.loop(0, 64) as byte:
                 up = (rng.next() >> (64 - DIGITS)) < looked_up.load(_ROWS, byte * STREAMS)
                 spins.row(u).store(up.view(I8), byte)
@@ -70,7 +70,7 @@ def draw_ancestral(
     starts: Integers,
     members: Integers,
     offsets: Integers,
-    chances: Integers,
+    probabilities: Integers,
     order: Integers,
     key: int,
     first: int,
@@ -87,7 +87,7 @@ def draw_ancestral(
         for u in range(len(starts) - 1, len(order)):
             for word in range(max(start, first), min(start + STREAMS, stop)):
                 spins[u, word - start] = out[order[u], word - first]
-        _draw(starts, members, offsets, chances, spins, state, scratch, len(starts) - 1)
+        _draw(starts, members, offsets, probabilities, spins, state, scratch, len(starts) - 1)
         for u in range(len(starts) - 1):
             for word in range(max(start, first), min(start + STREAMS, stop)):
                 out[order[u], word - first] = spins[u, word - start]

@@ -40,7 +40,7 @@ def eliminate(
     fields: Floats,
     largest: int,
     stack: Floats,
-    chances: Floats,
+    probabilities: Floats,
 ) -> float:
     """log Z. Unless `chances` is empty, it is filled with each spin's chance of +1 given its separator.
 
@@ -68,8 +68,8 @@ def eliminate(
         peak = -np.inf
         for state in range(size):
             odds = math.exp(-abs(up[state] - down[state]))
-            if len(chances):
-                chances[offsets[u] + state] = (1.0 if up[state] > down[state] else odds) / (1 + odds)
+            if len(probabilities):
+                probabilities[offsets[u] + state] = (1.0 if up[state] > down[state] else odds) / (1 + odds)
             up[state] = max(up[state], down[state]) + math.log(1 + odds)
             peak = max(peak, up[state])
         total += peak
@@ -83,7 +83,7 @@ def eliminate(
 
 @helper
 def _descend(
-    starts: Integers, members: Integers, offsets: Integers, chances: Floats, u: int, joint: Floats, index: Array
+    starts: Integers, members: Integers, offsets: Integers, probabilities: Floats, u: int, joint: Floats, index: Array
 ) -> float:
     """Fill u's part of `joint` (entries, 2) from its parent's, and return the sum of x_u over it."""
     if starts[u] == starts[u + 1]:
@@ -98,7 +98,7 @@ def _descend(
                 joint[offsets[u] + index[state] + spin, 0] += joint[offsets[parent] + state, spin]
     total = 0.0
     for entry in range(offsets[u], offsets[u + 1]):
-        joint[entry, 1] = joint[entry, 0] * chances[entry]
+        joint[entry, 1] = joint[entry, 0] * probabilities[entry]
         joint[entry, 0] -= joint[entry, 1]
         total += joint[entry, 1] - joint[entry, 0]
     return total
@@ -106,12 +106,12 @@ def _descend(
 
 @kernel
 def marginals(
-    starts: Integers, members: Integers, offsets: Integers, chances: Floats, largest: int
+    starts: Integers, members: Integers, offsets: Integers, probabilities: Floats, largest: int
 ) -> tuple[Floats, Floats]:
     """The joint law (entries, 2) of each separator with its spin, and the spins' means."""
-    joint, means, index = np.empty((len(chances), 2)), np.empty(len(starts) - 1), np.empty(largest, np.int32)
+    joint, means, index = np.empty((len(probabilities), 2)), np.empty(len(starts) - 1), np.empty(largest, np.int32)
     for u in range(len(means) - 1, -1, -1):
-        means[u] = _descend(starts, members, offsets, chances, u, joint, index)
+        means[u] = _descend(starts, members, offsets, probabilities, u, joint, index)
     return joint, means
 
 
@@ -120,7 +120,7 @@ def pair_moments(
     starts: Integers,
     members: Integers,
     offsets: Integers,
-    chances: Floats,
+    probabilities: Floats,
     largest: int,
     joint: Floats,
     first: Integers,
@@ -166,7 +166,7 @@ def pair_moments(
             for state in range(size):
                 low, high = (-1.0, 1.0) if child < 0 else (given[index[state]], given[index[state] + 1])
                 entry = offsets[top] + state
-                lifted[state] = low + (high - low) * chances[entry]
+                lifted[state] = low + (high - low) * probabilities[entry]
                 weighted[entry, 0], weighted[entry, 1] = joint[entry, 0] * low, joint[entry, 1] * high
                 total += weighted[entry, 1] - weighted[entry, 0]
             found[top], given, lifted = total, lifted, given
@@ -179,7 +179,7 @@ def pair_moments(
             budget -= offsets[u + 1] - offsets[u] + _VISIT
         if not counting:
             for step in range(length - 1, -1, -1):
-                found[path[step]] = _descend(starts, members, offsets, chances, path[step], weighted, index)
+                found[path[step]] = _descend(starts, members, offsets, probabilities, path[step], weighted, index)
             out[pair] = found[b]
         elif budget < 0:
             break

@@ -161,7 +161,7 @@ def worst_fit(
                 # Products this small are 0 to any sample, and would soon be slow subnormal numbers.
                 moment = fitted[parents[v]] * links[v]
                 fitted[v] = moment if abs(moment) > 1e-100 else 0.0
-            gap = abs(1 - 2 * (ones[u] + ones[v] - 2 * both[row, v]) / k - fitted[v])
-            if gap > worst:
-                worst, at_u, at_v = gap, v, u
+            deviation = abs(1 - 2 * (ones[u] + ones[v] - 2 * both[row, v]) / k - fitted[v])
+            if deviation > worst:
+                worst, at_u, at_v = deviation, v, u
     return worst, at_u, at_v

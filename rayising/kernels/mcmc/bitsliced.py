@@ -36,10 +36,10 @@ def _update(
         at_least = [old | new for old, new in zip(at_least, raised, strict=False)] + raised[-1:]
 
     def digit_of(digit: Value) -> Value:
-        chance = digits.row(digit).load(I32).spread(16)
+        probability = digits.row(digit).load(I32).spread(16)
         for count, level in enumerate(at_least, 1):
-            chance ^= level & digits.row(digit).load(I32, count)
-        return chance
+            probability ^= level & digits.row(digit).load(I32, count)
+        return probability
 
     return bernoulli(code, rng, digit_of, DIGITS, _CHAINS)
 

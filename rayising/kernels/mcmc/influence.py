@@ -13,7 +13,7 @@ def sweeps_to_forget(
     influences: Floats,
     spins: Integers,
     ends: Integers,
-    chance: float,
+    probability: float,
     most: int,
 ) -> Integers:
     """For each component, the sweeps after which two coupled chains differ in `chance` of its spins; 0 past `most`.
@@ -33,7 +33,7 @@ def sweeps_to_forget(
                     pull += influences[edge] * differs[neighbours[edge]]
                 differs[u] = min(pull, 1.0)
                 total += differs[u]
-            if total <= chance * size:
+            if total <= probability * size:
                 needed[component] = sweeps
             if needed[component] or total > before * (1 - 1 / most):
                 break

@@ -46,7 +46,7 @@ def run_clusters(
     With an empty `ends`, every edge is visited.
     """
     n_spins = len(fields)
-    spins, roots, pulls = np.empty(n_spins, np.int8), np.empty(n_spins, np.uint32), np.empty(n_spins)
+    spins, roots, abs_coupling_sums = np.empty(n_spins, np.int8), np.empty(n_spins, np.uint32), np.empty(n_spins)
     noise, bound = np.empty(max(n_spins + LANES, _CHUNK), np.float32), np.empty(_CHUNK, np.uint32)
     line = ends[-1] if len(ends) else 0.0
     parts_per_length = (len(guide) - 1) / line
@@ -55,7 +55,7 @@ def run_clusters(
             spins[u] = 2 * (np.int64(start[u]) >> lane & 1) - 1
         for sweep in range(spacing * len(draws)):
             for u in range(n_spins):
-                roots[u], pulls[u] = u, 0.0
+                roots[u], abs_coupling_sums[u] = u, 0.0
             point, first = 0.0, len(ends)
             while point < line or first < len(bonds):
                 size, count = _POINTS if line else min(_CHUNK, len(bonds) - first), np.uint64(0)
@@ -80,10 +80,10 @@ def run_clusters(
                     _join(roots, firsts[bound[i]], seconds[bound[i]])
             for u in range(n_spins):
                 roots[u] = roots[roots[u]]
-                pulls[roots[u]] += fields[u] * spins[u]
+                abs_coupling_sums[roots[u]] += fields[u] * spins[u]
             fill_logistic(state, noise, n_spins)
             for u in range(n_spins):
-                spins[u] *= 2 * (noise[roots[u]] < pulls[roots[u]]) - 1
+                spins[u] *= 2 * (noise[roots[u]] < abs_coupling_sums[roots[u]]) - 1
             if (sweep + 1) % spacing == 0:
                 for u in range(n_spins):
                     draws[sweep // spacing, u] |= np.uint64(spins[u] > 0) << np.uint64(lane)

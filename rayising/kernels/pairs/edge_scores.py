@@ -48,8 +48,8 @@ def _information_line(both: Array, a: Array, b: Array, k: Array, floor: float, t
     n_passed = 0
     for v in range(len(out)):
         ones, others, rows = np.float64(a[v]), np.float64(b[v]), np.float64(k[v])
-        gap, spread = rows * both[v] - ones * others, ones * (rows - ones) * (others * (rows - others))
-        passed = (spread > 0) & (gap * gap * rows >= floor * spread)
+        deviation, spread = rows * both[v] - ones * others, ones * (rows - ones) * (others * (rows - others))
+        passed = (spread > 0) & (deviation * deviation * rows >= floor * spread)
         out[v] = passed
         n_passed += passed
     v = 0

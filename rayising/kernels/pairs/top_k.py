@@ -14,7 +14,7 @@ from rayising.kernels.base.jit import cpu_has, helper, kernel, reordered, typed
 from rayising.kernels.base.simd import F64, I32, I64, Code, Memory, Value, Variable, vector, vectorised
 from rayising.kernels.pairs.counts import HEIGHT, WIDTH, count_block, count_ones, load_strip, workspace
 from rayising.kernels.pairs.heap import bar_of, push
-from rayising.kernels.tails.hypergeometric import log_pmf, surprise
+from rayising.kernels.tails.hypergeometric import log_pmf, neg_log_p
 
 _LANES = 32 if cpu_has("avx512f") else 8
 _PLAIN, _WEIGHTED = 1, 2
@@ -46,7 +46,7 @@ def _offer(
     if exact:
         if -log_pmf(both, a, b, k) < bar:
             return size
-        score = surprise(both, a, b, k)
+        score = neg_log_p(both, a, b, k)
     return push(heap, size, score, u, v, correlation) if score >= bar else size
 
 
@@ -65,7 +65,7 @@ def _screen(
     for masked, summing, applies in variants:
         with code.when(applies), code.loop(first, first + 64, _LANES) as v:
             rate, limit = column.load(floats, v), column.load(floats, v + WIDTH)
-            peak, squares, deviations = Variable(code.constant(floats, -1.0)), code.zero(floats), code.zero(floats)
+            peak, squares, total_deviation = Variable(code.constant(floats, -1.0)), code.zero(floats), code.zero(floats)
             counts, all_ones = code.zero(vector(I32, _LANES)), code.zero(F64)
             with code.loop(0, height) as u:
                 ones, scale, weight = (row.load(F64, u * 3 + i) for i in range(3))
@@ -74,7 +74,7 @@ def _screen(
                 if masked:
                     places = Value(code, vector(I64, _LANES)(list(range(_LANES)))) + (v + lead)
                     deviation = (places.like(u) < places).select(deviation, 0.0)
-                    deviations.value += deviation
+                    total_deviation.value += deviation
                 elif summing:
                     counts.value += both
                     all_ones.value += ones
@@ -84,10 +84,10 @@ def _screen(
                     squares.value = square.call("fmuladd.{}", square.like(weight), squares.value)
                 elif summing:
                     squares.value += square
-            deviations.value += counts.value.convert("sitofp", F64) + rate * all_ones.value
+            total_deviation.value += counts.value.convert("sitofp", F64) + rate * all_ones.value
             if summing:
                 column.add(squares.value, v + 2 * WIDTH)
-                column.add(deviations.value, v + 3 * WIDTH)
+                column.add(total_deviation.value, v + 3 * WIDTH)
             passed = (~(peak.value < limit)).view(type(I64)(_LANES)).convert("zext", I64)
             found.value |= passed << (v - first)
     return found.value
@@ -99,7 +99,7 @@ def _lowest_bit(code: Code, word: Value) -> Value:
 
 
 @kernel
-def sieve_bits(
+def top_k_bits(
     rows: Words, columns: Words, k: int, u0: int, v0: int, exact: bool, floor: float, add_up: bool, heap: Floats
 ) -> tuple[int, float, float]:
     """Count and sieve complete data at most MAX_WORDS deep, block by block while each is in cache.
@@ -115,7 +115,7 @@ def sieve_bits(
         rarest = min(rarest, rarer) if rarer else rarest
     strip, block = workspace(rows.shape[1])
     mode = add_up * (_WEIGHTED if rarest * rarest < k else _PLAIN)
-    size, squares, deviations = typed(0), 0.0, 0.0
+    size, squares, total_deviation = typed(0), 0.0, 0.0
     for first in range(0, len(columns), WIDTH):
         load_strip(columns, first, strip)
         ones, last, bar = column_ones[first : first + WIDTH], min(len(rows), v0 + first + WIDTH - u0), -1.0
@@ -144,8 +144,8 @@ def sieve_bits(
         for j, b in enumerate(ones):
             if 0 < b < k:
                 squares += column[2, j] * (k * k) / (b * (k - b)) * min(1.0, min(b, k - b) / math.sqrt(k))
-                deviations += column[3, j]
-    return size, squares, deviations
+                total_deviation += column[3, j]
+    return size, squares, total_deviation
 
 
 @helper
@@ -169,7 +169,7 @@ def _add_tables(lines: Floats, start: int, weight: float, weights: Floats, sums:
         lines[3, start:],
         lines[4, start:],
     )
-    squares = square_variance = deviations = variance = mass = 0.0
+    squares = square_variance = total_deviation = variance = mass = 0.0
     for v in range(len(out)):
         a, b, k = firsts[v], seconds[v], totals[v]
         spread_a, spread_b = a * (k - a), b * (k - b)
@@ -177,22 +177,22 @@ def _add_tables(lines: Floats, start: int, weight: float, weights: Floats, sums:
         inverse = 1 / (spread_a * spread_b) if live else 0.0
         common = 1 / (k * (k - 1) * (k - 2) * (k - 3)) if sized else 0.0
         by_k, by_less_1 = common * (k - 1) * (k - 2) * (k - 3), common * k * (k - 2) * (k - 3)
-        by_less_2, gap = common * k * (k - 1) * (k - 3), k * boths[v] - a * b
-        out[v] = square = gap * gap * inverse
+        by_less_2, deviation = common * k * (k - 1) * (k - 3), k * boths[v] - a * b
+        out[v] = square = deviation * deviation * inverse
         skew_a, skew_b = (k * k * spread_b * inverse - 4) * by_less_2, (k * k * spread_a * inverse - 4) * by_less_2
         rest, scale = (k - 2) * by_less_1, weight * weights[v] * k if sized else 0.0
         squares += scale * (square - by_less_1)
         spread = skew_a * skew_b * by_less_1 + (rest - skew_a) * (rest - skew_b) * 2 * common * (k - 1) * (k - 2)
         square_variance += scale * scale * spread
-        deviations += gap * by_k
+        total_deviation += deviation * by_k
         variance += spread_a * spread_b * by_k * by_k * by_less_1
         mass += scale
-    for i, value in enumerate((squares, square_variance, deviations, variance, mass)):
+    for i, value in enumerate((squares, square_variance, total_deviation, variance, mass)):
         sums[i] += value
 
 
 @kernel
-def sieve_tables(
+def top_k_tables(
     both: Array,
     row_ones: Array,
     column_ones: Array,

@@ -113,7 +113,13 @@ def maximise(
 
 @kernel
 def misfit(
-    table: Floats, terms: Integers, triplets: Integers, ridge: float, parameters: Floats, gaps: Floats, out: Floats
+    table: Floats,
+    terms: Integers,
+    triplets: Integers,
+    ridge: float,
+    parameters: Floats,
+    deviations: Floats,
+    out: Floats,
 ) -> bool:
     """Fit a table of counts from `parameters`, in place, and measure what is left. False if the fit failed.
 
@@ -129,7 +135,7 @@ def misfit(
     scale = counts[0] / sums[0]
     for t, triplet in enumerate(triplets):
         expected = scale * sums[triplet]
-        gaps[0, t], gaps[1, t] = counts[triplet] - expected, expected * (1 - expected / counts[0])
+        deviations[0, t], deviations[1, t] = counts[triplet] - expected, expected * (1 - expected / counts[0])
     for i in range(size):
         mean = sums[terms[i]] / sums[0]
         for t in range(len(triplets)):
@@ -137,9 +143,9 @@ def misfit(
     whiten(factor, size, links)
     for i in range(size):
         for t in range(len(triplets)):
-            gaps[1, t] -= links[i, t] ** 2
-    out[0], squares, _ = summarise(gaps[0], gaps[1])
-    expected = expected_squares(gaps[1])
+            deviations[1, t] -= links[i, t] ** 2
+    out[0], squares, _ = summarise(deviations[0], deviations[1])
+    expected = expected_squares(deviations[1])
     out[1] = (squares - expected) / math.sqrt(expected + 0.1)
     seen, fitted = np.zeros(64), np.zeros(64)
     for state in range(len(table)):

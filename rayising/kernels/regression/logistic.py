@@ -1,6 +1,6 @@
 """Logistic regression of one bit column on others, plain or along an L1 path, by Newton steps on an active set.
 
-The design is that of `kernels.masked`. The Hessian is kept from step to step and from penalty to penalty, gains a
+The design is that of `logistic_passes`. The Hessian is kept from step to step and from penalty to penalty, gains a
 row when a spin enters, and is computed anew only when progress slows.
 """
 

@@ -24,7 +24,7 @@ def _predict(
     size: Value,
     words: Value,
     rows: Memory,
-    chances: Memory,
+    probabilities: Memory,
 ) -> None:
     kind, flags = vector(F64, 32), vector(BIT, 32)
     with code.loop(0, words * 2) as part:
@@ -37,7 +37,7 @@ def _predict(
         rows.row(0).store(seen.select(down, up * -1.0), part * 32)
         rows.row(1).store(up * down, part * 32)
         real = design.row(active.load(I64)).load(I32, part).view(flags)
-        chances.store(real.select(seen.select(up, down), 1.0).halved(2, operator.mul), part * 2)
+        probabilities.store(real.select(seen.select(up, down), 1.0).halved(2, operator.mul), part * 2)
 
 
 @kernel
@@ -47,13 +47,13 @@ def predict(design: Words, target: Words, active: Integers, coefficients: Floats
     `active` lists rows of the design, the intercept first. A row's odds are a product of factors and 16 rows
     share a logarithm, so there is no exponential for each row. Overflow gives a loss that is not finite.
     """
-    factors, chances = np.empty(len(active)), np.empty(4 * len(target))
+    factors, probabilities = np.empty(len(active)), np.empty(4 * len(target))
     for j in range(len(active)):
         factors[j] = math.exp(coefficients[j])
-    _predict(design, target, active, factors, len(active), len(target), rows, chances)
+    _predict(design, target, active, factors, len(active), len(target), rows, probabilities)
     loss = 0.0
-    for chance in chances:
-        loss -= math.log(chance)
+    for probability in probabilities:
+        loss -= math.log(probability)
     return loss
 
 

@@ -13,7 +13,7 @@ from rayising.kernels.base.jit import helper, kernel, reordered, typed
 from rayising.kernels.base.rng import below, generator, random_word
 from rayising.kernels.base.simd import popcount
 from rayising.kernels.pairs.counts import add_counts, count_ones
-from rayising.kernels.statistics.deviations import larger_surprise
+from rayising.kernels.statistics.deviations import larger_bennett
 from rayising.kernels.statistics.spectrum import top_eigenvalue
 
 _ONE, _ALL = np.uint64(1), ~np.uint64(0)
@@ -71,7 +71,7 @@ def _shift_down(out: Words, source: Words, start: int) -> None:
 
 
 @kernel
-def _rotate(out: Words, source: Words, size: int, shift: int) -> None:
+def _circular_shift(out: Words, source: Words, size: int, shift: int) -> None:
     """Only the words at the seam and at the end need both pieces."""
     seam, last = max(0, len(out) - 1 - (shift >> 6) - 1), len(out) - 1
     after = min(seam + 2, last)
@@ -82,7 +82,7 @@ def _rotate(out: Words, source: Words, size: int, shift: int) -> None:
 
 
 @kernel
-def _rotate_observed(out: Words, source: Words, observed: Words, shift: int, cells: Array) -> None:
+def _circular_shift_observed(out: Words, source: Words, observed: Words, shift: int, cells: Array) -> None:
     """Rotate the values past the gaps, which stay: pairs then share as many rows as they do in the data."""
     count = 0
     for word in range(len(out)):
@@ -105,10 +105,10 @@ def _add_complete(both: Array, ones: Integers, size: int, deviation: Floats, var
         rate[u] = ones[u] / size
         spread[u] = rate[u] * (1 - rate[u])
     for u in range(len(ones)):
-        counts, gaps, variances = both[u, u + 1 :], deviation[u, u + 1 :], variance[u, u + 1 :]
+        counts, deviations, variances = both[u, u + 1 :], deviation[u, u + 1 :], variance[u, u + 1 :]
         rates, spreads, scale = rate[u + 1 :], spread[u + 1 :], spread[u] * size * size / max(size - 1, 1)
         for v in range(len(counts)):
-            gaps[v] += counts[v] - ones[u] * rates[v]
+            deviations[v] += counts[v] - ones[u] * rates[v]
             variances[v] += scale * spreads[v]
 
 
@@ -123,7 +123,7 @@ def _add_pairwise(both: Array, seen: Array, total: Array, deviation: Floats, var
 
 
 @kernel
-def deviations(bits: Words, observed: Words, starts: Integers, sizes: Integers, out: Floats) -> None:
+def pair_deviations(bits: Words, observed: Words, starts: Integers, sizes: Integers, out: Floats) -> None:
     """Fill out[0] with each pair's overlap less its null mean, and out[1] with its null variance, for u < v."""
     out[:] = 0
     counts = np.empty((3 if len(observed) else 1, len(bits), len(bits)), np.int32)
@@ -142,18 +142,18 @@ def deviations(bits: Words, observed: Words, starts: Integers, sizes: Integers, 
 
 @reordered
 def _standardise(
-    gaps: Floats, variances: Floats, weight: float, roots: Floats, peak: float, out: Array
+    deviations: Floats, variances: Floats, weight: float, roots: Floats, peak: float, out: Array
 ) -> tuple[float, float, float]:
     """Weighted z-scores into `out`. Returns the larger peak, the sum of their squares and that of the gaps."""
     squares, total, rivals = 0.0, 0.0, 0
-    for v in range(len(gaps)):
-        z = weight * roots[v] * gaps[v] / math.sqrt(variances[v] + 1e-12)
+    for v in range(len(deviations)):
+        z = weight * roots[v] * deviations[v] / math.sqrt(variances[v] + 1e-12)
         out[v] = z
         squares += z * z
-        total += gaps[v]
-        rivals += gaps[v] ** 2 > 2 * peak * variances[v]
-    for v in range(len(gaps) if rivals else 0):
-        peak = larger_surprise(peak, gaps[v], variances[v])
+        total += deviations[v]
+        rivals += deviations[v] ** 2 > 2 * peak * variances[v]
+    for v in range(len(deviations) if rivals else 0):
+        peak = larger_bennett(peak, deviations[v], variances[v])
     return peak, squares, total
 
 
@@ -165,14 +165,16 @@ def statistics(pairs: Floats, roots: Floats, eigenvalue: bool, matrix: Array, ou
     """
     n_spins, peak, squares, total = len(roots), 0.0, 0.0, 0.0
     for u in range(n_spins):
-        gaps, variances = pairs[0, u, u + 1 :], pairs[1, u, u + 1 :]
-        peak, more_squares, more = _standardise(gaps, variances, roots[u], roots[u + 1 :], peak, matrix[u, u + 1 :])
+        deviations, variances = pairs[0, u, u + 1 :], pairs[1, u, u + 1 :]
+        peak, more_squares, more = _standardise(
+            deviations, variances, roots[u], roots[u + 1 :], peak, matrix[u, u + 1 :]
+        )
         squares, total = squares + more_squares, total + more
     out[0], out[1], out[2], out[3] = peak, squares, abs(total), top_eigenvalue(matrix) if eigenvalue else 0.0
 
 
 @kernel
-def shuffled_statistics(
+def permuted_statistics(
     bits: Words,
     observed: Words,
     starts: Integers,
@@ -204,10 +206,10 @@ def shuffled_statistics(
                 column, allowed = copy[u][words], seen[u][words] if missing else full
                 if cells is not None:
                     if missing:
-                        _rotate_observed(column, bits[u][words], allowed, below(state, n_allowed[u]), cells)
+                        _circular_shift_observed(column, bits[u][words], allowed, below(state, n_allowed[u]), cells)
                     else:
-                        _rotate(column, bits[u][words], size, below(state, size))
+                        _circular_shift(column, bits[u][words], size, below(state, size))
                 else:
                     scatter(column, allowed, size, n_allowed[u] if missing else size, ones[u], state)
-        deviations(copy, seen, starts, sizes, pairs)
+        pair_deviations(copy, seen, starts, sizes, pairs)
         statistics(pairs, roots, eigenvalue, matrix, out[row])

@@ -70,8 +70,8 @@ def null_moments(bits: Words, sizes: Integers, rates: Floats, out: Floats) -> No
 
 
 @kernel
-def relabelled_statistics(
-    bits: Words, sizes: Integers, rates: Floats, moments: Floats, key: int, first: int, gaps: Floats, out: Floats
+def permuted_statistics(
+    bits: Words, sizes: Integers, rates: Floats, moments: Floats, key: int, first: int, deviations: Floats, out: Floats
 ) -> None:
     """Fill `out` (copies, 6) with `summarise` of the spins and of the pairs. Copy -1 is the data themselves.
 
@@ -100,21 +100,21 @@ def relabelled_statistics(
         at, ones = n_spins, np.empty(n_spins)
         for u in range(n_spins):
             ones[u] = both[u, u]
-            gaps[u] = ones[u] - moments[0, u]
+            deviations[u] = ones[u] - moments[0, u]
         for u in range(n_spins):
             counts, others, counted, means, line = (
                 both[u, u + 1 :],
                 rates[u + 1 :],
                 ones[u + 1 :],
                 moments[0, at:],
-                gaps[at:],
+                deviations[at:],
             )
             own, rate = ones[u], rates[u]
             for v in range(len(counts)):
                 line[v] = counts[v] - others[v] * own - rate * counted[v] - means[v]
             at += len(counts)
-        out[row, 0], out[row, 1], out[row, 2] = summarise(gaps[:n_spins], moments[1][:n_spins])
-        out[row, 3], out[row, 4], out[row, 5] = summarise(gaps[n_spins:], moments[1][n_spins:])
+        out[row, 0], out[row, 1], out[row, 2] = summarise(deviations[:n_spins], moments[1][:n_spins])
+        out[row, 3], out[row, 4], out[row, 5] = summarise(deviations[n_spins:], moments[1][n_spins:])
 
 
 @kernel
@@ -131,11 +131,11 @@ def stratified_fisher(count: int, ones: Integers, sizes: Integers) -> float:
         low, high = max(0, a + b - k, centre - reach), min(a, b, centre + reach)
         wider = np.zeros(len(law) + high - low)
         for both in range(low, high + 1):
-            chance = math.exp(log_pmf(both, a, b, k))
-            if chance > _NEGLIGIBLE:
+            probability = math.exp(log_pmf(both, a, b, k))
+            if probability > _NEGLIGIBLE:
                 shifted = wider[both - low :]
                 for i in range(len(law)):
-                    shifted[i] += chance * law[i]
+                    shifted[i] += probability * law[i]
         start, stop = 0, len(wider)
         while wider[start] < _NEGLIGIBLE:
             start += 1

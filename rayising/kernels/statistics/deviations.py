@@ -14,39 +14,39 @@ DAMPING = 0.5
 
 
 @shared
-def bennett(gap: Any, variance: Any) -> Any:
+def bennett(deviation: Any, variance: Any) -> Any:
     """Bennett's exponent: z^2 / 2 for common events, and less for a coincidence of rare ones.
 
     A sum of independent terms, each within 1 of its mean, passes `gap` with chance under exp(-exponent).
     """
-    size = np.abs(gap)
+    size = np.abs(deviation)
     return (variance + size) * np.log1p(size / np.maximum(variance, 1e-30)) - size
 
 
 @helper
-def larger_surprise(peak: float, gap: float, variance: float) -> float:
+def larger_bennett(peak: float, deviation: float, variance: float) -> float:
     """The larger of `peak` and `bennett`, which is worked out only if it may be."""
-    if gap * gap <= 2 * peak * variance or variance <= 1e-12:
+    if deviation * deviation <= 2 * peak * variance or variance <= 1e-12:
         return peak
-    return max(peak, float(bennett(gap, variance)))
+    return max(peak, float(bennett(deviation, variance)))
 
 
-def scores(gaps: Floats, variances: Floats) -> Floats:
+def scores(deviations: Floats, variances: Floats) -> Floats:
     """Each count's score, of which `summarise` gives the largest."""
-    return np.asarray(bennett(gaps, variances + FLOOR))
+    return np.asarray(bennett(deviations, variances + FLOOR))
 
 
 @reordered
-def summarise(gaps: Floats, variances: Floats) -> tuple[float, float, float]:
+def summarise(deviations: Floats, variances: Floats) -> tuple[float, float, float]:
     """The largest score, the sum of squared z with small counts damped, and the size of the gaps' sum."""
     peak = squares = total = 0.0
-    for start in range(0, len(gaps), 256):
-        own, spreads, rivals = gaps[start : start + 256], variances[start : start + 256], 0
+    for start in range(0, len(deviations), 256):
+        own, spreads, rivals = deviations[start : start + 256], variances[start : start + 256], 0
         for i in range(len(own)):
             squares, total = squares + own[i] ** 2 / (spreads[i] + DAMPING), total + own[i]
             rivals += own[i] ** 2 > 2 * peak * spreads[i]
         for i in range(len(own) if rivals else 0):
-            peak = larger_surprise(peak, own[i], spreads[i] + FLOOR)
+            peak = larger_bennett(peak, own[i], spreads[i] + FLOOR)
     return peak, squares, abs(total)
 
 

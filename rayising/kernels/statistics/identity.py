@@ -4,7 +4,7 @@ import numpy as np
 
 from rayising.arrays import Array, Floats
 from rayising.kernels.base.jit import kernel, reordered
-from rayising.kernels.statistics.deviations import DAMPING, FLOOR, larger_surprise
+from rayising.kernels.statistics.deviations import DAMPING, FLOOR, larger_bennett
 
 
 @reordered
@@ -17,23 +17,23 @@ def moment_departures(
     centred on the reference means, so that a wrong mean is not counted once for every partner.
     """
     n_spins, peak, squares, energy = len(both), 0.0, 0.0, 0.0
-    own, moved, gaps, variances = np.empty(n_spins), np.empty(n_spins), np.empty(n_spins), np.empty(n_spins)
+    own, moved, deviations, variances = np.empty(n_spins), np.empty(n_spins), np.empty(n_spins), np.empty(n_spins)
     for u in range(n_spins):
         own[u], moved[u] = rates[u, u], both[u, u] - k * rates[u, u]
         energy += fields[u] * moved[u]
-        peak = larger_surprise(peak, moved[u], k * own[u] * (1 - own[u]) + FLOOR)
+        peak = larger_bennett(peak, moved[u], k * own[u] * (1 - own[u]) + FLOOR)
     for u in range(n_spins):
         counts, joint, weights = both[u, u + 1 :], rates[u, u + 1 :], couplings[u, u + 1 :]
         p, others, shifts = own[u], own[u + 1 :], moved[u + 1 :]
         for v in range(len(counts)):
-            q, gap = others[v], counts[v] - k * joint[v]
-            energy += weights[v] * gap
+            q, deviation = others[v], counts[v] - k * joint[v]
+            energy += weights[v] * deviation
             covariance = joint[v] - p * q
             spread = p * (1 - p) * q * (1 - q) + covariance * ((1 - 2 * p) * (1 - 2 * q) - covariance)
-            gaps[v], variances[v] = gap - q * moved[u] - p * shifts[v], k * spread + FLOOR
-            squares += gaps[v] * gaps[v] / (variances[v] + DAMPING)
+            deviations[v], variances[v] = deviation - q * moved[u] - p * shifts[v], k * spread + FLOOR
+            squares += deviations[v] * deviations[v] / (variances[v] + DAMPING)
         for v in range(len(counts)):
-            peak = larger_surprise(peak, gaps[v], variances[v])
+            peak = larger_bennett(peak, deviations[v], variances[v])
     return peak, squares, energy
 
 
@@ -45,11 +45,11 @@ def score_departures(
     field_squares = peak = edge_squares = pair_squares = 0.0
     for spin in range(len(fields)):
         field_squares += fields[spin] ** 2 / (variances[spin] + 4 * DAMPING)
-        peak = larger_surprise(peak, fields[spin] / 2, variances[spin] / 4 + FLOOR)
+        peak = larger_bennett(peak, fields[spin] / 2, variances[spin] / 4 + FLOOR)
     for pair in range(len(u)):
         # The two ends' scores are nearly the same, so their mean has about the mean of their variances.
         score, variance = (pairs[0, pair] + pairs[1, pair]) / 2, (variances[u[pair]] + variances[v[pair]]) / 2
-        peak = larger_surprise(peak, score / 2, variance / 4 + FLOOR)
+        peak = larger_bennett(peak, score / 2, variance / 4 + FLOOR)
         pair_squares += score**2 / (variance + 4 * DAMPING)
         edge_squares += on_edge[pair] * score**2 / (variance + 4 * DAMPING)
     return field_squares, peak, edge_squares, pair_squares

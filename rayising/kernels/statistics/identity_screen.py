@@ -18,8 +18,8 @@ def moved_pairs(change: Array, rows: Floats, columns: Floats, u0: int, v0: int, 
     for u in range(len(change)):
         ones, moved, counts = rows[0, u], rows[1, u], change[u]
         for v in range(len(excess)):
-            gap = ones + columns[0, v] - 2 * counts[v]
-            excess[v] = gap * gap / (moved + columns[1, v] - 2 * moved * columns[2, v] + 1)
+            deviation = ones + columns[0, v] - 2 * counts[v]
+            excess[v] = deviation * deviation / (moved + columns[1, v] - 2 * moved * columns[2, v] + 1)
         for v in range(max(0, u0 + u + 1 - v0), len(excess)):
             if excess[v] >= cut:
                 size = push(heap, size, excess[v], u0 + u, v0 + v, 0.0)

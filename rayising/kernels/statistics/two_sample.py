@@ -9,7 +9,7 @@ from rayising.kernels.base.jit import helper, kernel
 from rayising.kernels.pairs.heap import push
 from rayising.kernels.resampling.permute_labels import centred_product
 from rayising.kernels.statistics.deviations import DAMPING
-from rayising.kernels.tails.hypergeometric import Table, overlap_moments, summed_surprise
+from rayising.kernels.tails.hypergeometric import Table, overlap_moments, summed_neg_log_p
 
 LOPSIDED = 0.27
 
@@ -46,7 +46,7 @@ def compare_pairs(
             ones[v] += column_ones[part, v]
             first_ones[v] += column_ones[part, v] * in_first[part]
     both, first_both, rates = np.empty(width), np.empty(width), np.empty(width)
-    means, scales, gaps, squared_z = np.empty(width), np.empty(width), np.empty(width), np.empty(width)
+    means, scales, deviations, squared_z = np.empty(width), np.empty(width), np.empty(width), np.empty(width)
     for u in range(height):
         a = first_a = 0.0
         both[:] = first_both[:] = 0.0
@@ -70,8 +70,8 @@ def compare_pairs(
             down, down_variance = overlap_moments(
                 first_ones[v] - first_both[v], ours - first_a, ones[v] - both[v], k - a
             )
-            gap, variance = ups * up - downs * down, ups * up_variance + downs * down_variance
-            gaps[v], squared_z[v] = (1 - p) * up - p * down, gap * gap / (variance + 1e-9)
+            deviation, variance = ups * up - downs * down, ups * up_variance + downs * down_variance
+            deviations[v], squared_z[v] = (1 - p) * up - p * down, deviation * deviation / (variance + 1e-9)
         # A surprise is about z^2 / 2, and up to 1.4 times that for a count at the end of its range.
         least = 2 * heap[0, 0] if size == len(heap) else 1.4 * floor
         for v in range(start, width):
@@ -79,7 +79,7 @@ def compare_pairs(
                 agreeing = ours - first_a - (first_ones[v] - first_both[v])
                 one = _table(ups, first_both[v], first_a, both[v], a)
                 two = _table(downs, agreeing, ours - first_a, k - a - (ones[v] - both[v]), k - a)
-                size = push(heap, size, summed_surprise(one, two), u0 + u, v0 + v, gaps[v])
+                size = push(heap, size, summed_neg_log_p(one, two), u0 + u, v0 + v, deviations[v])
         for part in range(n_parts - 2):
             line, own, others = counts[part, u], row_ones[part, u], column_ones[part]
             for v in range(width):

@@ -6,30 +6,30 @@ import numpy as np
 
 from rayising.arrays import Floats
 from rayising.kernels.base.jit import helper, kernel
-from rayising.kernels.tails.hypergeometric import log_factorial, surprise
+from rayising.kernels.tails.hypergeometric import log_factorial, neg_log_p
 
 _ROUNDING = 1e-12
 """A chance that was worked out from a moment is not trusted below this."""
 
 
 @helper
-def _binomial_surprise(ups: int, k: int, chance: float) -> float:
+def _binomial_neg_log_p(ups: int, k: int, probability: float) -> float:
     """Minus the log of twice the tail on the observed side of the mean."""
-    if ups < k * chance:
-        ups, chance = k - ups, 1 - chance
-    chance = min(max(chance, _ROUNDING), 1 - _ROUNDING)
-    odds, term, total = chance / (1 - chance), 1.0, 1.0
+    if ups < k * probability:
+        ups, probability = k - ups, 1 - probability
+    probability = min(max(probability, _ROUNDING), 1 - _ROUNDING)
+    odds, term, total = probability / (1 - probability), 1.0, 1.0
     for count in range(ups, k):
         term *= odds * (k - count) / (count + 1)
         total += term
         if term < 1e-14 * total:
             break
     ways = log_factorial(k) - log_factorial(ups) - log_factorial(k - ups)
-    return max(0.0, -(ways + ups * math.log(chance) + (k - ups) * math.log1p(-chance) + math.log(2 * total)))
+    return max(0.0, -(ways + ups * math.log(probability) + (k - ups) * math.log1p(-probability) + math.log(2 * total)))
 
 
 @kernel
-def moment_surprises(seen: Floats, expected: Floats, k: int, n_drawn: int, lead: int, floor: float) -> Floats:
+def moment_neg_log_ps(seen: Floats, expected: Floats, k: int, n_drawn: int, lead: int, floor: float) -> Floats:
     """-log p of each moment of k rows, in the cells with row <= column + lead; 0 where it cannot reach `floor`.
 
     With `n_drawn` 0 the expected moments are exact, and the test is binomial. Otherwise they come from that many
@@ -40,12 +40,12 @@ def moment_surprises(seen: Floats, expected: Floats, k: int, n_drawn: int, lead:
     least = (floor - 0.5 * math.log(k + n_drawn) - 1) / (k * (1 - share))
     for u in range(len(seen)):
         for v in range(max(0, u - lead), seen.shape[1]):
-            gap = seen[u, v] - expected[u, v]
-            if gap * gap < least * (1 - (expected[u, v] + share * gap) ** 2):
+            deviation = seen[u, v] - expected[u, v]
+            if deviation * deviation < least * (1 - (expected[u, v] + share * deviation) ** 2):
                 continue
-            ups, chance = round(k * (1 + seen[u, v]) / 2), (1 + expected[u, v]) / 2
+            ups, probability = round(k * (1 + seen[u, v]) / 2), (1 + expected[u, v]) / 2
             if n_drawn:
-                out[u, v] = surprise(ups, k, ups + round(n_drawn * chance), k + n_drawn)
+                out[u, v] = neg_log_p(ups, k, ups + round(n_drawn * probability), k + n_drawn)
             else:
-                out[u, v] = _binomial_surprise(ups, k, chance)
+                out[u, v] = _binomial_neg_log_p(ups, k, probability)
     return out

@@ -12,20 +12,20 @@ import numpy as np
 from rayising.arrays import Array, Floats, Integers, Words
 from rayising.kernels.base.jit import helper, kernel, shared, typed
 from rayising.kernels.base.simd import popcount
-from rayising.kernels.tails.hypergeometric import Table, overlap_moments, summed_surprise, surprise
+from rayising.kernels.tails.hypergeometric import Table, neg_log_p, overlap_moments, summed_neg_log_p
 
 
 @shared
-def bernstein(gap: Any, variance: Any) -> Any:
-    """A lower bound on `summed_surprise`. It holds because a hypergeometric count is a sum of independent coins."""
-    return gap * gap / (2 * (variance + np.abs(gap) / 3) + 1e-9) - math.log(2)
+def bernstein(deviation: Any, variance: Any) -> Any:
+    """A lower bound on `summed_neg_log_p`. It holds because a hypergeometric count is a sum of independent coins."""
+    return deviation * deviation / (2 * (variance + np.abs(deviation) / 3) + 1e-9) - math.log(2)
 
 
 @helper
 def _bound(one: Table, two: Table) -> float:
-    gap, variance = overlap_moments(float(one[0]), float(one[1]), float(one[2]), float(one[3]))
-    other_gap, other_variance = overlap_moments(float(two[0]), float(two[1]), float(two[2]), float(two[3]))
-    return float(bernstein(gap + other_gap, variance + other_variance))
+    deviation, variance = overlap_moments(float(one[0]), float(one[1]), float(one[2]), float(one[3]))
+    other_deviation, other_variance = overlap_moments(float(two[0]), float(two[1]), float(two[2]), float(two[3]))
+    return float(bernstein(deviation + other_deviation, variance + other_variance))
 
 
 @kernel
@@ -71,11 +71,11 @@ def pair_tables(bits: Words, observed: Words, u: Integers, v: Integers) -> Integ
 
 
 @kernel
-def surprises(tables: Integers) -> Floats:
+def neg_log_ps(tables: Integers) -> Floats:
     """Minus the log of Fisher's two-sided p-value for each table."""
     found = np.empty(len(tables))
     for i in range(len(tables)):
-        found[i] = surprise(tables[i, 0], tables[i, 1], tables[i, 2], tables[i, 3])
+        found[i] = neg_log_p(tables[i, 0], tables[i, 1], tables[i, 2], tables[i, 3])
     return found
 
 
@@ -100,7 +100,7 @@ def given_partners(
                         least, best = bound, w
         if best >= 0:
             one, two = _split_tables(bits, observed, u[i], v[i], best, mask)
-            found[0, i], found[1, i] = summed_surprise(one, two), least if least > floor / 8 else -np.inf
+            found[0, i], found[1, i] = summed_neg_log_p(one, two), least if least > floor / 8 else -np.inf
     return found
 
 
@@ -123,5 +123,5 @@ def given_all(up: Array, down: Array, u: int, v: int, enough: float) -> float:
         if bounds[w] >= enough:
             least = min(least, bounds[w])
         elif bounds[w] < least:
-            least = min(least, summed_surprise(_given(up, w), _given(down, w)))
+            least = min(least, summed_neg_log_p(_given(up, w), _given(down, w)))
     return least

@@ -27,7 +27,7 @@ def log_pmf(both: int, a: int, b: int, k: int) -> float:
 
 
 @kernel
-def surprise(both: int, a: int, b: int, k: int) -> float:
+def neg_log_p(both: int, a: int, b: int, k: int) -> float:
     """Minus the log of Fisher's two-sided p-value: twice the tail on the observed side of the mean."""
     if float(both) * k < float(a) * b:
         both, b = a - both, k - b
@@ -98,7 +98,7 @@ def _tilted(peak: int, a: int, b: int, k: int, tilt: float, terms: Floats) -> tu
 
 
 @kernel
-def summed_surprise(one: Table, two: Table) -> float:
+def summed_neg_log_p(one: Table, two: Table) -> float:
     """Minus the log of twice the tail of the summed overlap, on its observed side of the mean.
 
     Both laws are tilted so that their peaks add up to the observed sum. Then few terms matter, and none overflows.

@@ -11,7 +11,7 @@ from rayising.stats.order.series import centred_columns, columns, panels_of, reo
 _SLOWEST = 8
 
 
-def rotation_shortfall(data: Source) -> float:
+def variance_correction(data: Source) -> float:
     """The variance of a pair's overlap in the data over that in a rotated copy, for the slowest spins.
 
     In the data two series forget their past at the same places: at their ends, and across shared gaps. In a copy
@@ -23,10 +23,10 @@ def rotation_shortfall(data: Source) -> float:
         centred, weights = centred_columns(reordered(data, range(data.n_spins)[start:][: panels.step], order), sizes)
         lagged = np.array([(centred[:, lag:] * centred[:, :-lag]).sum(axis=1) for lag in (1, 2, 4)])
         memory += (weights * abs(lagged).max(axis=0) / ((centred**2).sum(axis=1) + 1e-9)).tolist()
-    return max(_shortfall(data, int(u), order, sizes) for u in np.argsort(memory, kind="stable")[-_SLOWEST:])
+    return max(_correction(data, int(u), order, sizes) for u in np.argsort(memory, kind="stable")[-_SLOWEST:])
 
 
-def _shortfall(data: Source, u: int, order: Array, sizes: Array) -> float:
+def _correction(data: Source, u: int, order: Array, sizes: Array) -> float:
     """Bartlett's formula: at each lag, the mean square of the autocorrelation over its squared mean."""
     k, observed = data.n_samples, columns(data, range(u, u + 1), order)[1]
     seen = np.ones(k) if observed is None else observed[0]
@@ -50,7 +50,7 @@ def _shortfall(data: Source, u: int, order: Array, sizes: Array) -> float:
     return float(in_data / in_copy)
 
 
-def seam(data: Source, seed: int) -> tuple[float, bool]:
+def end_point_mismatch(data: Source, seed: int) -> tuple[float, bool]:
     """A p-value for "the two ends of each series differ no more than neighbouring stretches do", which rotating
     it assumes; and whether the series are so slow that even weak evidence against that counts."""
     order, sizes = stacked(data)

@@ -17,7 +17,7 @@ from rayising.kernels.pairs.edge_scores import INFORMATION
 from rayising.models.hard_graphs import biclique
 from rayising.scan.edges import Partners
 from rayising.theory.graph_correlations import no_edge_bound
-from tests.kernels.test_graph_kernels import blocks, slow_surprise
+from tests.kernels.test_graph_kernels import blocks, slow_neg_log_p
 
 CAPS = {"max_coupling": 0.2, "max_degree": 3}
 
@@ -96,7 +96,7 @@ def test_the_default_cycle_test_matches_trying_every_third_spin(seed, missing):
         return (a & b).sum(), a.sum(), b.sum(), len(a)
 
     scores = {
-        (u, v): min(slow_surprise(table(u, v, w, 1), table(u, v, w, -1)) for w in set(range(n)) - {u, v})
+        (u, v): min(slow_neg_log_p(table(u, v, w, 1), table(u, v, w, -1)) for w in set(range(n)) - {u, v})
         for u, v in itertools.combinations(range(n), 2)
     }
     best = max(s for s in scores.values() if nx.cycle_basis(nx.Graph([p for p in scores if scores[p] >= s])))
@@ -282,9 +282,9 @@ def test_votes_in_congress_are_no_forest(real_data):
 def test_fields_do_not_pass_for_a_clique():
     rng, caps = np.random.default_rng(0), {"max_coupling": 0.3, "max_degree": 2}
     assert ri.clique_test(independent(np.ones((14, 3))), 3, **caps).pvalue == 1
-    gappy = np.where(rng.random((1000, 12)) < 0.3, np.nan, rng.random((1000, 12)) < 0.03)
+    incomplete = np.where(rng.random((1000, 12)) < 0.3, np.nan, rng.random((1000, 12)) < 0.03)
     with pytest.raises(ri.Refusal, match="fair coin"):
-        ri.clique_test(independent(gappy), 3, **caps)
+        ri.clique_test(independent(incomplete), 3, **caps)
 
 
 def test_the_default_clique_test_ignores_how_a_column_is_coded():
