@@ -39,7 +39,9 @@ def test_the_level_check_fails_a_test_that_takes_draws_for_exact_moments(monkeyp
     assert not levels.measure(cell, 100).passed
 
 
-@pytest.mark.parametrize(("k", "probability", "n_drawn"), [(30, 0.5, 0), (200, 0.003, 0), (5000, 0.9, 0), (60, 0.1, 240)])
+@pytest.mark.parametrize(
+    ("k", "probability", "n_drawn"), [(30, 0.5, 0), (200, 0.003, 0), (5000, 0.9, 0), (60, 0.1, 240)]
+)
 def test_surprises_equal_scipy_and_the_floor_hides_none(k, probability, n_drawn):
     ups = np.arange(k + 1)
     law = (
