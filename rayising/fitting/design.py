@@ -40,8 +40,18 @@ class Design:
         room, rate = min(len(bits), logistic.MAX_ACTIVE), int(np.bitwise_count(target).sum()) / self.n_samples
         active, coefficients = np.full(room, self.n_spins), np.zeros(room)
         active[1 : len(spins) + 1], coefficients[0] = spins, math.log(rate / (1 - rate))
-        rows = np.empty((3, 64 * len(target)))
-        progress = np.array([predict(bits, target, active[:1], coefficients, rows), 0, 0, 0])
-        noise, used = math.sqrt(self.n_samples * rate * (1 - rate)), np.array([len(spins) + 1, 0])
-        hessian = np.empty((room, room))
-        return logistic.Regression(bits, target, spreads, noise, active, coefficients, used, hessian, rows, progress)
+        residuals, weights, hessian_weights = np.empty((3, 64 * len(target)))
+        loss = predict(bits, target, active[:1], coefficients, residuals, weights)
+        return logistic.Regression(
+            design=bits,
+            target=target,
+            spreads=spreads,
+            noise=math.sqrt(self.n_samples * rate * (1 - rate)),
+            active=active,
+            coefficients=coefficients,
+            hessian=np.empty((room, room)),
+            residuals=residuals,
+            weights=weights,
+            hessian_weights=hessian_weights,
+            state=logistic.initial_state(len(spins) + 1, loss),
+        )

@@ -48,10 +48,16 @@ def plain_neighbourhood(design: Design, u: int) -> Neighbourhood | None:
     others = np.delete(np.arange(design.n_spins), u)
     for ridge in (0.0, RIDGE):
         fit = design.start(design.bits[u], others)
-        if logistic.minimise(fit, 0.0, ridge) and (ridge or fit.progress[2] < RUNAWAY):
-            weights, (_, n_steps, _, breach) = fit.coefficients[1 : design.n_spins], fit.progress
+        if logistic.minimise(fit, 0.0, ridge) and (ridge or fit.state.last_step < RUNAWAY):
+            weights = fit.coefficients[1 : design.n_spins]
             return Neighbourhood(
-                others, weights, fit.coefficients[0], int(n_steps), breach, ridge > 0, np.empty((0, 3))
+                others,
+                weights,
+                fit.coefficients[0],
+                int(fit.state.n_steps),
+                fit.state.violation,
+                ridge > 0,
+                np.empty((0, 3)),
             )
     return None
 
@@ -64,7 +70,7 @@ def l1_neighbourhood(design: Design, u: int, *, gamma: float, patience: float = 
     if not len(path):
         return None
     spins = np.flatnonzero(best[:-1])
-    return Neighbourhood(spins, best[spins], best[-1], int(fit.progress[1]), fit.progress[3], False, path)
+    return Neighbourhood(spins, best[spins], best[-1], int(fit.state.n_steps), fit.state.violation, False, path)
 
 
 def nodewise_fit(data: Samples, regress: Callable[[Design, int], Neighbourhood | None], *, both: bool) -> Estimate:

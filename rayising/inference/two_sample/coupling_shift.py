@@ -41,7 +41,9 @@ class Stratum:
         fit = design.start(pack(in_first[:, None])[0], np.flatnonzero(design.spreads[:-1]))
         if not minimise(fit, 0.0, RIDGE):
             return None
-        cells, (residuals, weights) = unpack(rows.bits, len(rows)), fit.rows[:2, : len(rows)]
+        cells = unpack(rows.bits, len(rows))
+        residuals = fit.residuals[: len(rows)]
+        weights = fit.weights[: len(rows)]
         return cls(cells - weights @ cells / weights.sum(), residuals, weights)
 
     def screen(self) -> Floats:

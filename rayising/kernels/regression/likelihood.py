@@ -1,8 +1,8 @@
 """The exact likelihood of a small pairwise model in 0/1 form, and how far a table of counts lies from its fit.
 
 A state, and a set of spins, is an integer with spin u in bit u. `terms` lists the model's sets: for each spin u,
-{u} and then {u, v} for v < u. Summing the states' chances over supersets gives the chance that any set is all 1,
-which is every moment and the whole Hessian at once.
+{u} and then {u, v} for v < u. Summing the states' probabilities over supersets gives the probability that any set
+is all 1, which is every moment and the whole Hessian at once.
 """
 
 import math
@@ -12,7 +12,7 @@ import numpy as np
 from rayising.arrays import Floats, Integers
 from rayising.kernels.base.jit import helper, kernel
 from rayising.kernels.base.simd import F64, Code, Memory, Value, popcount, vector, vectorised
-from rayising.kernels.regression.cholesky import factorise, solve, whiten
+from rayising.kernels.regression.lapack import factorise, solve, whiten
 from rayising.kernels.statistics.deviations import expected_squares, summarise
 
 MAX_STEPS = 200
@@ -46,16 +46,22 @@ def superset_sums(table: Floats) -> Floats:
 
 @kernel
 def fill_weights(parameters: Floats, weights: Floats) -> None:
-    """Each state's unnormalised chance, built by doubling the table for each spin."""
-    weights[0], half, at = 1.0, 1, 0
+    """Each state's unnormalised probability, built by doubling the table for each spin."""
+    weights[0] = 1.0
+    half = 1
+    at = 0
     while at < len(parameters):
-        upper, size = weights[half : 2 * half], 1
-        upper[0], at = math.exp(parameters[at]), at + 1
+        upper = weights[half : 2 * half]
+        size = 1
+        upper[0] = math.exp(parameters[at])
+        at = at + 1
         while size < half:
-            factor, more = math.exp(parameters[at]), upper[size : 2 * size]
+            factor = math.exp(parameters[at])
+            more = upper[size : 2 * size]
             for state in range(size):
                 more[state] = upper[state] * factor
-            size, at = 2 * size, at + 1
+            size = 2 * size
+            at = at + 1
         for state in range(half):
             upper[state] *= weights[state]
         half *= 2
@@ -63,7 +69,7 @@ def fill_weights(parameters: Floats, weights: Floats) -> None:
 
 @helper
 def _stiffness(term: int, ridge: float) -> float:
-    """Couplings bear the ridge. Thresholds bear a trace of it, for a copy in which a spin is constant."""
+    """Couplings bear the ridge. Thresholds bear a trace of it, for a resample in which a spin is constant."""
     return ridge if term & (term - 1) else 1e-4 * ridge
 
 
@@ -77,32 +83,41 @@ def maximise(
     Hessian's Cholesky `factor` filled. Returns the weights' superset sums, the steps taken (-1 if it failed), the
     length of the next step and the gain that it promises.
     """
-    size, n_rows, bar, length, longest = len(terms), counts[0], math.inf, 0.0, 0.0
-    step, gradient, sums = np.zeros(size), np.empty(size), weights
+    size = len(terms)
+    n_rows = counts[0]
+    ceiling = math.inf
+    length = 0.0
+    longest = 0.0
+    step = np.zeros(size)
+    gradient = np.empty(size)
+    sums = weights
     for n_steps in range(MAX_STEPS):
         fill_weights(parameters, weights)
         sums = superset_sums(weights)
         loss = n_rows * math.log(sums[0])
         for i in range(size):
             loss += parameters[i] * (0.5 * _stiffness(terms[i], ridge) * parameters[i] - counts[terms[i]])
-        if not loss <= bar:
+        if not loss <= ceiling:
             length /= 2
             for i in range(size):
                 parameters[i] -= length * step[i]
             continue
-        bar, scale = loss + 1e-11 * (n_rows + abs(loss)), n_rows / sums[0]
+        ceiling = loss + 1e-11 * (n_rows + abs(loss))
+        scale = n_rows / sums[0]
         for i in range(size):
-            mean, stiffness = sums[terms[i]] / sums[0], _stiffness(terms[i], ridge)
+            mean = sums[terms[i]] / sums[0]
+            stiffness = _stiffness(terms[i], ridge)
             step[i] = gradient[i] = counts[terms[i]] - n_rows * mean - stiffness * parameters[i]
             for j in range(i + 1):
                 factor[i, j] = scale * (sums[np.uint64(terms[i] | terms[j])] - mean * sums[np.uint64(terms[j])])
             factor[i, i] += stiffness
-        if not factorise(factor, size):
+        if not factorise(factor):
             break
-        solve(factor, size, step)
+        solve(factor, step)
         gain = longest = 0.0
         for i in range(size):
-            gain, longest = gain + 0.5 * step[i] * gradient[i], max(longest, abs(step[i]))
+            gain = gain + 0.5 * step[i] * gradient[i]
+            longest = max(longest, abs(step[i]))
         if gain < tolerance:
             return sums, n_steps, longest, gain
         length = min(1.0, 3 / longest)
@@ -123,31 +138,36 @@ def misfit(
 ) -> bool:
     """Fit a table of counts from `parameters`, in place, and measure what is left. False if the fit failed.
 
-    `gaps` (2, triplets) gets how many more rows than fitted have all three spins at 1, and the variance of that
-    number given the pairs. `out` gets the largest triplet, their sum of squares on a scale that depends little on
-    the model, and G^2 for the number of 1s in a row.
+    `deviations` (2, triplets) gets how many more rows than fitted have all three spins at 1, and the variance of
+    that number given the pairs. `out` gets the largest triplet, their sum of squares on a scale that depends little
+    on the model, and G^2 for the number of 1s in a row.
     """
-    size, counts = len(terms), superset_sums(table)
-    weights, factor, links = np.zeros(len(table)), np.empty((size, size)), np.empty((size, len(triplets)))
+    size = len(terms)
+    counts = superset_sums(table)
+    weights = np.zeros(len(table))
+    factor = np.empty((size, size))
+    links = np.empty((size, len(triplets)))
     sums, n_steps, _, _ = maximise(counts, terms, ridge, 1e-3, parameters, weights, factor)
     if n_steps < 0:
         return False
     scale = counts[0] / sums[0]
     for t, triplet in enumerate(triplets):
         expected = scale * sums[triplet]
-        deviations[0, t], deviations[1, t] = counts[triplet] - expected, expected * (1 - expected / counts[0])
+        deviations[0, t] = counts[triplet] - expected
+        deviations[1, t] = expected * (1 - expected / counts[0])
     for i in range(size):
         mean = sums[terms[i]] / sums[0]
         for t in range(len(triplets)):
             links[i, t] = scale * (sums[np.uint64(terms[i] | triplets[t])] - mean * sums[np.uint64(triplets[t])])
-    whiten(factor, size, links)
+    whiten(factor, links)
     for i in range(size):
         for t in range(len(triplets)):
             deviations[1, t] -= links[i, t] ** 2
     out[0], squares, _ = summarise(deviations[0], deviations[1])
     expected = expected_squares(deviations[1])
     out[1] = (squares - expected) / math.sqrt(expected + 0.1)
-    seen, fitted = np.zeros(64), np.zeros(64)
+    seen = np.zeros(64)
+    fitted = np.zeros(64)
     for state in range(len(table)):
         seen[popcount(state)] += table[state]
         fitted[popcount(state)] += scale * weights[state]

@@ -23,34 +23,40 @@ def _predict(
     factors: Memory,
     size: Value,
     words: Value,
-    rows: Memory,
+    residuals: Memory,
+    weights: Memory,
     probabilities: Memory,
 ) -> None:
-    kind, flags = vector(F64, 32), vector(BIT, 32)
+    kind = vector(F64, 32)
+    flags = vector(BIT, 32)
     with code.loop(0, words * 2) as part:
         odds = Variable(code.constant(kind, 1.0))
         with code.loop(0, size) as j:
             on = design.row(active.load(I64, j)).load(I32, part).view(flags)
             odds.value = on.select(odds.value * factors.load(F64, j), odds.value)
         down = code.constant(kind, 1.0) / (odds.value + 1.0)
-        up, seen = odds.value * down, target.load(I32, part).view(flags)
-        rows.row(0).store(seen.select(down, up * -1.0), part * 32)
-        rows.row(1).store(up * down, part * 32)
+        up = odds.value * down
+        seen = target.load(I32, part).view(flags)
+        residuals.store(seen.select(down, up * -1.0), part * 32)
+        weights.store(up * down, part * 32)
         real = design.row(active.load(I64)).load(I32, part).view(flags)
         probabilities.store(real.select(seen.select(up, down), 1.0).halved(2, operator.mul), part * 2)
 
 
 @kernel
-def predict(design: Words, target: Words, active: Integers, coefficients: Floats, rows: Floats) -> float:
-    """Fill `rows` with each row's residual y - p and weight p (1 - p), and return minus the log-likelihood.
+def predict(
+    design: Words, target: Words, active: Integers, coefficients: Floats, residuals: Floats, weights: Floats
+) -> float:
+    """Fill in each row's residual y - p and weight p (1 - p), and return minus the log-likelihood.
 
     `active` lists rows of the design, the intercept first. A row's odds are a product of factors and 16 rows
     share a logarithm, so there is no exponential for each row. Overflow gives a loss that is not finite.
     """
-    factors, probabilities = np.empty(len(active)), np.empty(4 * len(target))
+    factors = np.empty(len(active))
+    probabilities = np.empty(4 * len(target))
     for j in range(len(active)):
         factors[j] = math.exp(coefficients[j])
-    _predict(design, target, active, factors, len(active), len(target), rows, probabilities)
+    _predict(design, target, active, factors, len(active), len(target), residuals, weights, probabilities)
     loss = 0.0
     for probability in probabilities:
         loss -= math.log(probability)
@@ -61,8 +67,10 @@ def predict(design: Words, target: Words, active: Integers, coefficients: Floats
 def _four_sums(
     code: Code, design: Memory, spins: Memory, first: Value, last: Value, within: Value, values: Memory, out: Memory
 ) -> None:
-    kind, places = vector(F64, 16), [(first + i < last).select(first + i, last) for i in range(4)]
-    columns, totals = [design.row(spins.load(I64, place)) for place in places], [code.zero(kind) for _ in places]
+    kind = vector(F64, 16)
+    places = [(first + i < last).select(first + i, last) for i in range(4)]
+    columns = [design.row(spins.load(I64, place)) for place in places]
+    totals = [code.zero(kind) for _ in places]
     with code.loop(0, design.strides[0] >> 1) as part:
         shared = design.row(within).load(I16, part).view(vector(BIT, 16)).select(values.load(kind, part * 16), 0.0)
         for column, total in zip(columns, totals, strict=True):
