@@ -119,7 +119,7 @@ def test_missing_patterns_leave_the_fit_finite(method):
 def test_a_fit_that_does_not_converge_is_an_error(monkeypatch):
     spins = draws(4, 200)[1]
     monkeypatch.setattr(likelihood, "maximise", lambda *_: (None, -1, 0.0, 0.0))
-    monkeypatch.setattr(nodewise.regression, "minimise", lambda *_: False)
+    monkeypatch.setattr(nodewise.logistic, "minimise", lambda *_: False)
     for method in METHODS[:2]:
         with pytest.raises(ri.InputError, match="did not converge"):
             ri.fit(spins, method=method)
