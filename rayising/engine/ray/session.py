@@ -14,13 +14,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from unittest import mock
 
 import ray
-from ray._private import ray_constants, services, worker
-from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
 from rayising.core.errors import ClusterError
+from rayising.engine.ray import internals
 from rayising.engine.ray.worker import THREAD_LIMITS
 from rayising.engine.workers import n_cores
 
@@ -70,12 +68,8 @@ def quiet_start(home: Path) -> Iterator[None]:
         "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
         "RAY_worker_niceness": "0",  # Ray's 15 starves actors on a busy machine, where threads get their share.
     }
-    # Ray read two of these when it was imported, which may have been long before.
-    with (
-        _environment(settings | THREAD_LIMITS),
-        mock.patch.multiple(ray_constants, ENABLE_RAY_CLUSTER=False, RAY_ENABLE_UV_RUN_RUNTIME_ENV=False),
-    ):
-        AuthenticationTokenLoader.instance().reset_cache()
+    with _environment(settings | THREAD_LIMITS), internals.loopback_only(), internals.no_uv_upload():
+        internals.forget_token()
         yield
 
 
@@ -95,9 +89,8 @@ def connected(address: str, workers: int | None) -> Iterator[Session]:
         handler = signal.getsignal(signal.SIGTERM) if threading.current_thread() is threading.main_thread() else None
         if handler is not None:
             stack.callback(signal.signal, signal.SIGTERM, handler)
-        # Ray prints its notices, such as a worker's death, to stdout, where a result may be going.
-        stack.enter_context(mock.patch.object(worker, "_worker_logs_enabled", False))
-        stack.callback(AuthenticationTokenLoader.instance().reset_cache)
+        stack.enter_context(internals.no_notices())
+        stack.callback(internals.forget_token)
         stack.callback(ray.shutdown, wait_for_processes=True)
         session = _start(Path(home), workers) if address == "local" else _attach(address)
         if callable(handler):
@@ -115,7 +108,7 @@ def _start(home: Path, workers: int | None) -> Session:
                     num_cpus=max(n_cores(), workers or 1),
                     include_dashboard=False,
                     logging_level=logging.ERROR,
-                    _temp_dir=str(home),
+                    **internals.temp_folder_option(home),
                 )
                 return session
             except BaseException as error:
@@ -137,12 +130,12 @@ def _end_strays(home: Path) -> None:
 
 def _attach(address: str) -> Session:
     try:
-        found = services.get_ray_address_from_environment(address, None) if address == "auto" else address
+        found = internals.find_cluster() if address == "auto" else address
     except ConnectionError:
         raise ClusterError('No Ray cluster was found here. Give its HOST:PORT, or "local" to start one.') from None
     _probe(found)
     try:
-        with mock.patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False):
+        with internals.no_uv_upload():
             ray.init(address=found, logging_level=logging.ERROR)
     except ray.exceptions.AuthenticationError:
         raise ClusterError(f"The cluster at {found} needs its token. Set RAY_AUTH_TOKEN to the right one.") from None
