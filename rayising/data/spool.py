@@ -17,7 +17,7 @@ from rayising.data.source import ALIGNMENT, Block, Rows, Source
 from rayising.engine.checkpoint.journal import scratch
 from rayising.engine.run import each
 from rayising.engine.settings import setting
-from rayising.engine.storage import Folder
+from rayising.engine.storage import Location
 
 LOAD_BYTES = 2**30
 """A stream up to this size is simply held in memory."""
@@ -31,7 +31,7 @@ _MARK = "spool-1"
 class Spool:
     source: Source
     starts: range
-    folder: Folder
+    folder: Location
 
     stored = True
 
@@ -76,7 +76,7 @@ class Spool:
     def _draw(self, index: int) -> Words:
         block = read_range(self.source, self.starts, index)
         planes = np.stack([plane for plane in (block.bits, block.observed) if plane is not None], axis=1)
-        self.folder.write(f"{index}.bits", planes.data.cast("B"))
+        (self.folder / f"{index}.bits").write(planes.data.cast("B"))
         return planes
 
     def _read(self, index: int, spins: range) -> Words:
@@ -84,7 +84,7 @@ class Spool:
         shape = len(spins), 1 + self.has_missing, -(-min(self.starts.step, self.n_samples - self.starts[index]) // 64)
         stride = 8 * shape[1] * shape[2]
         try:
-            with self.folder.open(f"{index}.bits") as file:
+            with (self.folder / f"{index}.bits").open() as file:
                 if file.size() == stride * self.n_spins:
                     return np.frombuffer(file.read_at(stride * len(spins), stride * spins.start), "u8").reshape(shape)
         except FileNotFoundError:
@@ -111,7 +111,7 @@ def spool(source: Source) -> Spool:
     rows = min(8 * FILE_BYTES // source.n_spins, _FILE_UNITS * sample_ranges(source).step)
     starts = range(0, source.n_samples, max(1, rows // ALIGNMENT) * ALIGNMENT)
     folder = scratch((source, starts))
-    folder.write(_MARK, b"")
+    (folder / _MARK).write(b"")
     if folder.is_local:
         left = needed - needed * (len(folder.names()) - 1) // len(starts)
         if left > (free := shutil.disk_usage(folder.path).free):

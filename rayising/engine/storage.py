@@ -1,78 +1,155 @@
-"""A folder on any `pyarrow.fs` file system, in which a file is either whole or absent."""
+"""Files and folders on any `pyarrow.fs` file system. A file that is written here is either whole or absent."""
 
 import os
 import secrets
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
 from pyarrow import fs
+
+from rayising.core.errors import InputError
 
 
 @dataclass(frozen=True)
-class Folder:
+class Location:
+    """A file or folder, which need not exist. `name` is for messages: how the user wrote it, if they did."""
+
     system: Any
     path: str
+    name: str = ""
 
-    def __truediv__(self, name: str) -> "Folder":
-        return Folder(self.system, f"{self.path.rstrip('/')}/{name}")
+    def __truediv__(self, child: str) -> "Location":
+        """An entry of this folder. It is named by its path, so that its hash ignores how the folder was spelled."""
+        path = f"{self.path.rstrip('/')}/{child}"
+        return Location(self.system, path, path)
+
+    def beside(self, suffix: str) -> "Location":
+        """The file of the same name with another ending."""
+        return Location(self.system, os.path.splitext(self.path)[0] + suffix, os.path.splitext(self.name)[0] + suffix)
+
+    @property
+    def suffix(self) -> str:
+        return os.path.splitext(self.path)[1].lower()
+
+    def ending(self, *allowed: str) -> str:
+        """The ending of a file to be written, which must be one of these."""
+        if self.suffix not in allowed:
+            raise InputError(f"{self.name}: The name must end in {' or '.join(allowed)}.")
+        return self.suffix
 
     @property
     def is_local(self) -> bool:
         return isinstance(self.system, fs.LocalFileSystem)
 
+    def is_same(self, other: "Location") -> bool:
+        """Whether the two are one file. Two stores of one kind count as one, as their options may differ."""
+        if self.is_local and other.is_local:
+            return os.path.exists(self.path) and os.path.exists(other.path) and os.path.samefile(self.path, other.path)
+        return self.system.type_name == other.system.type_name and self.path == other.path
+
+    def is_file(self) -> bool:
+        return bool(self.system.get_file_info(self.path).is_file)
+
+    def stamp(self) -> tuple[int, int]:
+        """The size and time of an existing file, which tell whether it has been replaced."""
+        info = self.system.get_file_info(self.path)
+        if info.type == fs.FileType.NotFound:
+            raise InputError("There is no such file.")
+        if info.type != fs.FileType.File:
+            raise InputError(f"This is a {'folder' if info.type == fs.FileType.Directory else 'pipe'}, not a file.")
+        return info.size, info.mtime_ns
+
+    def open(self) -> Any:
+        return self.system.open_input_file(self.path)
+
+    def starts_with(self, magic: bytes) -> bool:
+        with self.open() as stream:
+            return bool(stream.read(len(magic)) == magic)
+
+    def write(self, content: Any, *, replace: bool = True) -> None:
+        """Store bytes that other processes may be waiting for. A failure is an `OSError`.
+
+        Without `replace`, an existing file stays: always on a local disk, and barring a race elsewhere.
+        """
+        if not replace and self.is_file():
+            return
+        folder = Location(self.system, self.path.rpartition("/")[0])
+        if self.is_local:
+            try:
+                with _drafted(Path(self.path), replace=replace) as local:
+                    local.write_bytes(content)
+            except OSError as error:
+                raise OSError(error.errno, f"Cannot write in {folder.path}: {error.strerror}") from None
+        elif self.system.type_name in ("s3", "gcs"):  # An object appears only once its upload has ended.
+            self._upload(content)
+        else:
+            self.system.create_dir(folder.path)
+            draft = folder / f".{secrets.token_hex(8)}"
+            draft._upload(content)
+            self.system.move(draft.path, self.path)
+
+    def _upload(self, content: Any) -> None:
+        with self.system.open_output_stream(self.path, compression=None) as stream:
+            stream.write(content)
+
+    @contextmanager
+    def writing(self) -> Iterator[Any]:
+        """A stream for a user's output, of any size, whose bytes become the file only if the block succeeds.
+
+        Some object stores cannot rename, and an upload that is dropped is completed all the same. So a remote file
+        is finished on local disk first.
+        """
+        if not self.is_local:
+            with tempfile.TemporaryDirectory() as folder:
+                finished = os.path.join(folder, "upload")
+                with pa.OSFile(finished, "wb") as stream:
+                    yield stream
+                fs.copy_files(finished, self.path, destination_filesystem=self.system)
+            return
+        target = Path(self.path).resolve()
+        if target.exists() and not target.is_file():
+            raise InputError(f"{self.name} cannot be written: it is a folder or a device. Name a file.")
+        with ExitStack() as stack:
+            try:
+                draft = stack.enter_context(_drafted(target))
+            except OSError as error:
+                raise InputError(f"{self.name} cannot be written: {error.strerror} ({target.parent}).") from None
+            yield stack.enter_context(pa.OSFile(str(draft), "wb"))
+
+    def delete(self) -> None:
+        """Delete the file, if it is there."""
+        with suppress(FileNotFoundError):
+            self.system.delete_file(self.path)
+
     def names(self) -> list[str]:
-        """What it holds, sorted, without files that are still being written."""
+        """What the folder holds, sorted, without files that are still being written."""
         try:
             found = self.system.get_file_info(fs.FileSelector(self.path, allow_not_found=True))
         except FileNotFoundError:  # Another process is removing it.
             return []
         return sorted(info.base_name for info in found if not info.base_name.startswith("."))
 
-    def has(self, name: str) -> bool:
-        return bool(self.system.get_file_info((self / name).path).is_file)
+    def has(self, child: str) -> bool:
+        """Whether the folder holds a file of that name."""
+        return (self / child).is_file()
 
-    def open(self, name: str) -> Any:
-        return self.system.open_input_file((self / name).path)
-
-    def write(self, name: str, content: Any, *, replace: bool = True) -> None:
-        """Store bytes. Without `replace`, an existing file stays: always on a local disk, barring a race elsewhere."""
-        if not replace and self.has(name):
-            return
-        if self.system.type_name in ("s3", "gcs"):  # An object appears only once its upload has ended.
-            self._upload(name, content)
-        elif not self.is_local:
-            self.system.create_dir(self.path)
-            self._upload(draft := f".{secrets.token_hex(8)}", content)
-            self.system.move((self / draft).path, (self / name).path)
-        else:
-            try:
-                with drafted(Path(self.path, name), replace=replace) as local:
-                    local.write_bytes(content)
-            except OSError as error:
-                raise OSError(error.errno, f"Cannot write in {self.path}: {error.strerror}") from None
-
-    def _upload(self, name: str, content: Any) -> None:
-        with self.system.open_output_stream((self / name).path, compression=None) as stream:
-            stream.write(content)
-
-    def delete(self, name: str) -> None:
-        with suppress(FileNotFoundError):
-            self.system.delete_file((self / name).path)
-
-    def remove(self) -> None:
+    def delete_folder(self) -> None:
         """Delete the folder and all in it, as far as possible: another process may be doing the same."""
         with suppress(OSError):
             self.system.delete_dir(self.path)
 
 
 @contextmanager
-def drafted(target: Path, *, replace: bool = True) -> Iterator[Path]:
+def _drafted(target: Path, *, replace: bool = True) -> Iterator[Path]:
     """An empty hidden file, which becomes `target`, safely on disk, if the block succeeds."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    (draft := target.with_name(f".{target.name[:100]}.{secrets.token_hex(8)}.part")).touch()
+    draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(8)}.part")
+    draft.touch()
     try:
         yield draft
         with draft.open("r+b") as file:

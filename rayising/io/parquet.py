@@ -11,21 +11,21 @@ import pyarrow.parquet as pq
 
 from rayising.core.errors import InputError
 from rayising.core.labels import Labels
-from rayising.io.paths import File, replacing
+from rayising.engine.storage import Location
 
 VERSIONS = {"samples": 1, "model": 1}
 _KEY = b"rayising"
 
 
 @contextmanager
-def writer(file: File, kind: str, schema: pa.Schema, labels: Labels, **header: Any) -> Iterator[Any]:
+def writer(file: Location, kind: str, schema: pa.Schema, labels: Labels, **header: Any) -> Iterator[Any]:
     described = {"kind": kind, "version": VERSIONS[kind], "n_spins": len(labels)}
     try:
         text = json.dumps(described | {"labels": None if isinstance(labels, range) else labels} | header, default=_json)
     except TypeError as error:
         raise InputError(f"The info of the {kind} cannot be saved as JSON: {error}") from None
     settings = {"compression": "zstd", "use_dictionary": False, "write_statistics": False, "store_schema": False}
-    with replacing(file) as stream, pq.ParquetWriter(stream, schema, write_page_checksum=True, **settings) as opened:
+    with file.writing() as stream, pq.ParquetWriter(stream, schema, write_page_checksum=True, **settings) as opened:
         yield opened
         opened.add_key_value_metadata({_KEY: text})
 
@@ -36,12 +36,12 @@ def _json(value: object) -> Any:
     raise TypeError(f"it holds a {type(value).__name__}.")
 
 
-def is_parquet(file: File) -> bool:
+def is_parquet(file: Location) -> bool:
     return file.suffix in (".parquet", ".pq") or file.starts_with(b"PAR1\x15")
 
 
 @contextmanager
-def reader(file: File, footer: Any = None) -> Iterator[Any]:
+def reader(file: Location, footer: Any = None) -> Iterator[Any]:
     """The open Parquet file, ours or not."""
     with file.open() as stream:
         try:

@@ -8,7 +8,8 @@ import pyarrow.compute as pc
 import pyarrow.csv as csv
 import pyarrow.parquet as pq
 
-from rayising.io.paths import File, PathLike, locate, replacing
+from rayising.engine.storage import Location
+from rayising.io.paths import PathLike, locate
 
 _FORMULA = r"^('*[=+\-@\t\r])"
 
@@ -23,7 +24,7 @@ def from_text(cell: str) -> str:
     return cell[1:] if cell[:1] == "'" and re.match(_FORMULA, cell) else cell
 
 
-def check_table_path(path: PathLike) -> File:
+def check_table_path(path: PathLike) -> Location:
     """Refuse a path that `write_table` would refuse, before any work is done."""
     (file := locate(path)).ending(".parquet", ".csv")
     return file
@@ -32,7 +33,7 @@ def check_table_path(path: PathLike) -> File:
 def write_table(table: pa.Table, path: PathLike) -> None:
     """Write Parquet or CSV, by the name's ending. In CSV, lists are JSON text."""
     file = check_table_path(path)
-    with replacing(file) as stream:
+    with file.writing() as stream:
         if file.suffix == ".parquet":
             pq.write_table(table, stream, compression="zstd")
         else:

@@ -18,8 +18,9 @@ from rayising.data.loading import load
 from rayising.data.ranges import n_bytes
 from rayising.data.source import Source
 from rayising.data.spool import LOAD_BYTES
+from rayising.engine.storage import Location
 from rayising.engine.workers import SERIAL, using
-from rayising.io.paths import File, blaming, locate
+from rayising.io.paths import blaming, companions, locate
 from rayising.studies.jobs import Data, Job, Model
 
 _HASHED_BYTES = 2**30
@@ -28,7 +29,7 @@ _PATHS = ("path", "fields")
 """The keys that name files."""
 
 
-def _fingerprint(file: File, size: int, changed: int) -> str:
+def _fingerprint(file: Location, size: int, changed: int) -> str:
     """A file's hash. Past 1 GiB, that of its size, its time and both its ends."""
     starts = range(0, size, _CHUNK_BYTES)
     digest = hashlib.sha256(b"" if size <= _HASHED_BYTES else f"{size} {changed}".encode())
@@ -41,9 +42,9 @@ def _fingerprint(file: File, size: int, changed: int) -> str:
 class Inputs:
     """Relative paths start at the job file's folder."""
 
-    def __init__(self, job: Job, job_file: File, tick: datetime | None) -> None:
+    def __init__(self, job: Job, job_file: Location, tick: datetime | None) -> None:
         self.job, self.job_file, self.tick = job, job_file, tick
-        self.stamps: list[tuple[File, tuple[int, int]]] = []
+        self.stamps: list[tuple[Location, tuple[int, int]]] = []
         self.fingerprints: dict[str, str] = {}
         for part in (job.sample, job.data, *job.tests, *job.studies):
             self._register(part)
@@ -55,13 +56,13 @@ class Inputs:
         for path in (path for path in paths if isinstance(path, str)):
             if (name := self.job.fill(path, self.tick)) not in self.fingerprints:
                 file = locate(self._resolve(path))
-                files = [file, *file.companions()]
+                files = [file, *companions(file)]
                 self.fingerprints[name] = " ".join(map(self._watch, files))
         for key in ("model", "data", "against", "other"):
             if isinstance(inner := getattr(part, key, None), Model | Data):
                 self._register(inner)
 
-    def _watch(self, file: File) -> str:
+    def _watch(self, file: Location) -> str:
         with blaming(file.name):
             self.stamps.append((file, stamp := file.stamp()))
             return _fingerprint(file, *stamp)

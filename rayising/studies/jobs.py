@@ -8,7 +8,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from rayising.core.errors import InputError, check_names, some
-from rayising.io.paths import File, blaming
+from rayising.engine.storage import Location
+from rayising.io.paths import blaming
 
 Name = Annotated[str, Field(min_length=1)]
 Count = Annotated[int, Field(ge=1)]
@@ -167,7 +168,7 @@ def explain(error: ValidationError) -> str:
     return f"{where}{': ' * bool(where)}{what}{'' if what[-1] in '.?' else '.'}"
 
 
-def read_job(file: File) -> Job:
+def read_job(file: Location) -> Job:
     with blaming(file.name):
         file.stamp()
         try:

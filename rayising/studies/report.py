@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+from dataclasses import replace
 from importlib import resources
 
 import jinja2
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 from matplotlib.figure import Figure
 
 from rayising.core.errors import without_secrets
-from rayising.io.paths import File, locate, replacing
+from rayising.io.paths import locate
 from rayising.plots.figures import result_figure, study_figure
 from rayising.studies.runs import Run
 
@@ -23,10 +24,10 @@ def write_report(run: Run, folder: str, output: str | None) -> str:
     """Write the page to `output`, or else into the run's folder, and say where it is."""
     file = locate(output or folder)
     if output is None:
-        file = File(file.system, f"{file.path}/report.html", f"{without_secrets(folder).rstrip('/')}/report.html")
+        file = replace(file / "report.html", name=f"{without_secrets(folder).rstrip('/')}/report.html")
     file.ending(".html", ".htm")
     page = render(run).encode()
-    with replacing(file) as stream:
+    with file.writing() as stream:
         stream.write(page)
     return without_secrets(file.name)
 

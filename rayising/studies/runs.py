@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from rayising.core.errors import InputError, some, without_secrets
-from rayising.engine.storage import Folder
+from rayising.engine.storage import Location
 from rayising.io.paths import PathLike, blaming, locate
 
 FORMAT = 1
@@ -59,8 +59,8 @@ class Run:
 
 class RunFolder:
     def __init__(self, place: PathLike) -> None:
-        file = locate(place)
-        self.root, self.name = Folder(file.system, file.path), without_secrets(file.name)
+        self.root = locate(place)
+        self.name = without_secrets(self.root.name)
 
     @property
     def finished(self) -> bool:
@@ -69,7 +69,7 @@ class RunFolder:
     def manifest(self) -> dict[str, Any] | None:
         for name in filter(self.root.has, ("finished.json", "manifest.json")):
             try:
-                with self.root.open(name) as file:
+                with (self.root / name).open() as file:
                     manifest: dict[str, Any] = json.loads(file.read())
                 if manifest["format"] != FORMAT:
                     raise InputError(
@@ -88,7 +88,7 @@ class RunFolder:
         if self.manifest() is None:
             if strangers:
                 raise InputError(f"{self.name} holds {some(strangers)} but no run. Give an empty folder with -o.")
-            self.root.write("manifest.json", _json(wanted), replace=False)
+            (self.root / "manifest.json").write(_json(wanted), replace=False)
             if not self.root.is_local:  # An object store lets the last of two simultaneous writers win.
                 time.sleep(_SETTLE_SECONDS)
         held = self.manifest() or wanted
@@ -104,20 +104,20 @@ class RunFolder:
         return held
 
     def confirm(self, manifest: dict[str, Any]) -> None:
-        self.root.write("manifest.json", _json(manifest), replace=False)
+        (self.root / "manifest.json").write(_json(manifest), replace=False)
         if _identity(self.manifest() or manifest) != _identity(manifest):
             raise InputError(f"Another run has taken {self.name}. Run again to join it, or give a new folder with -o.")
 
     def release(self) -> None:
         """Withdraw a claim under which nothing was saved, so that a corrected job can have the folder."""
         if set(self.root.names()) <= {"manifest.json", "journal"}:
-            (self.root / "journal").remove()
-            self.root.delete("manifest.json")
+            (self.root / "journal").delete_folder()
+            (self.root / "manifest.json").delete()
 
-    def parts(self, manifest: dict[str, Any]) -> Folder:
+    def parts(self, manifest: dict[str, Any]) -> Location:
         return self.root / "parts" / _identity(manifest)
 
-    def journal(self, manifest: dict[str, Any], step: str) -> Folder:
+    def journal(self, manifest: dict[str, Any], step: str) -> Location:
         return self.root / "journal" / f"{_identity(manifest)}-{step}"
 
     def done(self, manifest: dict[str, Any], step: int) -> bool:
@@ -126,13 +126,13 @@ class RunFolder:
     def save(self, manifest: dict[str, Any], step: int, tables: dict[str, pa.Table]) -> None:
         for kind in sorted(tables, key=lambda kind: kind == "results"):
             pq.write_table(tables[kind], sink := pa.BufferOutputStream(), compression="zstd", write_page_checksum=True)
-            self.parts(manifest).write(f"{step:06}-{kind}.parquet", sink.getvalue(), replace=False)
+            (self.parts(manifest) / f"{step:06}-{kind}.parquet").write(sink.getvalue(), replace=False)
 
     def finish(self, manifest: dict[str, Any], n_steps: int) -> None:
         self.confirm(manifest)
-        self.root.write("finished.json", _json(manifest | {"steps": n_steps}), replace=False)
+        (self.root / "finished.json").write(_json(manifest | {"steps": n_steps}), replace=False)
         self.confirm(manifest)
-        (self.root / "journal").remove()
+        (self.root / "journal").delete_folder()
 
     def read(self) -> Run:
         finished = self.finished
@@ -152,8 +152,8 @@ class RunFolder:
             tables[kind] = pa.concat_tables(found, promote_options="permissive") if found else schema.empty_table()
         return Run(manifest, finished, **tables)
 
-    def _part(self, parts: Folder, name: str) -> pa.Table:
-        with blaming(f"{self.name}: part {name}"), parts.open(name) as file:
+    def _part(self, parts: Location, name: str) -> pa.Table:
+        with blaming(f"{self.name}: part {name}"), (parts / name).open() as file:
             return pq.ParquetFile(file, page_checksum_verification=True).read()
 
 

@@ -37,6 +37,6 @@ def test_a_stream_past_the_budget_is_refused():
 
 def test_a_worker_that_cannot_see_the_spool_says_so():
     spooled = spool.spool(ri.stream(ri.models.empty(5), 100))
-    spooled.folder.remove()
+    spooled.folder.delete_folder()
     with pytest.raises(ri.ClusterError, match="all nodes share"):
         spooled.store(0)

@@ -7,7 +7,7 @@ from pyarrow import fs
 import rayising as ri
 from rayising.engine.checkpoint import journal
 from rayising.engine.run import add, each, fold
-from rayising.engine.storage import Folder
+from rayising.engine.storage import Location
 
 RAN = []
 STOP_AT = {}
@@ -36,7 +36,7 @@ def resumable(tmp_path, monkeypatch):
     def run(loop, stop_at=None):
         RAN.clear()
         STOP_AT["unit"] = stop_at
-        with ri.threads(1), journal.journaled(Folder(fs.LocalFileSystem(), str(tmp_path))):
+        with ri.threads(1), journal.journaled(Location(fs.LocalFileSystem(), str(tmp_path))):
             return loop(), list(RAN)
 
     yield run

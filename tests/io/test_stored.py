@@ -9,7 +9,8 @@ import pytest
 from pyarrow import fs
 
 import rayising as ri
-from rayising.io import parquet, paths
+from rayising.engine.storage import Location
+from rayising.io import parquet
 from rayising.io.samples import sample_file
 from rayising.io.tables import write_table
 
@@ -92,7 +93,7 @@ def test_a_failed_write_leaves_the_old_file(path, x, monkeypatch, remote):
             return super().block(spins, samples)
 
     system = fs.SubTreeFileSystem(str(path.parent), fs.LocalFileSystem()) if remote else fs.LocalFileSystem()
-    file = paths.File(system, path.name if remote else str(path), path.name)
+    file = Location(system, path.name if remote else str(path), path.name)
     with pytest.raises(KeyboardInterrupt):
         sample_file.write(Failing(x.bits, 2500), file)
     assert (ri.read_samples(path), list(path.parent.iterdir())) == (x, [path])

@@ -131,7 +131,7 @@ def test_a_resumed_run_keeps_its_fresh_seed(job, tmp_path):
 
 
 def test_a_step_resumes_from_its_journal_after_a_full_disk(job, tmp_path, monkeypatch):
-    expected, write, batches, starts = job(STUDY, "other", seed=0), storage.drafted, run._batches, []
+    expected, write, batches, starts = job(STUDY, "other", seed=0), storage._drafted, run._batches, []
 
     def full_for_parts(target, **options):
         if target.suffix == ".parquet":
@@ -139,7 +139,7 @@ def test_a_step_resumes_from_its_journal_after_a_full_disk(job, tmp_path, monkey
         return write(target, **options)
 
     with monkeypatch.context() as patch:
-        patch.setattr(storage, "drafted", full_for_parts)
+        patch.setattr(storage, "_drafted", full_for_parts)
         with pytest.raises(OSError, match=r"Cannot write in .*No space"):
             job(seed=0)
     monkeypatch.setattr(run, "_batches", lambda *loop: starts.append(loop[3]) or batches(*loop))

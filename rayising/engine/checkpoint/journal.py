@@ -25,7 +25,7 @@ from pyarrow import fs
 
 from rayising.core.errors import InputError
 from rayising.engine.checkpoint.hashing import content_key
-from rayising.engine.storage import Folder
+from rayising.engine.storage import Location
 from rayising.engine.workers import SERIAL, current
 
 SAVE_SECONDS = 10.0
@@ -62,14 +62,14 @@ class _DataOnly(pickle.Unpickler):
 class Journal:
     """Several processes may keep one folder: segments have names of their own, and all entries are true."""
 
-    def __init__(self, folder: Folder) -> None:
+    def __init__(self, folder: Location) -> None:
         self.folder = folder
         self.entries: defaultdict[str, dict[range, bytes | tuple[str, int]]] = defaultdict(dict)
         """For each loop and range: the value until it is saved, and then its (segment, place)."""
         self.unsaved: dict[tuple[str, range], bytes] = {}
         self.n_unsaved_bytes = 0
         self.live: Counter[str] = Counter()
-        self.scratch: list[Folder] = []
+        self.scratch: list[Location] = []
         self.saved_at = time.monotonic()
         self.reader: tuple[str, Any] = "", None
         for segment in filter(lambda name: name.endswith(".arrow"), folder.names()):
@@ -78,7 +78,7 @@ class Journal:
 
     def _open(self, segment: str) -> Any:
         if self.reader[0] != segment:
-            self.reader = segment, pa.ipc.open_file(self.folder.open(segment))
+            self.reader = segment, pa.ipc.open_file((self.folder / segment).open())
         return self.reader[1]
 
     def _index(self, segment: str, index: list[tuple[str, int, int]]) -> None:
@@ -128,11 +128,12 @@ class Journal:
             with pa.ipc.new_file(sink := pa.BufferOutputStream(), schema) as writer:
                 for value in self.unsaved.values():
                     writer.write_batch(pa.record_batch([[value], [zlib.crc32(value)]], schema))
-            self.folder.write(segment := f"{time.time_ns()}-{secrets.token_hex(4)}.arrow", sink.getvalue())
+            segment = f"{time.time_ns()}-{secrets.token_hex(4)}.arrow"
+            (self.folder / segment).write(sink.getvalue())
             self._index(segment, index)
             self.unsaved, self.n_unsaved_bytes = {}, 0
             for spent in [segment for segment, count in self.live.items() if not count]:
-                self.folder.delete(spent)
+                (self.folder / spent).delete()
                 del self.live[spent]
         self.saved_at = time.monotonic()
 
@@ -140,7 +141,7 @@ class Journal:
         """Delete it all, once the work's result is safely stored."""
         self.unsaved = {}
         for folder in (*self.scratch, self.folder):
-            folder.remove()
+            folder.delete_folder()
 
 
 _current: ContextVar[Journal | None] = ContextVar("journal", default=None)
@@ -152,7 +153,7 @@ def _active() -> Journal | None:
 
 
 @contextmanager
-def journaled(folder: Folder) -> Iterator[Journal]:
+def journaled(folder: Location) -> Iterator[Journal]:
     """Keep the work of the loops inside, and reuse what the folder holds."""
     token = _current.set(journal := Journal(folder))
     try:
@@ -189,7 +190,7 @@ class Log:
             self.journal = None  # What follows a gap could not be replayed.
 
 
-def scratch(content: object) -> Folder:
+def scratch(content: object) -> Location:
     """A folder for bulk that depends on `content` alone, under RAYISING_SPOOL if that is set.
 
     In a journaled run it is found again on a resume. Otherwise it is deleted when the returned object is.
@@ -197,12 +198,12 @@ def scratch(content: object) -> Folder:
     base, journal = None, _active()
     if place := os.environ.get("RAYISING_SPOOL"):
         try:
-            base = Folder(*fs.FileSystem.from_uri(place if "://" in place else os.path.abspath(place)))
+            base = Location(*fs.FileSystem.from_uri(place if "://" in place else os.path.abspath(place)))
         except (OSError, pa.ArrowException):
             raise InputError("RAYISING_SPOOL must be a folder, or a URI that pyarrow.fs can open.") from None
     if journal is not None:
         journal.scratch.append(folder := (base or journal.folder) / f"spool-{content_key(content)}")
         return folder
-    base, name = base or Folder(fs.LocalFileSystem(), tempfile.gettempdir()), f"rayising-{secrets.token_hex(8)}"
-    weakref.finalize(folder := base / name, (base / name).remove)
+    base, name = base or Location(fs.LocalFileSystem(), tempfile.gettempdir()), f"rayising-{secrets.token_hex(8)}"
+    weakref.finalize(folder := base / name, (base / name).delete_folder)
     return folder

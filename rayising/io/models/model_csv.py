@@ -10,14 +10,18 @@ import numpy as np
 
 from rayising.core.errors import check_choice
 from rayising.core.model import IsingModel
+from rayising.engine.storage import Location
 from rayising.io.models.conventions import CONVENTIONS, dense_couplings, to_convention
 from rayising.io.models.model_text import DECLARED, LAYOUTS
-from rayising.io.paths import File, replacing
 from rayising.io.tables import as_text
 
 
 def write_model_csv(
-    model: IsingModel, file: File, layout: str = "edges", convention: str = "exponent", temperature: float | None = None
+    model: IsingModel,
+    file: Location,
+    layout: str = "edges",
+    convention: str = "exponent",
+    temperature: float | None = None,
 ) -> None:
     """CSV whose first line gives the options that read it. An edge list starts with every spin's field."""
     numbers = to_convention(model, check_choice("convention", convention, CONVENTIONS), temperature)
@@ -36,6 +40,6 @@ def write_model_csv(
         matrix = dense_couplings(numbers)
         np.fill_diagonal(matrix, numbers.fields)
         rows = chain([names] * labelled, (row.tolist() for row in matrix))
-    with replacing(file) as stream, io.TextIOWrapper(stream, "utf-8", newline="") as text:
+    with file.writing() as stream, io.TextIOWrapper(stream, "utf-8", newline="") as text:
         text.write(DECLARED + " ".join(f"{name}={value}" for name, value in declared.items()) + "\n")
         csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n").writerows(rows)

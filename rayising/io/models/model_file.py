@@ -9,24 +9,24 @@ import pyarrow as pa
 from rayising.core.columns import number_column
 from rayising.core.errors import InputError
 from rayising.core.model import IsingModel
+from rayising.engine.storage import Location
 from rayising.io import parquet
 from rayising.io.models import model_text, uai
 from rayising.io.models.conventions import from_bqm, import_dimod
 from rayising.io.options import say
-from rayising.io.paths import File
 from rayising.io.text.streams import unpacked
 
 _SCHEMA = pa.schema({"u": pa.int64(), "v": pa.int64(), "value": pa.float64()})
 
 
-def write(model: IsingModel, file: File) -> None:
+def write(model: IsingModel, file: Location) -> None:
     spins = np.flatnonzero(model.fields)
     columns = map(np.concatenate, zip((spins, spins, model.fields[spins]), model.edges, strict=True))
     with parquet.writer(file, "model", _SCHEMA, model.labels, info=model.info) as opened:
         opened.write_table(pa.Table.from_arrays([*map(number_column, columns)], schema=_SCHEMA))
 
 
-def _read_parquet(file: File) -> IsingModel:
+def _read_parquet(file: Location) -> IsingModel:
     with parquet.reader(file) as opened:
         if (header := parquet.header(opened.metadata, "model")) is None:
             raise InputError("This Parquet file is not a model that rayising wrote. Save other models as edge lists.")
@@ -38,7 +38,7 @@ def _read_parquet(file: File) -> IsingModel:
     return model
 
 
-def read(file: File, options: dict[str, Any]) -> IsingModel:
+def read(file: Location, options: dict[str, Any]) -> IsingModel:
     file.stamp()
     if parquet.is_parquet(file):
         _allow(options, (), "rayising's own files")

@@ -12,9 +12,10 @@ from rayising.arrays import Array, Floats
 from rayising.core.errors import InputError, check_choice, some
 from rayising.core.labels import match
 from rayising.core.model import IsingModel
+from rayising.engine.storage import Location
 from rayising.io.models.conventions import ASK, CONVENTIONS, from_convention
 from rayising.io.options import say
-from rayising.io.paths import File, PathLike, blaming, locate
+from rayising.io.paths import PathLike, blaming, locate
 from rayising.io.tables import from_text
 from rayising.io.text.layout import Record, find_separator, records, usual_width
 from rayising.io.text.streams import decoded, unpacked
@@ -56,7 +57,7 @@ def _floats(row: Record, cells: Sequence[str]) -> list[float]:
     return [number for number in numbers if number is not None]
 
 
-def lines_of(file: File, encoding: str | None) -> list[str]:
+def lines_of(file: Location, encoding: str | None) -> list[str]:
     with unpacked(file) as stream, decoded(stream, encoding, "model-") as text:
         return [line.rstrip("\x1a") for line in text]
 

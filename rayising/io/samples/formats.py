@@ -11,9 +11,9 @@ import pyarrow as pa
 
 from rayising.core.errors import InputError
 from rayising.data.samples import Samples
+from rayising.engine.storage import Location
 from rayising.io import parquet
 from rayising.io.options import PLINK_ONLY, TABLES_ONLY, TEXT_ONLY, Options
-from rayising.io.paths import File
 from rayising.io.samples import plink
 from rayising.io.samples.cells import Table, array_table, frame_rows, frame_table
 from rayising.io.samples.coding import Coding
@@ -39,7 +39,7 @@ def _from_table(table: Table, options: Options, coding: Coding | None = None) ->
     return reader(table, options, coding or Coding(options))
 
 
-def from_file(file: File, options: Options) -> Samples:
+def from_file(file: Location, options: Options) -> Samples:
     """Any file but our own Parquet."""
     for advice, endings in _FOREIGN.items():
         if file.suffix in endings:
@@ -60,7 +60,7 @@ def from_file(file: File, options: Options) -> Samples:
             return _from_table(text_table(text, options, coding), options, coding)
 
 
-def _load_npy(file: File, stream: io.BufferedReader) -> Any:
+def _load_npy(file: Location, stream: io.BufferedReader) -> Any:
     try:
         if file.is_local and file.starts_with(np.lib.format.MAGIC_PREFIX):
             return np.load(file.path, mmap_mode="r")

@@ -10,8 +10,9 @@ from pyarrow import fs
 from rayising.arrays import Array
 from rayising.core.errors import InputError, some
 from rayising.data.samples import Samples
+from rayising.engine.storage import Location
 from rayising.io.options import TABLES_ONLY, TEXT_ONLY, Options, say
-from rayising.io.paths import File, blaming
+from rayising.io.paths import blaming
 from rayising.io.samples.columns import Header
 from rayising.io.samples.concat import Planes, joined
 from rayising.io.samples.groups import crossed
@@ -23,7 +24,7 @@ _FAMILY_COLUMNS = {"family": "fid", "sex": "sex", "phenotype": "pheno"}
 _CODINGS = {"dominant": (1, "one or two copies"), "recessive": (2, "two copies")}
 
 
-def read(file: File, options: Options) -> Samples:
+def read(file: Location, options: Options) -> Samples:
     options.refuse(TEXT_ONLY + TABLES_ONLY, "PLINK files")
     if options.genotypes is None:
         raise InputError(

@@ -5,18 +5,18 @@ import numpy as np
 from rayising.core.errors import InputError
 from rayising.data.ranges import strip_depth, strips
 from rayising.data.source import Source
-from rayising.io.paths import File, replacing
+from rayising.engine.storage import Location
 from rayising.io.tables import as_text
 from rayising.kernels.bits.packing import unpack
 
 _CELLS = 2**23
 
 
-def write_csv(source: Source, file: File) -> None:
+def write_csv(source: Source, file: Location) -> None:
     """0, 1 and ?, under a header if the spins have labels."""
     if source.strata is not None:
         raise InputError(f"{file.name}: A .csv file would lose the strata. Write .parquet instead.")
-    with replacing(file) as stream:
+    with file.writing() as stream:
         if not isinstance(source.labels, range):
             names = [as_text(str(label)).replace('"', '""') for label in source.labels]
             stream.write((",".join(f'"{name}"' for name in names) + "\n").encode())

@@ -15,8 +15,9 @@ from rayising.core.errors import InputError, without_secrets
 from rayising.core.labels import Labels, check_labels
 from rayising.data.ranges import strip_depth, strips
 from rayising.data.source import Block, Rows, Source
+from rayising.engine.storage import Location
 from rayising.io import parquet
-from rayising.io.paths import File, blaming
+from rayising.io.paths import blaming
 
 PANEL = 1024
 _BLOCK_BITS = 2**23
@@ -30,7 +31,7 @@ def _cell(array: Array | None) -> pa.Array:
     return from_buffers(pa.binary(), 1, np.array([0, array.nbytes], np.int32), np.ascontiguousarray(array))
 
 
-def write(source: Source, file: File) -> None:
+def write(source: Source, file: Location) -> None:
     n_spins, strata = source.n_spins, source.strata
     depth = strip_depth(min(_BLOCK_BITS // min(n_spins, PANEL), _STRIP_BITS // n_spins))
     header = {name: getattr(source, name) for name in ("n_samples", "rows", "has_missing", "info")}
@@ -53,7 +54,7 @@ def _footer(opener: "_Opener") -> Any:
 class _Opener:
     """One version of a file, whose footer each process parses once. A stamp alone can be too coarse to tell it."""
 
-    file: File = field(compare=False)
+    file: Location = field(compare=False)
     stamp: tuple[int, int]
     footer_digest: bytes
 
@@ -135,7 +136,7 @@ def _overlap(wanted: range, piece: int, size: int) -> tuple[slice, slice]:
     return slice(start - wanted.start, stop - wanted.start), slice(start - piece * size, stop - piece * size)
 
 
-def open_file(file: File) -> SampleFile | None:
+def open_file(file: Location) -> SampleFile | None:
     """The samples in one of our Parquet files, or None for any other file."""
     stamp = file.stamp()
     if not parquet.is_parquet(file):

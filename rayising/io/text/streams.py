@@ -12,14 +12,14 @@ from typing import Any, TextIO
 import pyarrow as pa
 
 from rayising.core.errors import InputError, some
+from rayising.engine.storage import Location
 from rayising.io.options import say
-from rayising.io.paths import File
 
 _CODECS = {b"\x1f\x8b": "gzip", b"1AY&SY": "bz2", b"\x28\xb5\x2f\xfd": "zstd", b"\x04\x22\x4d\x18": "lz4"}
 
 
 @contextmanager
-def unpacked(file: File) -> Iterator[io.BufferedReader]:
+def unpacked(file: Location) -> Iterator[io.BufferedReader]:
     """The bytes inside the file. A zip must hold one file."""
     with ExitStack() as stack:
         stream: Any = stack.enter_context(file.open())
