@@ -95,7 +95,7 @@ def test_an_actor_takes_on_the_drivers_code(tmp_path):
     script = f"""if True:
         import runpy, tempfile
         tempfile.tempdir = "."
-        actor = runpy.run_path({str(ROOT / "rayising/engine/actor.py")!r})
+        actor = runpy.run_path({str(ROOT / "rayising/engine/ray/worker.py")!r})
         import rayising
         actor["Actor"]().prepare({{"__init__.py": b"origin = 'the driver'"}}, {{}}, [])
         import rayising
