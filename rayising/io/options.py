@@ -57,6 +57,7 @@ class Options:
 
     @property
     def given(self) -> set[str]:
+        """The options that ask for something. False does so only for `header`."""
         return {
             name for name, value in vars(self).items() if value is not None and (value is not False or name == "header")
         }
@@ -103,7 +104,10 @@ def _checked(name: str, value: Any) -> Any:
 
 
 def _has_one_a_row(name: str, value: Any) -> bool:
-    """A list of columns has no repeats, and there is only one column of counts."""
+    """Whether `value` holds one value for each row, rather than naming columns.
+
+    A list of columns has no repeats, and there is only one column of counts.
+    """
     if isinstance(value, list | tuple):
         return len(value) > (1 if name == "counts" else len(set(map(str, value))))
     return hasattr(value, "__array__") and np.ndim(value) > 0

@@ -57,7 +57,8 @@ def header(footer: Any, kind: str) -> dict[str, Any] | None:
         return None
     try:
         found: dict[str, Any] = json.loads(text)
-        holds, newer = found["kind"], found["version"] > VERSIONS[kind]
+        holds = found["kind"]
+        newer = found["version"] > VERSIONS[kind]
     except (ValueError, KeyError, TypeError):
         raise InputError("The header of this Parquet file is damaged.") from None
     if holds != kind:

@@ -26,7 +26,8 @@ def from_text(cell: str) -> str:
 
 def check_table_path(path: PathLike) -> Location:
     """Refuse a path that `write_table` would refuse, before any work is done."""
-    (file := locate(path)).ending(".parquet", ".csv")
+    file = locate(path)
+    file.ending(".parquet", ".csv")
     return file
 
 

@@ -72,7 +72,8 @@ def import_dimod() -> Any:
 def from_bqm(bqm: Any, temperature: float | None) -> IsingModel:
     if not isinstance(bqm, import_dimod().BinaryQuadraticModel):
         raise InputError(f"Expected a dimod BinaryQuadraticModel, not a {type(bqm).__name__}.")
-    scale, variables = -1 / checked_temperature(temperature), list(bqm.variables)
+    scale = -1 / checked_temperature(temperature)
+    variables = list(bqm.variables)
     order = numbered_order(variables) if all(isinstance(name, int | np.integer) for name in variables) else None
     labels = variables if order is None else None
     exact = import_dimod().BinaryQuadraticModel(bqm, dtype=np.float64).change_vartype("SPIN")

@@ -26,7 +26,8 @@ def write_model_csv(
     """CSV whose first line gives the options that read it. An edge list starts with every spin's field."""
     numbers = to_convention(model, check_choice("convention", convention, CONVENTIONS), temperature)
     declared = {"layout": check_choice("layout", layout, LAYOUTS[:2]), "convention": convention, "diagonal": "fields"}
-    declared |= {} if temperature is None else {"temperature": repr(float(temperature))}
+    if temperature is not None:
+        declared["temperature"] = repr(float(temperature))
     labelled = not isinstance(model.labels, range)
     names: list[Any] = [as_text(label) if isinstance(label, str) else label for label in model.labels]
     rows: Iterable[Iterable[object]]
@@ -39,7 +40,9 @@ def write_model_csv(
     else:
         matrix = dense_couplings(numbers)
         np.fill_diagonal(matrix, numbers.fields)
-        rows = chain([names] * labelled, (row.tolist() for row in matrix))
+        rows = (row.tolist() for row in matrix)
+        if labelled:
+            rows = chain([names], rows)
     with file.writing() as stream, io.TextIOWrapper(stream, "utf-8", newline="") as text:
         text.write(DECLARED + " ".join(f"{name}={value}" for name, value in declared.items()) + "\n")
         csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n").writerows(rows)

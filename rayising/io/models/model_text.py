@@ -39,7 +39,7 @@ class _Numbers(NamedTuple):
 
 
 def _number(cell: str) -> float | None:
-    """Three digits after a comma could be thousands, so only other commas are decimal points."""
+    """The number in a cell, or None. A comma is a decimal point, unless it could mark thousands."""
     text = cell.replace("\N{MINUS SIGN}", "-")
     if "," in text and not re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text):
         text = text.replace(",", ".")
@@ -100,9 +100,10 @@ def _layout(rows: list[Record]) -> str:
 
 def _matrix(rows: list[Record]) -> _Numbers:
     """A symmetric or triangular matrix, with or without labels above and beside it."""
-    width, top = usual_width(rows), rows[0].cells
+    width = usual_width(rows)
+    top = rows[0].cells
     headed = len(rows) == width + 1 or len(top) == width - 1 or (len(rows) == width and _number(top[0]) is None)
-    body = rows[headed:]
+    body = rows[1:] if headed else rows
     _check_widths(body, width, "a matrix")
     beside = width - len(body)
     numbers_above = headed and any(_number(cell) is not None and not cell.isdigit() for cell in top)
@@ -133,9 +134,11 @@ def _triangle(rows: list[Record]) -> _Numbers:
 
 def _edges(rows: list[Record], numbering: str | None) -> _Numbers:
     """Lines (u, v, number), under a header or under the numbers of spins and edges."""
-    top, n_spins = rows[0].cells, None
+    top = rows[0].cells
+    n_spins = None
     if len(top) == 2 and all(map(str.isdecimal, top)):
-        n_spins, rows = int(top[0]), rows[1:]
+        n_spins = int(top[0])
+        rows = rows[1:]
         if int(top[1]) != len(rows):
             raise InputError(f"The first line promises {int(top[1]):,} edges, but {len(rows):,} follow.")
     _check_widths(rows, 3, "an edge list")
@@ -178,7 +181,8 @@ def _numbered(names: list[str], n_spins: int | None, numbering: str | None) -> t
     if not whole:
         raise InputError(f"The spins have names, not numbers. Give {_say('numbering', 'labels')}.")
     numbers = list(map(int, names))
-    low, high = min(numbers), max(numbers)
+    low = min(numbers)
+    high = max(numbers)
     if numbering is not None:
         first = int(numbering)
     elif low == 0 and (n_spins is not None or len(set(numbers)) == high + 1):
@@ -205,9 +209,12 @@ def _fields(path: PathLike, model: IsingModel, encoding: str | None) -> Floats:
     with blaming(file.name):
         file.stamp()
         rows = _rows(lines_of(file, encoding))
-        rows = rows[len(rows) > 1 and _number(rows[0].cells[-1]) is None and len(rows[-1].cells) <= 2 :]
+        headed = len(rows) > 1 and _number(rows[0].cells[-1]) is None and len(rows[-1].cells) <= 2
+        if headed:
+            rows = rows[1:]
         if len(rows) == 1 or len(rows[-1].cells) != 2:
-            _check_widths(rows[1:] and rows, 1, "a list of fields")
+            if len(rows) > 1:
+                _check_widths(rows, 1, "a list of fields")
             values = np.array([value for row in rows for value in _floats(row, row.cells)])
             return values[match(model.labels, range(len(values)), "the couplings", "the fields")]
         _check_widths(rows, 2, "a list of fields")
@@ -215,7 +222,8 @@ def _fields(path: PathLike, model: IsingModel, encoding: str | None) -> Floats:
         if max(Counter(names).values()) > 1:
             raise InputError("A spin has more than one field.")
         values = np.array([_floats(row, row.cells[1:])[0] for row in rows])
-        counted_rows = names == tuple(str(at + 1) for at in range(len(names))) != tuple(map(str, model.labels))
+        # R writes 1, 2, 3 and so on as row names. They are positions, unless the spins have those labels.
+        counted_rows = names == tuple(str(at + 1) for at in range(len(names)))
         counted_rows &= set(names) != set(map(str, model.labels))
         return values[match(model.labels, range(len(names)) if counted_rows else names, "the couplings", "the fields")]
 
@@ -230,11 +238,12 @@ def read(lines: list[str], options: dict[str, Any]) -> IsingModel:
     layout = chosen.get("layout") or _layout(rows)
     if layout != "edges" and "numbering" in chosen:
         raise InputError(f"The option {_say('numbering')} applies only to edge lists.")
-    model, fields = (
-        _edges(rows, chosen.get("numbering"))
-        if layout == "edges"
-        else (_matrix if layout == "matrix" else _triangle)(rows)
-    )
+    if layout == "edges":
+        model, fields = _edges(rows, chosen.get("numbering"))
+    elif layout == "matrix":
+        model, fields = _matrix(rows)
+    else:
+        model, fields = _triangle(rows)
     if fields is not None and ("diagonal" not in chosen or "fields" in options):
         raise InputError(
             f"The file couples spins to themselves. If those numbers are the fields, give {_say('diagonal', 'fields')} "
@@ -252,7 +261,7 @@ def read(lines: list[str], options: dict[str, Any]) -> IsingModel:
 
 
 def _with_declared(options: dict[str, Any], declared: dict[str, Any]) -> dict[str, Any]:
-    """An energy may be read at another temperature than it was written for; the rest is fixed by the file."""
+    """The options with those of the file's first line. Of these, only the temperature may be overridden."""
     for name in _CHOICES.keys() & declared.keys() & options.keys():
         if str(options[name]) != declared[name]:
             raise InputError(f"The file's first line says {name}={declared[name]}, not {options[name]}.")

@@ -67,7 +67,9 @@ def read(lines: list[str]) -> IsingModel:
         if (states := _whole(words, f"the number of states of variable {spin}")) != 2:
             raise InputError(f"Variable {spin} has {states} states, but an Ising model's are binary.")
     scopes = [_scope(words, factor, n_spins) for factor in range(_whole(words, "the number of factors"))]
-    fields, constants, edges = [0.0] * n_spins, [], []
+    fields = [0.0] * n_spins
+    constants = []
+    edges = []
     for factor, scope in enumerate(scopes):
         logs = _log_table(words, factor, scope)
         constants.append(sum(logs) / len(logs))

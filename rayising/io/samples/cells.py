@@ -29,7 +29,7 @@ class Cells(Protocol):
         """The (rows, columns) codes of those columns."""
 
     def distinct(self, column: int) -> tuple[Array, list[Any]]:
-        """A column's distinct values, after each row's index into them."""
+        """Each row's index into a column's distinct values, and those values."""
 
     def place(self, row: int) -> str:
         """Where a user finds this row."""
@@ -91,7 +91,7 @@ class _ArrayCells:
 
 
 def _distinct(cells: Array) -> tuple[Array, list[Any]]:
-    """Objects are told apart by their text, as they need not be comparable."""
+    """Like `indexed`, for numpy. Objects are told apart by their text, as they need not be comparable."""
     _, first, index = np.unique(
         cells.astype(str) if cells.dtype == object else cells, return_index=True, return_inverse=True
     )
@@ -106,7 +106,8 @@ def array_table(array: Any, labels: Iterable[object] | None = None) -> Table:
     names = range(width) if labels is None else list(labels)
     if len(names) != width:
         raise InputError(f"There are {len(names):,} labels for {width:,} columns.")
-    rows, step = array.tocsr() if hasattr(array, "tocsr") else array, max(64, _BATCH_CELLS // max(width, 1) // 64 * 64)
+    rows = array.tocsr() if hasattr(array, "tocsr") else array
+    step = max(64, _BATCH_CELLS // max(width, 1) // 64 * 64)
     return Table(Header(names), (partial(_ArrayCells, rows[at : at + step], at) for at in range(0, height, step)))
 
 
@@ -117,11 +118,11 @@ class _FrameCells:
 
     def codes(self, columns: Integers, coding: Coding) -> Array:
         codes = np.empty((len(columns), len(self.batch)), np.uint8)
-        step, done = max(1, _BATCH_CELLS // len(self.batch)), 0
+        step = max(1, _BATCH_CELLS // len(self.batch))
+        done = 0
         for start in range(0, len(columns), step):
-            for _, alike in groupby(
-                map(self._column, columns[start : start + step].tolist()), lambda cells: cells.type
-            ):
+            arrays = map(self._column, columns[start : start + step].tolist())
+            for _, alike in groupby(arrays, lambda cells: cells.type):
                 joined = _encoded(pa.concat_arrays(list(alike)), coding).reshape(-1, len(self.batch))
                 codes[done : done + len(joined)] = joined
                 done += len(joined)
@@ -163,12 +164,13 @@ def frame_rows(width: int) -> int:
 
 
 def frame_table(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Table:
-    """Arrow batches. The columns in which pandas keeps its index are row names."""
+    """A table of Arrow batches. The columns in which pandas keeps its index are row names."""
     index = [name for name in (schema.pandas_metadata or {}).get("index_columns", ()) if isinstance(name, str)]
     row_names = tuple(position for position, name in enumerate(schema.names) if name in index)
 
     def sliced() -> Iterator[Callable[[], Cells]]:
-        first, step = 0, frame_rows(len(schema))
+        first = 0
+        step = frame_rows(len(schema))
         for batch in batches:
             yield from (partial(_FrameCells, batch.slice(at, step), first + at) for at in range(0, len(batch), step))
             first += len(batch)

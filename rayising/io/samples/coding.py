@@ -78,8 +78,10 @@ class Coding:
             named |= dict.fromkeys(values, code)
         mapped = {value for value, code in named.items() if code}
         self._codes: dict[Any, int] = dict.fromkeys(MISSING, 0)
-        self._codes.update({} if any(isinstance(value, float) for value in mapped) else _NUMBERS)
-        self._codes.update({} if mapped & _WORDS.keys() else _WORDS)
+        if not any(isinstance(value, float) for value in mapped):
+            self._codes.update(_NUMBERS)
+        if not mapped & _WORDS.keys():
+            self._codes.update(_WORDS)
         self._codes.update(named)
         self.named = named
         self.seen: dict[float | str, int] = {}
@@ -92,7 +94,7 @@ class Coding:
         return self._codes.get(form, UNKNOWN) | (0 if form == "" else FILLED)
 
     def learn(self, value: object) -> int:
-        """The code of a value that a spin holds."""
+        """The code of a value that a spin holds. The value is recorded in `seen`."""
         if not (code := self.code(value)) & UNKNOWN:
             self.seen[canonical(value)] = code
         return code
@@ -102,7 +104,8 @@ class Coding:
         codes = ((raw, self.code(value)) for raw, value in zip(spellings, values, strict=True))
         known = self._spellings | {raw: code for raw, code in codes if not code & UNKNOWN}
         if len(known) <= MOST_TEXTS:
-            self._spellings, self.vocabulary = known, vocabulary(known)
+            self._spellings = known
+            self.vocabulary = vocabulary(known)
 
     def encode_indexed(self, index: Array, values: Sequence[object]) -> Array:
         """The codes of `values[index]`, where every value is in use."""
@@ -113,7 +116,8 @@ class Coding:
         if cells.flags.f_contiguous and not cells.flags.c_contiguous:
             return self.encode_numbers(cells.T).T
         flat = cells.ravel()
-        codes, waiting = np.zeros(flat.shape, np.uint8), np.ones(flat.shape, bool)
+        codes = np.zeros(flat.shape, np.uint8)
+        waiting = np.ones(flat.shape, bool)
         while flat.size and waiting[at := waiting.argmax()]:
             same = flat == flat[at] if flat[at] == flat[at] else flat != flat
             code = self.learn(flat[at].item())
@@ -154,5 +158,6 @@ class Coding:
         }
 
     def sentence(self) -> str:
+        """The note that tells a user how the values were read."""
         readings = zip(self.mapping().values(), ("+1", "-1", "missing"), strict=True)
         return f"Values were read as: {'; '.join(f'{some(values, 8)} = {to}' for values, to in readings if values)}."

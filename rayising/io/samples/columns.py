@@ -47,7 +47,10 @@ class Header:
         return _positions(str(name).casefold() for name in self.names)
 
     def find(self, option: str, wanted: Columns) -> list[int]:
-        """A number is a position. Text is a label, or failing that a position, a range, or a list with commas."""
+        """The positions of the wanted columns, each once.
+
+        A number is a position. Text is a label, or failing that a position, a range, or a list with commas.
+        """
         found: list[int] = []
         for item in wanted:
             whole = not isinstance(item, str) or item in self._places
@@ -73,7 +76,8 @@ class Header:
         return self._between(option, item, ends[0], ends[-1])
 
     def _between(self, option: str, item: int | str, start: int | str, stop: int | str) -> range:
-        first, last = self._one(option, start), self._one(option, stop)
+        first = self._one(option, start)
+        last = self._one(option, stop)
         if first > last:
             raise InputError(f"The range {item} in {option} runs backwards.")
         return range(first, last + 1)
@@ -95,7 +99,8 @@ class Header:
 
     def named(self, option: str, options: Options) -> list[int]:
         """The columns that an option names; none if it is absent or holds one value a row."""
-        return self.find(option, wanted) if isinstance(wanted := getattr(options, option), tuple) else []
+        wanted = getattr(options, option)
+        return self.find(option, wanted) if isinstance(wanted, tuple) else []
 
     def spins(self, options: Options, taken: Iterable[int]) -> Integers:
         """The columns that are spins, in order, leaving out those `taken` for another use."""
@@ -103,7 +108,8 @@ class Header:
         if options.columns is None:
             left_out.update(self.row_names)
         chosen = range(len(self.names)) if options.columns is None else self.named("columns", options)
-        if not (spins := [column for column in chosen if column not in left_out]):
+        spins = [column for column in chosen if column not in left_out]
+        if not spins:
             raise InputError("The data have no columns left to read as spins.")
         return np.array(spins, np.int64)
 

@@ -26,7 +26,8 @@ def joined(pieces: Iterable[Planes], axis: int) -> Planes:
             raise InputError("The data have no rows.")
         whole = [max(shape[0] for shape in shapes), *shapes[0][1:]]
         whole[1 + axis] = sum(shape[1 + axis] for shape in shapes)
-        planes, start = np.empty(whole, np.uint64), 0
+        planes = np.empty(whole, np.uint64)
+        start = 0
         spool.seek(0)
         for shape in shapes:
             place = planes.swapaxes(1, 1 + axis)[:, start : start + shape[1 + axis]].swapaxes(1, 1 + axis)

@@ -35,12 +35,16 @@ _FOREIGN = {
 
 
 def _from_table(table: Table, options: Options, coding: Coding | None = None) -> Samples:
-    reader = from_long if options.long else from_columns if options.transpose else from_rows
-    return reader(table, options, coding or Coding(options))
+    coding = coding or Coding(options)
+    if options.long:
+        return from_long(table, options, coding)
+    if options.transpose:
+        return from_columns(table, options, coding)
+    return from_rows(table, options, coding)
 
 
 def from_file(file: Location, options: Options) -> Samples:
-    """Any file but our own Parquet."""
+    """Read samples from any file but our own Parquet, choosing the reader by its ending and first bytes."""
     for advice, endings in _FOREIGN.items():
         if file.suffix in endings:
             raise InputError(f"This is {advice}.")
@@ -75,7 +79,7 @@ def from_samples(samples: Samples, options: Options) -> Samples:
 
 
 def from_memory(data: Any, options: Options, labels: Iterable[object] | None = None) -> Samples:
-    """An array, a sparse matrix, a data frame or a dimod sample set."""
+    """Read samples from an array, a sparse matrix, a data frame or a dimod sample set."""
     options.refuse(TEXT_ONLY + PLINK_ONLY, "arrays and data frames")
     if hasattr(data, "record") and hasattr(data, "vartype"):
         return _from_sample_set(data, options)
@@ -88,7 +92,8 @@ def from_memory(data: Any, options: Options, labels: Iterable[object] | None = N
         return _from_table(frame_table(reader.schema, reader), options)
     array = _array(data)
     if options.transpose:
-        array, options = array.T, replace(options, transpose=None)
+        array = array.T
+        options = replace(options, transpose=None)
     return _from_table(array_table(array, labels), options)
 
 
@@ -119,7 +124,8 @@ def _array(data: Any) -> Any:
 def _from_sample_set(reads: Any, options: Options) -> Samples:
     """Aggregated reads have lost their order, and count as independent. Single reads keep it."""
     options.refuse(("counts", "long", "transpose"), "a dimod sample set")
-    record, labels = reads.record, list(reads.variables)
+    record = reads.record
+    labels = list(reads.variables)
     if (record.num_occurrences != 1).any():
         options = replace(options, counts=np.asarray(record.num_occurrences))
     return _from_table(array_table(record.sample, labels), options)

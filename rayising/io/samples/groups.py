@@ -29,7 +29,7 @@ def read_counts(cells: Cells, column: int, name: object) -> Integers:
 
 
 def read_keys(cells: Cells, column: int, name: object) -> tuple[Array, list[Any]]:
-    """A column that every row must fill, as `Cells.distinct` gives it."""
+    """Each row's index into a column's distinct values, and those values. No cell may be missing."""
     index, values = cells.distinct(column)
     for at, value in enumerate(values):
         if (value is None or value != value or isinstance(value, str)) and canonical(value) in MISSING:
@@ -39,10 +39,11 @@ def read_keys(cells: Cells, column: int, name: object) -> tuple[Array, list[Any]
 
 
 class Keys:
-    """One column's values over all batches."""
+    """Collects the values of one key column, batch by batch, and numbers them at the end."""
 
     def __init__(self, name: object, *, case_matters: bool = False) -> None:
-        self.name, self.case_matters = name, case_matters
+        self.name = name
+        self.case_matters = case_matters
         self._places: dict[Any, int] = {}
         self._parts: list[Array] = []
 
@@ -65,12 +66,14 @@ class Keys:
         return np.argsort(order).astype(np.int32)[np.concatenate(self._parts)], [values[at] for at in order]
 
     def _check_spelling(self, values: list[Any]) -> None:
-        """Two spellings of one name would quietly split a group or a spin in two."""
+        """Refuse two spellings of one name, which would quietly split a group or a spin in two."""
         first: dict[object, str] = {}
         for value in (value for value in values if isinstance(value, str)):
             text = unicodedata.normalize("NFKC", value).rstrip(".")
             number = canonical(text) if len(text) < 16 else text
-            form = number if isinstance(number, float) else text if self.case_matters else text.casefold()
+            if not self.case_matters:
+                text = text.casefold()
+            form = number if isinstance(number, float) else text
             if (other := first.setdefault(form, value)) != value:
                 raise InputError(f"Column {self.name!r} holds both {other!r} and {value!r}. Spell each name one way.")
 

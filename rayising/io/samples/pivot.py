@@ -18,10 +18,12 @@ from rayising.io.samples.to_samples import described, spin_codes
 
 
 def from_long(table: Table, options: Options, coding: Coding) -> Samples:
-    """A cell that has no line is read as a blank one."""
+    """Read a long table. A cell that has no line is read as a blank one."""
     options.refuse(("transpose", "counts"), "a long table")
-    header, names = table.header, table.header.names
-    if len(roles := header.named("long", options)) != 3:
+    header = table.header
+    names = table.header.names
+    roles = header.named("long", options)
+    if len(roles) != 3:
         raise InputError("long must name three different columns: the sample, the spin and the value.")
     keyed = [*roles[:2], *header.named("strata", options)]
 
@@ -29,7 +31,8 @@ def from_long(table: Table, options: Options, coding: Coding) -> Samples:
         codes = spin_codes(cells, np.array(roles[2:]), header, coding)[0][:, 0]
         return codes, [read_keys(cells, column, names[column]) for column in keyed]
 
-    parts, columns = [], [Keys(names[column], case_matters=not at) for at, column in enumerate(keyed)]
+    parts = []
+    columns = [Keys(names[column], case_matters=at == 0) for at, column in enumerate(keyed)]
     for codes, keys in table.map(work):
         parts.append(codes)
         for column, values in zip(columns, keys, strict=True):
@@ -59,7 +62,8 @@ def from_long(table: Table, options: Options, coding: Coding) -> Samples:
     bits, observed = (
         plane(codes & flag != 0) | (~listed if absent & flag else np.uint64(0)) for flag in (UP, OBSERVED)
     )
-    info, strata = described(table, coding), None
+    info = described(table, coding)
+    strata = None
     if groups:
         by_line, info["strata_names"] = crossed(groups)
         strata = _by_sample(by_line, rows, samples)

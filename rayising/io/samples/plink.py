@@ -54,8 +54,12 @@ def read(file: Location, options: Options) -> Samples:
 
 
 def _read(bed: Any, options: Options, copies: int, wording: str) -> Samples:
-    """Each label ends in its counted allele, as in PLINK's own output, so that flipped alleles never match."""
-    ids, alleles = bed.sid.tolist(), (bed.allele_2 if options.allele == "A2" else bed.allele_1).tolist()
+    """Read the genotypes, with +1 for at least that many `copies` of the counted allele.
+
+    Each label ends in its counted allele, as in PLINK's own output, so that flipped alleles never match.
+    """
+    ids = bed.sid.tolist()
+    alleles = (bed.allele_2 if options.allele == "A2" else bed.allele_1).tolist()
     for at in np.flatnonzero(bed.sid == "."):
         ids[at] = f"{bed.chromosome[at]}:{bed.bp_position[at]}"
     spins = Header(ids).spins(options, ())
@@ -67,7 +71,8 @@ def _read(bed: Any, options: Options, copies: int, wording: str) -> Samples:
         return pack(calls >= copies), None if called.all() else pack(called)
 
     bits, observed = joined(map(piece, range(0, len(spins), step)), axis=0)
-    labels, allele = [f"{ids[at]}_{alleles[at]}" for at in spins.tolist()], options.allele or "A1"
+    labels = [f"{ids[at]}_{alleles[at]}" for at in spins.tolist()]
+    allele = options.allele or "A1"
     note = f"+1 is {wording} of allele {allele} in the .bim file, which ends each label: {some(labels, 3)}."
     info: dict[str, Any] = {"genotypes": options.genotypes, "counted_allele": allele, "notes": [note]}
     strata = None

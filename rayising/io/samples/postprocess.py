@@ -24,10 +24,9 @@ def select(samples: Samples, options: Options) -> Samples:
         return samples
     if grouping:
         groups = [samples.subset(np.array([spin])) for spin in grouping]
-        if incomplete := [
-            samples.labels[spin] for spin, group in zip(grouping, groups, strict=True) if group.has_missing
-        ]:
-            raise InputError(f"Every row needs a stratum, but column {incomplete[0]!r} has missing cells.")
+        for spin, group in zip(grouping, groups, strict=True):
+            if group.has_missing:
+                raise InputError(f"Every row needs a stratum, but column {samples.labels[spin]!r} has missing cells.")
         distinct = [np.unique(group.to_numpy()[:, 0], return_inverse=True) for group in groups]
         codes, names = crossed([(index, values.tolist()) for values, index in distinct])
         samples = samples.replace(strata=codes, info=samples.info | {"strata_names": names})
@@ -42,7 +41,8 @@ def counted(samples: Samples, options: Options) -> Samples:
         return samples
     counts = _checked_counts(options.counts, samples)
     if not counts.all():
-        samples, counts = samples.take(np.flatnonzero(counts)), counts[counts > 0]
+        samples = samples.take(np.flatnonzero(counts))
+        counts = counts[counts > 0]
     ends = np.cumsum(counts)
     sources = [plane for plane in (samples.bits, samples.observed) if plane is not None]
     planes = np.empty((len(sources), samples.n_spins, -(-ends[-1] // 64)), np.uint64)
@@ -62,11 +62,11 @@ def _checked_counts(counts: Array, samples: Samples) -> Integers:
         raise InputError(f"counts must be one column, or one number for each of the {len(samples):,} rows.")
     if counts.dtype.kind not in "iuf" or not ((counts >= 0) & (counts == np.floor(counts))).all():
         raise InputError("counts must be whole numbers from 0 up.")
-    if not (total := counts.sum(dtype=float)):
+    total = counts.sum(dtype=float)
+    if not total:
         raise InputError("The data have no rows: every count is 0.")
-    check_fits(
-        total, samples.n_spins * (1 + samples.has_missing), "Check the counts.", 0 if samples.strata is None else 16
-    )
+    n_planes = 2 if samples.has_missing else 1
+    check_fits(total, n_planes * samples.n_spins, "Check the counts.", 0 if samples.strata is None else 16)
     return counts.astype(np.int64)
 
 

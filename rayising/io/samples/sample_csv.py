@@ -22,7 +22,8 @@ def write_csv(source: Source, file: Location) -> None:
             stream.write((",".join(f'"{name}"' for name in names) + "\n").encode())
         for rows, (bits, observed, _) in strips(source, strip_depth(_CELLS // source.n_spins)):
             text = np.full((len(rows), 2 * source.n_spins), ord(","), np.uint8)
-            text[:, ::2], text[:, -1] = unpack(bits, len(rows)) + ord("0"), ord("\n")
+            text[:, ::2] = unpack(bits, len(rows)) + ord("0")
+            text[:, -1] = ord("\n")
             if observed is not None:
                 text[:, ::2][unpack(observed, len(rows)) == 0] = ord("?")
             stream.write(text.data.cast("B"))

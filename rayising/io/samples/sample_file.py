@@ -87,12 +87,13 @@ class SampleFile:
             self.rows: Rows = header["rows"]
             self.info: dict[str, Any] = header["info"]
             self.has_missing: bool = header["has_missing"]
-            self._has_strata, self._width, self._depth = (
-                header[name] for name in ("has_strata", "block_spins", "block_samples")
-            )
+            self._has_strata: bool = header["has_strata"]
+            self._width: int = header["block_spins"]
+            self._depth: int = header["block_samples"]
         except KeyError as error:
             raise InputError(f"The header of this samples file is damaged: it has no {error}.") from None
-        self._n_panels, self._n_ranges = -(-self.n_spins // self._width), -(-self.n_samples // self._depth)
+        self._n_panels = -(-self.n_spins // self._width)
+        self._n_ranges = -(-self.n_samples // self._depth)
         if n_blocks != self._n_panels * self._n_ranges:
             raise InputError("Another program has rewritten this samples file, and its blocks are out of place.")
 
@@ -104,16 +105,15 @@ class SampleFile:
         return np.concatenate([np.frombuffer(cell, np.int32) for (cell,) in self._opener.cells(groups, ["strata"])])
 
     def block(self, spins: range, samples: range) -> Block:
-        words, depth = range(samples.start // 64, -(-samples.stop // 64)), self._depth // 64
+        words = range(samples.start // 64, -(-samples.stop // 64))
+        depth = self._depth // 64
         places = [(strip, panel) for strip in _touched(words, depth) for panel in _touched(spins, self._width)]
-        columns = ["bits", "observed"][: 1 + self.has_missing]
+        columns = ["bits", "observed"] if self.has_missing else ["bits"]
         planes: Words = np.empty((len(columns), len(spins), len(words)), np.uint64)
         groups = [strip * self._n_panels + panel for strip, panel in places]
         for (strip, panel), cells in zip(places, self._opener.cells(groups, columns), strict=True):
-            (to_spins, from_spins), (to_words, from_words) = (
-                _overlap(spins, panel, self._width),
-                _overlap(words, strip, depth),
-            )
+            (to_spins, from_spins) = _overlap(spins, panel, self._width)
+            (to_words, from_words) = _overlap(words, strip, depth)
             height = min(self._width, self.n_spins - panel * self._width)
             for plane, cell in zip(planes, cells, strict=True):
                 plane[to_spins, to_words] = np.frombuffer(cell, np.uint64).reshape(height, -1)[from_spins, from_words]
@@ -132,7 +132,8 @@ def _touched(wanted: range, size: int) -> range:
 
 def _overlap(wanted: range, piece: int, size: int) -> tuple[slice, slice]:
     """What a piece shares with `wanted`, as a slice of each."""
-    start, stop = max(wanted.start, piece * size), min(wanted.stop, (piece + 1) * size)
+    start = max(wanted.start, piece * size)
+    stop = min(wanted.stop, (piece + 1) * size)
     return slice(start - wanted.start, stop - wanted.start), slice(start - piece * size, stop - piece * size)
 
 

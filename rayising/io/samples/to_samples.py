@@ -26,7 +26,7 @@ def planes(codes: Array) -> Planes:
 
 
 def _in_words(batches: Iterable[Array]) -> Iterator[Planes]:
-    """Batches of codes, packed in pieces that all but the last fill whole words."""
+    """Pack batches of codes into pieces. Each piece but the last has a multiple of 64 rows, so they can be joined."""
     waiting: list[Array] = []
     for codes in batches:
         waiting.append(codes)
@@ -47,8 +47,9 @@ def spin_codes(
     """
     codes = cells.codes(columns, coding)
     flags = _ored(codes)
-    if len(odd := columns[np.flatnonzero(flags & UNKNOWN)]):
-        raise InputError(_unknown_value(cells, odd, header.names, coding, optional))
+    with_unknowns = columns[np.flatnonzero(flags & UNKNOWN)]
+    if len(with_unknowns):
+        raise InputError(_unknown_value(cells, with_unknowns, header.names, coding, optional))
     return codes, flags
 
 
@@ -62,9 +63,12 @@ def _ored(codes: Array) -> Array:
 
 
 def _unknown_value(cells: Cells, columns: Integers, names: Sequence[object], coding: Coding, optional: bool) -> str:
-    name, (index, values) = names[columns[0]], cells.distinct(int(columns[0]))
+    """The message for the first of these columns, with the options that could give its values a meaning."""
+    name = names[columns[0]]
+    index, values = cells.distinct(int(columns[0]))
     unknown = np.array([coding.code(value) & UNKNOWN for value in values], bool)[index]
-    row, forms = int(unknown.argmax()), {canonical(value) for value in values}
+    row = int(unknown.argmax())
+    forms = {canonical(value) for value in values}
     found = (
         f"Column {name!r} holds {some(sorted(set(map(shown, values))))}, and {shown(values[index[row]])} on "
         f"{cells.place(row)} is not known as a yes, a no or a missing value."
@@ -91,13 +95,18 @@ def described(table: Table, coding: Coding, *notes: str) -> dict[str, Any]:
         not code & OBSERVED or code & NUMBER or (code & WORD and value in ("true", "false"))
         for value, code in coding.seen.items()
     )
-    return {"values": coding.mapping(), "notes": [*table.notes, *notes, *[coding.sentence()] * (not obvious)]}
+    all_notes = [*table.notes, *notes]
+    if not obvious:
+        all_notes.append(coding.sentence())
+    return {"values": coding.mapping(), "notes": all_notes}
 
 
 def from_rows(table: Table, options: Options, coding: Coding) -> Samples:
-    """A table with one row a sample."""
-    header, names = table.header, table.header.names
-    counting, grouping = header.named("counts", options), header.named("strata", options)
+    """Read a table with one row for each sample."""
+    header = table.header
+    names = table.header.names
+    counting = header.named("counts", options)
+    grouping = header.named("strata", options)
     if len(counting) > 1:
         raise InputError(f"counts must name one column, not {len(counting)}.")
     spins = header.spins(options, counting + grouping)
@@ -108,7 +117,9 @@ def from_rows(table: Table, options: Options, coding: Coding) -> Samples:
         return *spin_codes(cells, spins, header, coding, optional=True), counts, keys
 
     counts: list[Integers] = []
-    flags, lengths, strata = np.zeros(len(spins), np.uint8), [], [Keys(names[column]) for column in grouping]
+    flags = np.zeros(len(spins), np.uint8)
+    lengths = []
+    strata = [Keys(names[column]) for column in grouping]
 
     def batches() -> Iterator[Array]:
         for codes, more_flags, more_counts, keys in table.map(work):
@@ -124,13 +135,17 @@ def from_rows(table: Table, options: Options, coding: Coding) -> Samples:
     observed = None if observed is None else trimmed(observed, n_rows)
     coding.check(flags, [names[column] for column in spins.tolist()])
     if table.is_text and not (kept := ~_padding(header, spins, flags)).all():
-        bits, observed, spins = bits[kept], None if observed is None else observed[kept], spins[kept]
+        bits = bits[kept]
+        observed = None if observed is None else observed[kept]
+        spins = spins[kept]
         if observed is not None and np.bitwise_count(observed).sum(axis=1).min(initial=n_rows) >= n_rows:
             coding.seen.pop("", None)
     if options.columns is None:
         header.check_spin_names(spins)
-    notes = [f"Column {column} was read as row names." for column in header.row_names if table.is_text]
-    info = described(table, coding, *notes * (options.columns is None))
+    notes = []
+    if table.is_text and options.columns is None:
+        notes = [f"Column {column} was read as row names." for column in header.row_names]
+    info = described(table, coding, *notes)
     groups = None
     if strata:
         groups, info["strata_names"] = crossed([column.finish(sort_text=True) for column in strata])
@@ -160,8 +175,9 @@ def _labels(header: Header, spins: Integers) -> list[object] | None:
 
 
 def from_columns(table: Table, options: Options, coding: Coding) -> Samples:
-    """A table with one row a spin. Its row names become labels, and the options then pick among the spins."""
-    options.refuse(("counts",) * isinstance(options.counts, tuple), "a transposed table")
+    """Read a table with one row for each spin. Its row names become labels, and the options pick among the spins."""
+    if isinstance(options.counts, tuple):
+        options.refuse(("counts",), "a transposed table")
     header = table.header
     columns = header.spins(Options(), ())
 
@@ -171,7 +187,8 @@ def from_columns(table: Table, options: Options, coding: Coding) -> Samples:
         return codes, flags, [values[at] for index, values in names for at in index]
 
     labels: list[object] = []
-    spin_flags, flags = [], np.zeros(len(columns), np.uint8)
+    spin_flags = []
+    flags = np.zeros(len(columns), np.uint8)
 
     def pieces() -> Iterator[Planes]:
         for codes, more_flags, names in table.map(work):

@@ -110,7 +110,8 @@ def parse(text: str, first_line: int, separator: str, width: int, keep_blank: bo
         if (n_closed := last_lines[-1] + 1 if len(last_lines) else 0) < len(marks):
             raise InputError(f"A quotation mark on line {first_line + n_closed:,} is never closed.")
         ends = ends[last_lines]
-    starts, lines = np.append(0, ends + 1)[:-1], first_line + np.append(0, last_lines + 1)[:-1]
+    starts = np.append(0, ends + 1)[:-1]
+    lines = first_line + np.append(0, last_lines + 1)[:-1]
     fits = (ends - starts >= width) & (offsets[np.minimum(starts + width, ends)] == offsets[ends])
     filled = offsets[ends] > offsets[starts]
     for row in np.flatnonzero(~fits & filled):

@@ -68,19 +68,26 @@ def find_separator(lines: Sequence[str], is_value: Callable[[str], bool]) -> str
 
 
 def text_table(text: TextIO, options: Options, coding: Coding) -> Table:
+    """Work out the layout from the first lines, and give a table whose batches parse the rest as it is read."""
     skipped = sum(1 for _ in zip(range(options.skip or 0), text, strict=False))
-    lines, separator = _head(text), options.separator
+    lines = _head(text)
+    separator = options.separator
     if "\0" in "".join(lines[:2]):
         raise InputError(f"This is not a text file, or its {say('encoding')} must be named, such as utf-16-le.")
     if lines and (declared := re.fullmatch(r'"?sep=([^\w"])"?\s*', lines[0])):
-        lines[0], separator = "\n", declared[1]
+        lines[0] = "\n"
+        separator = declared[1]
     separator = _separator(lines, coding) if separator is None else separator
     keep_blank = bool(coding.code("") & OBSERVED)
     rows = [row for row in records(lines, separator) if row.n_filled or keep_blank]
     titles, rows, width = _below_titles(rows, separator, coding, options)
     names: Sequence[object] = range(width)
-    if _has_header(rows, width, coding) if options.header is None and separator else options.header:
-        names, rows = _names(rows, width, coding, skipped), rows[1:]
+    has_header = options.header
+    if has_header is None and separator:
+        has_header = _has_header(rows, width, coding)
+    if has_header:
+        names = _names(rows, width, coding, skipped)
+        rows = rows[1:]
     if not rows:
         raise InputError("The data have no rows.")
     notes = [f"Line {skipped + row.line + 1} was skipped as a title." for row in titles if row.cells[0][:1] != "#"]
@@ -97,7 +104,7 @@ def text_table(text: TextIO, options: Options, coding: Coding) -> Table:
 
 
 def _count(mark: str, chunk: str) -> int:
-    """Several times faster than `str.count`, and other threads can run meanwhile."""
+    """Count a character. This is several times faster than `str.count`, and other threads can run meanwhile."""
     return int(np.count_nonzero(np.frombuffer(chunk.encode(), np.uint8) == ord(mark)))
 
 
@@ -113,7 +120,9 @@ def _head(text: TextIO) -> list[str]:
     size = n_long = 0
     while len(lines) < _HEAD_LINES and (size < CHUNK or n_long < 3) and (line := _line(text)):
         lines.append(line)
-        size, n_long = size + len(line), n_long + (len(line) > 4096)
+        size += len(line)
+        if len(line) > 4096:
+            n_long += 1
     if lines:
         lines[0] = lines[0].removeprefix("\ufeff")
     return lines + _closing("".join(lines), text)
@@ -122,10 +131,12 @@ def _head(text: TextIO) -> list[str]:
 def _closing(chunk: str, text: TextIO) -> list[str]:
     """The lines that close a quotation which is open at the end of the chunk."""
     lines: list[str] = []
-    is_open, size = _count('"', chunk) % 2 if '"' in chunk else 0, 0
+    is_open = _count('"', chunk) % 2 if '"' in chunk else 0
+    size = 0
     while is_open and size < CHUNK and (line := _line(text)):
         lines.append(line)
-        is_open, size = is_open ^ line.count('"') % 2, size + len(line)
+        is_open ^= line.count('"') % 2
+        size += len(line)
     return lines
 
 
@@ -137,7 +148,7 @@ def _chunks(chunk: str, text: TextIO) -> Iterator[str]:
 
 
 def _separator(lines: list[str], coding: Coding) -> str:
-    """Lines that are mostly unbroken runs of 0 and 1 are bit strings."""
+    """The separator of these lines. It is "" for bit strings: lines that are mostly unbroken runs of 0 and 1."""
     filled = [line.strip() for line in lines if line.strip() and not line.startswith("#")][-20:]
     if 2 * sum(bool(re.fullmatch(r"[01?]{2,}", line)) for line in filled) >= max(len(filled), 1):
         return ""
@@ -160,7 +171,8 @@ def _below_titles(
     data = [row for row in rows if _holds_spin(row, coding)] or rows
     width = usual_width(data)
     for at, row in enumerate(rows[:-1]):
-        spins, below = _holds_spin(row, coding), rows[at + 1 :]
+        spins = _holds_spin(row, coding)
+        below = rows[at + 1 :]
         if row.cells[0].startswith("#") and not (spins and len(row.cells) == width):
             header = _uncommented(row, separator)
             fits = len(header.cells) == width < 2 * header.n_filled and not below[0].cells[0].startswith("# ")
@@ -178,7 +190,9 @@ def _below_titles(
 def _uncommented(row: Record, separator: str) -> Record:
     """The header that numpy's savetxt writes as a comment."""
     first = row.cells[0].lstrip("# ")
-    return Record(row.line, [first] * bool(first or separator != " ") + row.cells[1:])
+    if not first and separator == " ":
+        return Record(row.line, row.cells[1:])
+    return Record(row.line, [first, *row.cells[1:]])
 
 
 def _column(rows: list[Record], column: int) -> list[str]:
@@ -195,12 +209,16 @@ def _binary(cells: list[str], coding: Coding) -> int:
 
 def _has_header(rows: list[Record], width: int, coding: Coding) -> bool:
     """Whether the first row holds labels, judged by the columns that hold spins below it."""
-    first, body = rows[0].cells, rows[1:]
-    first = ([""] * (len(first) == width - 1) + first)[: min(width, _JUDGED_COLUMNS)]
+    first = rows[0].cells
+    body = rows[1:]
+    if len(first) == width - 1:
+        first = ["", *first]
+    first = first[: min(width, _JUDGED_COLUMNS)]
     fitting: list[str] = []
     odd: list[str] = []
     for column, cell in enumerate(first):
-        code, flags = coding.code(cell), _binary(_column(body, column), coding)
+        code = coding.code(cell)
+        flags = _binary(_column(body, column), coding)
         if flags and code & (OBSERVED | UNKNOWN):
             other_kind = code & (NUMBER | WORD) and flags & (NUMBER | WORD) and not code & flags & (NUMBER | WORD)
             (odd if code & UNKNOWN or other_kind else fitting).append(cell)
@@ -234,12 +252,17 @@ def _labels_rows(rows: list[Record], coding: Coding) -> bool:
 
 def _names(rows: list[Record], width: int, coding: Coding, skipped: int) -> list[str]:
     """The header's labels. R's write.table leaves out the one above the row names."""
-    names, body = rows[0].cells, rows[1:]
+    names = rows[0].cells
+    body = rows[1:]
     if len(names) == width - 1 and body:
-        trailing, leading = not any(_column(body, width - 1)), len(set(_column(body, 0))) == len(body)
+        trailing = not any(_column(body, width - 1))
+        leading = len(set(_column(body, 0))) == len(body)
         if trailing and leading and not _binary(_column(body, 0), coding):
             raise InputError("The header is one label short: either the first column or the empty last one has none.")
-        names = [*names, ""] if trailing else ["", *names] if leading else names
+        if trailing:
+            names = [*names, ""]
+        elif leading:
+            names = ["", *names]
     if len(names) < width or any(names[width:]):
         raise InputError(
             f"Line {skipped + rows[0].line + 1} has {len(names):,} cells, but the table has {width:,} columns. "
