@@ -14,7 +14,8 @@ def _transpose(code: Code, squares: Memory) -> None:
     for shift in (32, 16, 8, 4, 2, 1):
         with code.loop(0, 32) as pair:
             upper = (pair + (pair & -shift)) * 8
-            one, two = squares.load(kind, upper), squares.load(kind, upper + 8 * shift)
+            one = squares.load(kind, upper)
+            two = squares.load(kind, upper + 8 * shift)
             swapped = ((one >> shift) ^ two) & (2**64 - 1) // (2**shift + 1)
             squares.store(one ^ (swapped << shift), upper)
             squares.store(two ^ swapped, upper + 8 * shift)
@@ -34,11 +35,14 @@ def take_samples(bits: Words, index: Integers) -> Words:
 @kernel
 def _take(bits: Words, index: Integers) -> Words:
     """64 spins at a time are turned into one word for each sample, so that a single load moves them all."""
-    low, high = 64 * bits.shape[1], 0
+    low = 64 * bits.shape[1]
+    high = 0
     for sample in index:
-        low, high = min(low, sample & -64 if sample >= 0 else low), max(high, sample + 1)
+        low = min(low, sample & -64 if sample >= 0 else low)
+        high = max(high, sample + 1)
     out = np.empty((len(bits), (len(index) + 63) // 64), np.uint64)
-    rows, squares = aligned(max(high - low + 511, 0) & -512), aligned(512)
+    rows = aligned(max(high - low + 511, 0) & -512)
+    squares = aligned(512)
     for top in range(0, len(bits), 64):
         height = min(64, len(bits) - top)
         for start in range(0, len(rows), 512):

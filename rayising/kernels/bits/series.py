@@ -27,21 +27,29 @@ def centred_sums(bits: Words, observed: Words, sizes: Integers, ends: Integers, 
     The rows are stacked in strata of these sizes. `observed` may be one row that stands for every spin.
     Returns each spin's number of cells with the rarer value of their stratum.
     """
-    ups, cells, rarer = np.zeros(bits.shape[1], np.int64), np.zeros(bits.shape[1], np.int64), np.zeros(len(bits))
+    ups = np.zeros(bits.shape[1], np.int64)
+    cells = np.zeros(bits.shape[1], np.int64)
+    rarer = np.zeros(len(bits))
     for u in range(len(bits)):
-        up, seen, line = bits[u], observed[min(u, len(observed) - 1)], out[u]
+        up = bits[u]
+        seen = observed[min(u, len(observed) - 1)]
+        line = out[u]
         _accumulate(up, ups)
         _accumulate(seen, cells)
         stop = block = ones = total = 0
         last = 0.0
         for size in sizes:
             stop += size
-            own, rows = _up_to(up, ups, stop) - ones, _up_to(seen, cells, stop) - total
+            own = _up_to(up, ups, stop) - ones
+            rows = _up_to(seen, cells, stop) - total
             rate = own / max(rows, 1)
             # A whole stratum adds up to 0, so the running sum starts afresh in each.
             while block < len(ends) and ends[block] <= stop:
                 running = _up_to(up, ups, ends[block]) - ones - rate * (_up_to(seen, cells, ends[block]) - total)
-                line[block], last, block = running - last, running, block + 1
-            ones, total = ones + own, total + rows
+                line[block] = running - last
+                last = running
+                block = block + 1
+            ones = ones + own
+            total = total + rows
             rarer[u] += min(own, rows - own)
     return rarer

@@ -24,7 +24,8 @@ class Vocabulary(NamedTuple):
 
 def vocabulary(codes: Mapping[bytes, int]) -> Vocabulary:
     """At most `MOST_TEXTS` texts with their codes. A free slot has a length that no cell has."""
-    slots, start = np.full((2**_SLOT_BITS, 4), 2**64 - 1, np.uint64), 0
+    slots = np.full((2**_SLOT_BITS, 4), 2**64 - 1, np.uint64)
+    start = 0
     for text, code in codes.items():
         head = int.from_bytes(text[:8], "little")
         slot = (head + len(text)) * _MULTIPLIER % 2**64 >> 64 - _SLOT_BITS
@@ -57,7 +58,8 @@ def look_up(
         for j in range(len(columns)):
             cell = np.uint64(first + columns[j])
             at = np.uint64(offsets[cell])
-            length, head = np.uint64(offsets[cell + one]) - at, np.uint64(0)
+            length = np.uint64(offsets[cell + one]) - at
+            head = np.uint64(0)
             for k in range(8):
                 head |= np.uint64(text[at + np.uint64(k)]) << np.uint64(8 * k)
             half = min(length, np.uint64(8)) << np.uint64(2)

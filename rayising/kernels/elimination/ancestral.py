@@ -8,13 +8,13 @@ from rayising.kernels.base.rng import STREAMS, Generator, bernoulli, reseed
 from rayising.kernels.base.simd import BIT, I8, I32, I64, Code, Memory, Value, vector, vectorised
 
 DIGITS = 48
-"""Binary digits of a chance. Fewer than a float's, so that its last bits, which vary by CPU, are rounded away."""
+"""Binary digits of a probability: fewer than a float's, whose last bits vary by CPU and so are rounded away."""
 MAX_SLICED = 3
 _ROWS = vector(I64, STREAMS)
 
 
 def _sliced(code: Code, parents: list[Value], probabilities: list[Value], rng: Generator) -> Value:
-    """A spin for each row, with the chance that its parents' values choose."""
+    """A spin for each row, +1 with the probability that its parents' values select."""
 
     def digit_of(digit: Value) -> Value:
         shift = digit.like(DIGITS - 1) - digit
@@ -38,10 +38,13 @@ def _draw(
     scratch: Memory,
     n_spins: Value,
 ) -> None:
-    rng, states, looked_up = Generator(state), scratch.row(0), scratch.row(1)
+    rng = Generator(state)
+    states = scratch.row(0)
+    looked_up = scratch.row(1)
     with code.loop(0, n_spins) as visit:
         u = n_spins - 1 - visit
-        start, table = starts.load(I64, u), offsets.load(I64, u)
+        start = starts.load(I64, u)
+        table = offsets.load(I64, u)
         width = starts.load(I64, u + 1) - start
         fair = (width | (probabilities.load(I64, table) ^ 2 ** (DIGITS - 1))) < 1
         with code.when(fair):
@@ -80,8 +83,10 @@ def draw_ancestral(
 
     The last spins of `order` may have no table. They are given, and `out` holds them already.
     """
-    spins, state = np.empty((len(order), STREAMS), np.uint64), np.empty(4 * STREAMS, np.uint64)
-    scratch, stop = np.empty((2, 64 * STREAMS), np.int64), first + out.shape[1]
+    spins = np.empty((len(order), STREAMS), np.uint64)
+    state = np.empty(4 * STREAMS, np.uint64)
+    scratch = np.empty((2, 64 * STREAMS), np.int64)
+    stop = first + out.shape[1]
     for start in range(first - first % STREAMS, stop, STREAMS):
         reseed(state, key, start)
         for u in range(len(starts) - 1, len(order)):

@@ -22,14 +22,23 @@ def greedy_order(
     A separator of width w takes 2**w from its component's `spare`. A component is given up when that is negative.
     """
     n = len(components)
-    degrees, turns, keys = starts[1:] - starts[:-1], np.full(n, -1), np.empty(n, np.int64)
+    degrees = starts[1:] - starts[:-1]
+    turns = np.full(n, -1)
+    keys = np.empty(n, np.int64)
     # New edges are kept twice: as a set, and as one linked list for each spin.
-    added, last, earlier, ends = {-1}, np.zeros(n, np.int64), [0], [0]
-    owners, members, heap = [0], [0], [n * (_TOO_WIDE + 1)]
-    near, around = np.empty(MAX_WIDTH, np.int64), np.empty(MAX_WIDTH, np.int64)
+    added = {-1}
+    last = np.zeros(n, np.int64)
+    earlier = [0]
+    ends = [0]
+    owners = [0]
+    members = [0]
+    heap = [n * (_TOO_WIDE + 1)]
+    near = np.empty(MAX_WIDTH, np.int64)
+    around = np.empty(MAX_WIDTH, np.int64)
 
     def remaining(u: int, found: Integers) -> None:
-        count, link = 0, last[u]
+        count = 0
+        link = last[u]
         for edge in range(starts[u], starts[u + 1]):
             if turns[neighbours[edge]] < 0:
                 found[count] = neighbours[edge]
@@ -41,7 +50,8 @@ def greedy_order(
             link = earlier[link]
 
     def joined(u: int, v: int) -> bool:
-        low, high = starts[u], starts[u + 1]
+        low = starts[u]
+        high = starts[u + 1]
         while high - low > 1:
             middle = (low + high) >> 1
             low, high = (middle, high) if neighbours[middle] <= v else (low, middle)
@@ -64,7 +74,8 @@ def greedy_order(
     for u in range(n):
         if spare[components[u]] >= 0:
             queue(u)
-    turn, alive = 0, (spare >= 0).sum()
+    turn = 0
+    alive = (spare >= 0).sum()
     while alive and len(heap) > 1:
         key = heapq.heappop(heap)
         u = key % n
@@ -99,7 +110,9 @@ def greedy_order(
 def postorder(parents: Integers) -> Integers:
     """New numbers in which each subtree is a range that ends at its root. Parents come later; a root's is n."""
     n = len(parents)
-    sizes, numbers, free = np.ones(n + 1, np.int64), np.empty(n, np.int64), np.full(n + 1, n)
+    sizes = np.ones(n + 1, np.int64)
+    numbers = np.empty(n, np.int64)
+    free = np.full(n + 1, n)
     for u in range(n):
         sizes[parents[u]] += sizes[u]
     for u in range(n - 1, -1, -1):

@@ -16,8 +16,12 @@ from rayising.kernels.base.jit import kernel
 def walk(starts: Integers, neighbours: Integers, slopes: Floats) -> tuple[Integers, Floats, Floats, Floats]:
     """Each spin's place in preorder, depth, and sign against its root; and by place, the parent's depth."""
     n_spins = len(starts) - 1
-    places, stack = np.full(n_spins, -1), np.empty(n_spins, np.int64)
-    depths, signs, above, forks = np.zeros(n_spins), np.ones(n_spins), np.full(n_spins, -np.inf), np.empty(n_spins)
+    places = np.full(n_spins, -1)
+    stack = np.empty(n_spins, np.int64)
+    depths = np.zeros(n_spins)
+    signs = np.ones(n_spins)
+    above = np.full(n_spins, -np.inf)
+    forks = np.empty(n_spins)
     listed = 0
     for root in range(n_spins):
         stack[0], height = root, int(places[root] < 0)
@@ -38,7 +42,8 @@ def walk(starts: Integers, neighbours: Integers, slopes: Floats) -> tuple[Intege
 @kernel
 def meeting_depths(between: Floats, rows: Integers, columns: Integers) -> Floats:
     """Where spins meet, given where each meets the next. `rows` and `columns` index that list of spins."""
-    out, line = np.empty((len(rows), len(columns))), np.empty(len(between) + 1)
+    out = np.empty((len(rows), len(columns)))
+    line = np.empty(len(between) + 1)
     for i, first in enumerate(rows):
         line[first] = np.inf
         for j in range(first, len(between)):

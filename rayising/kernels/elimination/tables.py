@@ -18,15 +18,18 @@ _VISIT = 16
 @helper
 def _project(starts: Integers, members: Integers, child: int, index: Array) -> None:
     """For each state of the parent's separator, the index of the child's where the parent is -1."""
-    parent, shared = members[starts[child]], 1
+    parent = members[starts[child]]
+    shared = 1
     index[0] = 0
     for j in range(starts[parent + 1] - starts[parent]):
-        step, half = 0, 1 << j
+        step = 0
+        half = 1 << j
         if (
             starts[child] + shared < starts[child + 1]
             and members[starts[child] + shared] == members[starts[parent] + j]
         ):
-            step, shared = 1 << shared, shared + 1
+            step = 1 << shared
+            shared = shared + 1
         for state in range(half):
             index[half + state] = index[state] + step
 
@@ -42,12 +45,17 @@ def eliminate(
     stack: Floats,
     probabilities: Floats,
 ) -> float:
-    """log Z. Unless `chances` is empty, it is filled with each spin's chance of +1 given its separator.
+    """Return log Z, and fill `probabilities`, unless it is empty, with each spin's P(+1) given its separator.
 
     The messages that wait for their parent lie on `stack`, as logarithms shifted to a maximum of 0.
     """
-    down, up, index = np.empty(largest), np.empty(largest), np.empty(largest, np.int32)
-    waiting, n_waiting, top, total = np.empty(len(fields), np.int64), 0, 0, 0.0
+    down = np.empty(largest)
+    up = np.empty(largest)
+    index = np.empty(largest, np.int32)
+    waiting = np.empty(len(fields), np.int64)
+    n_waiting = 0
+    top = 0
+    total = 0.0
     for u in range(len(fields)):
         size = offsets[u + 1] - offsets[u]
         up[0] = fields[u]
@@ -77,7 +85,8 @@ def eliminate(
             for state in range(size):
                 stack[top + state] = up[state] - peak
             waiting[n_waiting] = u
-            n_waiting, top = n_waiting + 1, top + size
+            n_waiting = n_waiting + 1
+            top = top + size
     return total
 
 
@@ -109,7 +118,9 @@ def marginals(
     starts: Integers, members: Integers, offsets: Integers, probabilities: Floats, largest: int
 ) -> tuple[Floats, Floats]:
     """The joint law (entries, 2) of each separator with its spin, and the spins' means."""
-    joint, means, index = np.empty((len(probabilities), 2)), np.empty(len(starts) - 1), np.empty(largest, np.int32)
+    joint = np.empty((len(probabilities), 2))
+    means = np.empty(len(starts) - 1)
+    index = np.empty(largest, np.int32)
     for u in range(len(means) - 1, -1, -1):
         means[u] = _descend(starts, members, offsets, probabilities, u, joint, index)
     return joint, means
@@ -133,10 +144,15 @@ def pair_moments(
     E[x_a | separator] is carried up to the common ancestor, and the joint law weighted by it down to b; pairs with
     one a share these passes. With an empty `out`, it only tells whether they fit in `budget` table entries.
     """
-    n_spins, counting = len(starts) - 1, len(out) == 0
-    weighted, index = np.empty(joint.shape), np.empty(largest, np.int32)
-    given, lifted = np.empty(2 * largest), np.empty(2 * largest)
-    found, owner, path = np.empty(n_spins), np.full(n_spins, -1), np.empty(n_spins, np.int64)
+    n_spins = len(starts) - 1
+    counting = len(out) == 0
+    weighted = np.empty(joint.shape)
+    index = np.empty(largest, np.int32)
+    given = np.empty(2 * largest)
+    lifted = np.empty(2 * largest)
+    found = np.empty(n_spins)
+    owner = np.full(n_spins, -1)
+    path = np.empty(n_spins, np.int64)
     top = -1
     for pair in range(len(first)):
         a, b = first[pair], second[pair]
@@ -155,7 +171,8 @@ def pair_moments(
                 out[pair] = total
             continue
         while top < 0 or (top < b and starts[top] < starts[top + 1]):
-            child, top = top, a if top < 0 else members[starts[top]]
+            child = top
+            top = a if top < 0 else members[starts[top]]
             owner[top], size = a, offsets[top + 1] - offsets[top]
             budget -= size + _VISIT
             if counting:
@@ -172,10 +189,13 @@ def pair_moments(
             found[top], given, lifted = total, lifted, given
         if top < b:
             continue
-        length, u = 0, b
+        length = 0
+        u = b
         while owner[u] != a:
-            path[length], owner[u] = u, a
-            length, u = length + 1, members[starts[u]]
+            path[length] = u
+            owner[u] = a
+            length = length + 1
+            u = members[starts[u]]
             budget -= offsets[u + 1] - offsets[u] + _VISIT
         if not counting:
             for step in range(length - 1, -1, -1):

@@ -22,7 +22,8 @@ def _root(parents: Array, vertex: int) -> int:
 def row_maxima(scores: Array) -> Array:
     maxima = np.empty(len(scores), np.int32)
     for u in range(len(scores)):
-        line, best = scores[u], np.int32(0)
+        line = scores[u]
+        best = np.int32(0)
         for v in range(len(line)):
             best = max(best, line[v])
         maxima[u] = best
@@ -32,10 +33,14 @@ def row_maxima(scores: Array) -> Array:
 @kernel
 def _best_outside(line: Array, u: int, own: int, groups: Array, column_best: Array, column_row: Array) -> int:
     """The row's best score outside its group. Each column keeps its own best, and the row that gave it."""
-    best, row, group = np.int32(0), np.int32(u), np.int32(own)
+    best = np.int32(0)
+    row = np.int32(u)
+    group = np.int32(own)
     for v in range(len(line)):
         score = np.int32(line[v] * (groups[v] != group))
-        best, held, holder = max(best, score), column_best[v], column_row[v]
+        best = max(best, score)
+        held = column_best[v]
+        holder = column_row[v]
         column_row[v] = row if score > held else holder
         column_best[v] = max(score, held)
     return int(best)
@@ -46,30 +51,43 @@ def boruvka(scores: Array, maxima: Array, shift: int) -> Integers:
     """The cells (m, 2) of a maximum spanning forest. A row with no pair outside its group is never read again."""
     n_rows, n_columns = scores.shape
     n = max(n_rows, shift + n_columns)
-    parents, groups = np.arange(n), np.arange(n).astype(np.int32)
-    cells, size, alive = np.empty((n, 2), np.int64), 0, maxima.copy()
+    parents = np.arange(n)
+    groups = np.arange(n).astype(np.int32)
+    cells = np.empty((n, 2), np.int64)
+    size = 0
+    alive = maxima.copy()
     while alive.any():
-        column_best, column_row = np.zeros(n_columns, np.int32), np.zeros(n_columns, np.int32)
-        offers, theirs = np.zeros((n, 3), np.int64), groups[shift : shift + n_columns]
+        column_best = np.zeros(n_columns, np.int32)
+        column_row = np.zeros(n_columns, np.int32)
+        offers = np.zeros((n, 3), np.int64)
+        theirs = groups[shift : shift + n_columns]
         for u in range(n_rows):
             if alive[u]:
                 alive[u] = _best_outside(scores[u], u, groups[u], theirs, column_best, column_row)
                 if alive[u] > offers[groups[u], 0]:
-                    offers[groups[u], 0], offers[groups[u], 1], offers[groups[u], 2] = alive[u], u, -1
+                    offers[groups[u], 0] = alive[u]
+                    offers[groups[u], 1] = u
+                    offers[groups[u], 2] = -1
         for v in range(n_columns):
             if column_best[v] > offers[theirs[v], 0]:
                 offers[theirs[v], 0], offers[theirs[v], 1], offers[theirs[v], 2] = column_best[v], column_row[v], v
         for group in range(n):
-            score, u, v = offers[group, 0], offers[group, 1], offers[group, 2]
+            score = offers[group, 0]
+            u = offers[group, 1]
+            v = offers[group, 2]
             if not score:
                 continue
             if v < 0:
-                line, v = scores[u], 0
+                line = scores[u]
+                v = 0
                 while line[v] != score or theirs[v] == group:
                     v += 1
-            left, right = _root(parents, u), _root(parents, shift + v)
+            left = _root(parents, u)
+            right = _root(parents, shift + v)
             if left != right:
-                parents[right], cells[size, 0], cells[size, 1] = left, u, v
+                parents[right] = left
+                cells[size, 0] = u
+                cells[size, 1] = v
                 size += 1
         for vertex in range(n):
             groups[vertex] = _root(parents, vertex)
@@ -81,14 +99,18 @@ def boruvka(scores: Array, maxima: Array, shift: int) -> Integers:
 @kernel
 def kruskal(u: Array, v: Array, n: int) -> Integers:
     """Add edges in order. For each, the size of the largest group before it; 0 if it closes a cycle."""
-    parents, sizes = np.arange(n).astype(np.int32), np.ones(n, np.int32)
-    before, largest = np.zeros(len(u), np.int64), 1
+    parents = np.arange(n).astype(np.int32)
+    sizes = np.ones(n, np.int32)
+    before = np.zeros(len(u), np.int64)
+    largest = 1
     for edge in range(len(u)):
-        left, right = _root(parents, u[edge]), _root(parents, v[edge])
+        left = _root(parents, u[edge])
+        right = _root(parents, v[edge])
         if left != right:
             if sizes[left] < sizes[right]:
                 left, right = right, left
-            parents[right], before[edge] = left, largest
+            parents[right] = left
+            before[edge] = largest
             sizes[left] += sizes[right]
             largest = max(largest, sizes[left])
     return before
@@ -97,7 +119,8 @@ def kruskal(u: Array, v: Array, n: int) -> Integers:
 @kernel
 def among_first(u: Array, v: Array, n: int, count: int) -> Array:
     """Which edges are among the first `count` of one of their ends."""
-    degrees, kept = np.zeros(n, np.int32), np.empty(len(u), np.bool_)
+    degrees = np.zeros(n, np.int32)
+    kept = np.empty(len(u), np.bool_)
     for edge in range(len(u)):
         degrees[u[edge]] += 1
         degrees[v[edge]] += 1
@@ -113,10 +136,12 @@ def partner_cells(scores: Array, maxima: Array, count: int) -> Integers:
     Columns are dealt likewise. Of the cells that tie with such a bar, a row or column takes only `count`.
     """
     n_rows, n_columns = scores.shape
-    hands, row_bars = np.zeros((count, n_columns), np.int32), np.zeros(n_rows, np.int32)
+    hands = np.zeros((count, n_columns), np.int32)
+    row_bars = np.zeros(n_rows, np.int32)
     alive = np.flatnonzero(maxima)
     for u in alive:
-        line, hand = scores[u], hands[u % count]
+        line = scores[u]
+        hand = hands[u % count]
         for v in range(n_columns):
             hand[v] = max(hand[v], line[v])
         row_bars[u] = row_maxima(line[: n_columns // count * count].reshape(count, n_columns // count)).min()
@@ -124,9 +149,13 @@ def partner_cells(scores: Array, maxima: Array, count: int) -> Integers:
     for hand in hands:
         for v in range(n_columns):
             column_bars[v] = min(column_bars[v], hand[v])
-    cells, size, column_ties = np.empty((len(alive) * n_columns + 1, 2), np.int32), 0, np.zeros(n_columns, np.int32)
+    cells = np.empty((len(alive) * n_columns + 1, 2), np.int32)
+    size = 0
+    column_ties = np.zeros(n_columns, np.int32)
     for u in alive:
-        line, bar, ties = scores[u], row_bars[u], 0
+        line = scores[u]
+        bar = row_bars[u]
+        ties = 0
         for v in range(n_columns):
             score = line[v]
             if score >= max(1, min(bar, column_bars[v])):
@@ -134,7 +163,8 @@ def partner_cells(scores: Array, maxima: Array, count: int) -> Integers:
                 column_ties[v] += score == column_bars[v]
                 in_row = score > bar or (score == bar and ties <= count)
                 if in_row or score > column_bars[v] or (score == column_bars[v] and column_ties[v] <= count):
-                    cells[size, 0], cells[size, 1] = u, v
+                    cells[size, 0] = u
+                    cells[size, 1] = v
                     size += 1
     return cells[:size].astype(np.int64)
 
@@ -148,13 +178,17 @@ def worst_fit(
     `both` holds the overlaps of spins `first` onwards with all spins up to the last of them. A parent comes before
     its children. A root is its own parent, with a link of 0.
     """
-    fitted, above = np.zeros(both.shape[1]), np.full(both.shape[1], -1)
-    worst, at_u, at_v = 0.0, 0, 1
+    fitted = np.zeros(both.shape[1])
+    above = np.full(both.shape[1], -1)
+    worst = 0.0
+    at_u = 0
+    at_v = 1
     for row in range(len(both)):
         u = vertex = first + row
         fitted[u] = 1.0
         while parents[vertex] != vertex:
-            fitted[parents[vertex]], above[parents[vertex]] = fitted[vertex] * links[vertex], u
+            fitted[parents[vertex]] = fitted[vertex] * links[vertex]
+            above[parents[vertex]] = u
             vertex = parents[vertex]
         for v in range(u):
             if above[v] != u:
@@ -163,5 +197,7 @@ def worst_fit(
                 fitted[v] = moment if abs(moment) > 1e-100 else 0.0
             deviation = abs(1 - 2 * (ones[u] + ones[v] - 2 * both[row, v]) / k - fitted[v])
             if deviation > worst:
-                worst, at_u, at_v = deviation, v, u
+                worst = deviation
+                at_u = v
+                at_v = u
     return worst, at_u, at_v

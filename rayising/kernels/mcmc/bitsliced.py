@@ -1,6 +1,6 @@
 """Heat-bath sweeps where all couplings are equal in size: 512 independent chains in the bits of one vector.
 
-A spin's chance of +1 depends only on how many neighbours pull it up.
+A spin's probability of +1 depends only on how many neighbours favour +1, which is counted in unary across the bits.
 """
 
 from itertools import pairwise
@@ -31,8 +31,8 @@ def _update(
     at_least: list[Value] = []
     for slot in range(degree):
         link = links.load(I32, start + slot)
-        pull = spins.load(_CHAINS, (link >> 1).convert("zext", I64) * 16) ^ (link.like(0) - (link & 1))
-        raised = [pull, *(level & pull for level in at_least)]
+        favours = spins.load(_CHAINS, (link >> 1).convert("zext", I64) * 16) ^ (link.like(0) - (link & 1))
+        raised = [favours, *(level & favours for level in at_least)]
         at_least = [old | new for old, new in zip(at_least, raised, strict=False)] + raised[-1:]
 
     def digit_of(digit: Value) -> Value:
@@ -65,8 +65,9 @@ def draw_bitsliced(
 ) -> None:
     """Fill `out` (n, a multiple of STREAMS words) with the ends of chains; `first` is its first word's index.
 
-    `links` holds 2 * neighbour + (coupling < 0), padded to `padded_degrees` with 2 * n, a spin that never pulls.
-    `digits[kinds[u], d, m]` is -1 where binary digit d of u's chance changes between m - 1 and m pulls, else 0.
+    `links` holds 2 * neighbour + (coupling < 0), padded to `padded_degrees` with 2 * n, a spin that is always -1.
+    `digits[kinds[u], d, m]` is -1 where binary digit d of u's probability of +1 changes as the number of neighbours
+    that favour +1 goes from m - 1 to m, and 0 elsewhere.
     """
     n_spins = len(kinds)
     spins = aligned((n_spins + 1) * STREAMS)

@@ -33,7 +33,8 @@ def _sweep(
         fetch_ahead(code, starts, neighbours, bounds, n, u, 2)
         totals = [Variable(fields.load(F32, u).spread(LANES)) for _ in range(2 * _PARTS)]
         with code.loop(starts.load(I64, u), starts.load(I64, u + 1)) as edge:
-            v, weight = neighbours.load(I32, edge).convert("zext", I64), weights.load(F32, edge)
+            v = neighbours.load(I32, edge).convert("zext", I64)
+            weight = weights.load(F32, edge)
             swapped = (weight.view(I32) >> 31).convert("zext", I64) * _PARTS
             for part, total in enumerate(totals):
                 up = bounds.load(I16, v * (2 * _PARTS) + (swapped ^ part)).view(vector(BIT, LANES))
@@ -49,7 +50,7 @@ def _sweep(
 def narrow(
     starts: Array, neighbours: Array, weights: Array, fields: Array, bounds: Words, sweeps: int, key: int, index: int
 ) -> None:
-    """Advance `bounds` (n, 2) over the graph of kernels/glauber.py, with the random numbers of (key, index)."""
+    """Advance `bounds` (n, 2) over the graph of `kernels.mcmc.glauber`, with the random numbers of (key, index)."""
     state = np.empty(4 * STREAMS, np.uint64)
     reseed(state, key, index)
     for _ in range(sweeps):
@@ -63,13 +64,16 @@ def draw_from_the_past(
     """Fill `out` (n, words) with exact draws. The past comes in spans of `sweeps`, each with fixed random numbers."""
     bounds = np.empty((len(fields), 2), np.uint64)
     for word in range(out.shape[1]):
-        own_key, spans, unsettled = typed(random_word(generator(key, first + word))), 1, True
+        own_key = typed(random_word(generator(key, first + word)))
+        spans = 1
+        unsettled = True
         while unsettled:
             for u in range(len(fields)):
                 bounds[u, 0], bounds[u, 1] = np.uint64(0), ~np.uint64(0)
             for span in range(spans - 1, -1, -1):
                 narrow(starts, neighbours, weights, fields, bounds, sweeps, own_key, span)
-            spans, unsettled = 2 * spans, False
+            spans = 2 * spans
+            unsettled = False
             for u in range(len(fields)):
                 out[u, word] = bounds[u, 0]
                 unsettled |= bounds[u, 0] != bounds[u, 1]

@@ -33,7 +33,8 @@ PARTS = 64 // LANES
 MASKS = -(np.arange(256, dtype=np.int32)[:, None] >> np.arange(8, dtype=np.int32) & 1)
 # 2**f on [-1/2, 1/2], highest power first; the relative error is under 2e-7 with rounding.
 _EXP2 = (0.000154614, 0.001340043, 0.009618057, 0.05550327, 0.2402265, 0.6931472, 1.0)
-_CACHED_SPINS, _AHEAD = 2**16, 12
+_CACHED_SPINS = 2**16
+_AHEAD = 12
 _ROUND = 1.5 * 2**23
 
 
@@ -59,7 +60,7 @@ def larger_odds(log_odds: Value) -> Value:
 
 
 def _draw(log_odds: Value, source: Generator) -> Value:
-    """New spins, a multiple of 16. The rarer outcome is the one drawn, so that its small chance keeps its precision."""
+    """New spins, a multiple of 16. The rarer outcome is drawn, so that its probability keeps its precision."""
     lanes = log_odds.kind.count
     random = _joined([source.next() for _ in range(lanes // 16)]).view(vector(I32, lanes))
     uniform = odd_below_2_31(random)
@@ -108,7 +109,8 @@ def _sweep(
         fetch_ahead(code, starts, neighbours, spins, n_spins, u, 1)
         totals = [Variable(fields.load(F32, u).spread(LANES)) for _ in range(PARTS)]
         with code.loop(starts.load(I64, u), starts.load(I64, u + 1)) as edge:
-            v, weight = neighbours.load(I32, edge).convert("zext", I64), weights.load(F32, edge)
+            v = neighbours.load(I32, edge).convert("zext", I64)
+            weight = weights.load(F32, edge)
             for part, total in enumerate(totals):
                 total.value = add_where(total.value, weight, spins, v * PARTS + part, masks)
         spins.store(_draw_all(totals, source).view(I64), u)
@@ -171,7 +173,8 @@ def _dense_sweep(
             table = tables.row(u).load(vector(F32, 8), group * 8).shuffle([lane % 8 for lane in range(LANES)])
             for part, total in enumerate(totals):
                 total.value += table.lookup(codes.load(vector(I32, LANES), group * 64 + part * LANES))
-        up, old = _draw_all(totals, source), codes.load(vector(I32, 64), own * 64)
+        up = _draw_all(totals, source)
+        old = codes.load(vector(I32, 64), own * 64)
         bit = (place.like(1) << place).convert("trunc", I32)
         spins.store(up.view(I64), u)
         codes.store(up.select(old | bit, old & ~bit), own * 64)
@@ -181,7 +184,8 @@ def _dense_sweep(
 @kernel
 def draw_dense(tables: Array, fields: Array, sweeps: int, key: int, first: int, out: Words) -> None:
     """As `draw_sparse`. `tables` (n, groups, 8) holds the summed weights for each state of GROUP neighbours."""
-    n_spins, size = len(fields), tables.shape[1] * 64
+    n_spins = len(fields)
+    size = tables.shape[1] * 64
     spins = np.empty(n_spins, np.uint64)
     codes = aligned(size // 2).view(np.int32)
     for word in range(out.shape[1]):

@@ -16,22 +16,24 @@ def sweeps_to_forget(
     probability: float,
     most: int,
 ) -> Integers:
-    """For each component, the sweeps after which two coupled chains differ in `chance` of its spins; 0 past `most`.
+    """For each component, the sweeps after which coupled chains differ at a spin with this mean `probability`.
 
-    Component c is `spins[ends[c]:ends[c + 1]]`, in sweep order. After its update, a spin differs with a chance of
-    at most the sum over its neighbours of their influence times their own chance.
+    Component c is `spins[ends[c]:ends[c + 1]]`, in sweep order. After its update, a spin differs with a probability
+    of at most the sum over its neighbours of their influence times their own probability of differing.
+    The answer is 0 for a component that needs more than `most` sweeps.
     """
-    differs, needed = np.ones(len(spins)), np.zeros(len(ends) - 1, np.int64)
+    differs = np.ones(len(spins))
+    needed = np.zeros(len(ends) - 1, np.int64)
     for component in range(len(needed)):
         size = ends[component + 1] - ends[component]
         before = float(size)
         for sweeps in range(1, most + 1):
             total = 0.0
             for u in spins[ends[component] : ends[component + 1]]:
-                pull = 0.0
+                bound = 0.0
                 for edge in range(starts[u], starts[u + 1]):
-                    pull += influences[edge] * differs[neighbours[edge]]
-                differs[u] = min(pull, 1.0)
+                    bound += influences[edge] * differs[neighbours[edge]]
+                differs[u] = min(bound, 1.0)
                 total += differs[u]
             if total <= probability * size:
                 needed[component] = sweeps

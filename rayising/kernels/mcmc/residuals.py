@@ -1,6 +1,6 @@
 """What a model's conditional laws say of given samples: residuals, and heat-bath moves that start from them.
 
-The graph is (starts, neighbours, weights, fields), scaled as for `kernels.glauber`.
+The graph is (starts, neighbours, weights, fields), scaled as for `kernels.mcmc.glauber`.
 """
 
 import math
@@ -37,23 +37,25 @@ def _residuals(
     residuals: Memory,
     sums: Memory,
 ) -> None:
-    """`settings` holds the spin's field and the factor on its log odds."""
-    totals, zero = [code.zero(_FLOATS) for _ in range(4)], code.constant(_FLOATS, 0.0)
+    """One spin's residuals and its four sums of `residual_sums`. `settings` holds its field and the `factor`."""
+    totals = [code.zero(_FLOATS) for _ in range(4)]
+    zero = code.constant(_FLOATS, 0.0)
     with code.loop(0, words) as word:
         fields = [Variable(settings.load(F32, 0).spread(LANES)) for _ in range(PARTS)]
         with code.loop(0, degree) as edge:
-            other, weight = bits.row(neighbours.load(I32, edge).convert("zext", I64)), weights.load(F32, edge)
+            other = bits.row(neighbours.load(I32, edge).convert("zext", I64))
+            weight = weights.load(F32, edge)
             for part, field in enumerate(fields):
                 field.value = add_where(field.value, weight, other, word * PARTS + part, masks)
         for part, field in enumerate(fields):
-            at, log_odds = word * PARTS + part, field.value * settings.load(F32, 1)
-            gap = zero.like(2.0) / (larger_odds(log_odds) + 1.0)
+            at = word * PARTS + part
+            log_odds = field.value * settings.load(F32, 1)
+            complement = zero.like(2.0) / (larger_odds(log_odds) + 1.0)  # 1 - |tanh|
             sign = (zero < log_odds).select(zero.like(1.0), -1.0)
-            spin, inside = (
-                add_where(zero - 1.0, zero + 2.0, own, at, masks),
-                add_where(zero, zero + 1.0, valid, at, masks),
-            )
-            residual, variance = (spin - sign + sign * gap) * inside, gap * (zero + 2.0 - gap) * inside
+            spin = add_where(zero - 1.0, zero + 2.0, own, at, masks)
+            inside = add_where(zero, zero + 1.0, valid, at, masks)
+            residual = (spin - sign + sign * complement) * inside
+            variance = complement * (zero + 2.0 - complement) * inside
             residuals.store(residual, at * LANES)
             local = field.value * (math.log(2) / 2)
             for total, term in zip(
@@ -92,8 +94,12 @@ def residual_sums(
 
     Returns (n, 4): r, 1 - t^2, r f and (1 - t^2) f^2; and r_u x_v for each v among u's CSR `partners`.
     """
-    nodes, pairs, sums = np.zeros((len(fields), 4)), np.zeros(len(partners)), np.empty(4)
-    residuals, settings, valid = np.empty(64 * _CHUNK, np.float32), np.empty(2, np.float32), np.empty(_CHUNK, np.uint64)
+    nodes = np.zeros((len(fields), 4))
+    pairs = np.zeros(len(partners))
+    sums = np.empty(4)
+    residuals = np.empty(64 * _CHUNK, np.float32)
+    settings = np.empty(2, np.float32)
+    valid = np.empty(_CHUNK, np.uint64)
     for first in range(0, bits.shape[1], _CHUNK):
         part = bits[:, first : first + _CHUNK]
         words = part.shape[1]
@@ -127,11 +133,9 @@ def advance(
     starts: Array, neighbours: Array, weights: Array, fields: Array, bits: Words, legs: Array, key: int, first: int
 ) -> Words:
     """Run each sample as a chain: `legs[0]` sweeps forwards, then `legs[1]` backwards. `first` numbers the words."""
-    out, spins, state = (
-        np.empty(bits.shape, np.uint64),
-        np.empty(len(bits), np.uint64),
-        np.empty(4 * STREAMS, np.uint64),
-    )
+    out = np.empty(bits.shape, np.uint64)
+    spins = np.empty(len(bits), np.uint64)
+    state = np.empty(4 * STREAMS, np.uint64)
     for word in range(bits.shape[1]):
         reseed(state, key, first + word)
         for u in range(len(spins)):

@@ -1,7 +1,7 @@
 """Swendsen–Wang sweeps, for couplings of either sign and any fields.
 
-`bonds` and `fields` are 2 J and 2 h, in base 2. A satisfied edge binds with chance 1 - 2**-|bond|. Each cluster then
-takes its sign given the fields on it, so even one that spans the graph turns over in a small field.
+`bonds` and `fields` are 2 J and 2 h, in base 2. A satisfied edge binds with probability 1 - 2**-|bond|. Each cluster
+then takes its sign given the fields on it, so even one that spans the graph turns over in a small field.
 """
 
 import numpy as np
@@ -20,7 +20,8 @@ def _join(roots: Array, u: int, v: int) -> None:
     while roots[u] != roots[v]:
         if roots[u] < roots[v]:
             u, v = v, u
-        above, roots[u] = roots[u], roots[v]
+        above = roots[u]
+        roots[u] = roots[v]
         if above == u:
             break
         u = above
@@ -46,8 +47,11 @@ def run_clusters(
     With an empty `ends`, every edge is visited.
     """
     n_spins = len(fields)
-    spins, roots, abs_coupling_sums = np.empty(n_spins, np.int8), np.empty(n_spins, np.uint32), np.empty(n_spins)
-    noise, bound = np.empty(max(n_spins + LANES, _CHUNK), np.float32), np.empty(_CHUNK, np.uint32)
+    spins = np.empty(n_spins, np.int8)
+    roots = np.empty(n_spins, np.uint32)
+    cluster_fields = np.empty(n_spins)
+    noise = np.empty(max(n_spins + LANES, _CHUNK), np.float32)
+    bound = np.empty(_CHUNK, np.uint32)
     line = ends[-1] if len(ends) else 0.0
     parts_per_length = (len(guide) - 1) / line
     for lane in range(64):
@@ -55,10 +59,13 @@ def run_clusters(
             spins[u] = 2 * (np.int64(start[u]) >> lane & 1) - 1
         for sweep in range(spacing * len(draws)):
             for u in range(n_spins):
-                roots[u], abs_coupling_sums[u] = u, 0.0
-            point, first = 0.0, len(ends)
+                roots[u] = u
+                cluster_fields[u] = 0.0
+            point = 0.0
+            first = len(ends)
             while point < line or first < len(bonds):
-                size, count = _POINTS if line else min(_CHUNK, len(bonds) - first), np.uint64(0)
+                size = _POINTS if line else min(_CHUNK, len(bonds) - first)
+                count = np.uint64(0)
                 fill_exponential(state, noise, size)
                 if line:
                     for i in range(size):
@@ -80,10 +87,10 @@ def run_clusters(
                     _join(roots, firsts[bound[i]], seconds[bound[i]])
             for u in range(n_spins):
                 roots[u] = roots[roots[u]]
-                abs_coupling_sums[roots[u]] += fields[u] * spins[u]
+                cluster_fields[roots[u]] += fields[u] * spins[u]
             fill_logistic(state, noise, n_spins)
             for u in range(n_spins):
-                spins[u] *= 2 * (noise[roots[u]] < abs_coupling_sums[roots[u]]) - 1
+                spins[u] *= 2 * (noise[roots[u]] < cluster_fields[roots[u]]) - 1
             if (sweep + 1) % spacing == 0:
                 for u in range(n_spins):
                     draws[sweep // spacing, u] |= np.uint64(spins[u] > 0) << np.uint64(lane)

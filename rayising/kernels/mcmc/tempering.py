@@ -27,7 +27,8 @@ def _add_up(
     """Rows 0 and 1 of `out` get each chain's sum of J x x and sum of h x."""
 
     def signed_sum(row: int, count: Value, weights: Memory) -> None:
-        negative, total = code.zero(_LANES), code.zero(F64)
+        negative = code.zero(_LANES)
+        total = code.zero(F64)
         with code.loop(0, count) as i:
             if row:
                 down = ~spins.load(I64, i)
@@ -52,7 +53,8 @@ def _below(code: Code, noise: Memory, limits: Memory) -> Value:
 @kernel
 def exponents(firsts: Array, seconds: Array, couplings: Floats, fields: Floats, words: Words) -> Floats:
     """Minus the energy of the 64 states in each row of `words` (rows, n)."""
-    out, parts = np.empty((len(words), 64)), np.empty((2, 64))
+    out = np.empty((len(words), 64))
+    parts = np.empty((2, 64))
     for row in range(len(words)):
         _add_up(firsts, seconds, couplings, fields, words[row], len(couplings), len(fields), parts)
         for lane in range(64):
@@ -72,25 +74,35 @@ def run_ladders(
 ) -> tuple[Words, Floats]:
     """Run from `start` on every rung, and put the coldest in `draws` (draws, n) every `spacing` sweeps.
 
-    `graph` is as in kernels/glauber.py, `edges` as in `exponents`, and `coldness` rises from 0 to 1. Each sweep is
-    followed by a global flip on each rung, then by swaps between even or odd neighbours in turn. Returns, for each
-    draw and rung, the replicas that have yet to visit rung 0 and the mean exponent since the draw before.
+    `graph` is as in `kernels.mcmc.glauber`, and `edges` as in `exponents`. `coldness`, the inverse temperature, rises
+    from 0 to 1. Each sweep is followed by a global flip on each rung, then by swaps between even or odd neighbours in
+    turn.
+
+    Returns, for each draw and rung, the replicas that have yet to visit rung 0 and the mean exponent since the draw
+    before.
     """
     starts, neighbours, weights, fields = graph
-    n_rungs, n_spins = len(coldness), len(start)
+    n_rungs = len(coldness)
+    n_spins = len(start)
     # A last word on each rung marks those replicas, and travels with them.
     ladder = np.empty((n_rungs, n_spins + 1), np.uint64)
     for rung in range(n_rungs):
         for u in range(n_spins + 1):
             ladder[rung, u] = start[u] if u < n_spins else ~np.uint64(0)
-    own_weights, own_fields = np.empty(len(weights), np.float32), np.empty(n_spins, np.float32)
-    parts, limits, noise = np.empty((2, 64)), np.empty(64), np.empty(64, np.float32)
-    stale, means = np.empty((len(draws), n_rungs), np.uint64), np.zeros((len(draws), n_rungs))
+    own_weights = np.empty(len(weights), np.float32)
+    own_fields = np.empty(n_spins, np.float32)
+    parts = np.empty((2, 64))
+    limits = np.empty(64)
+    noise = np.empty(64, np.float32)
+    stale = np.empty((len(draws), n_rungs), np.uint64)
+    means = np.zeros((len(draws), n_rungs))
     current = np.empty((n_rungs, 64))
     for step in range(spacing * len(draws)):
-        draw, ladder[0, n_spins] = step // spacing, 0
+        draw = step // spacing
+        ladder[0, n_spins] = 0
         for rung in range(n_rungs):
-            spins, scale = ladder[rung, :n_spins], np.float32(coldness[rung])
+            spins = ladder[rung, :n_spins]
+            scale = np.float32(coldness[rung])
             for edge in range(len(weights)):
                 own_weights[edge] = weights[edge] * scale
             for u in range(n_spins):
@@ -100,7 +112,8 @@ def run_ladders(
             for lane in range(64):
                 limits[lane] = -2 * _LOG2_E * coldness[rung] * parts[1, lane]
             fill_logistic(state, noise, 64)
-            flips, total = _below(noise, limits), 0.0
+            flips = _below(noise, limits)
+            total = 0.0
             for u in range(n_spins):
                 spins[u] ^= np.uint64(flips)
             for lane in range(64):

@@ -9,18 +9,19 @@ _SERIES = tuple(2.8853900817779268 / power for power in (9, 7, 5, 3, 1))  # 2 at
 
 
 def _log2_ratio(top: Value, bottom: Value) -> Value:
-    """For top >= bottom > 0. A power of two brings them within a factor of 1.5, where the series is short."""
+    """log2(top / bottom) for top >= bottom > 0, by a short series once a power of two has brought them close."""
     doublings = (top.view(_INTEGERS) - bottom.view(_INTEGERS) + 2**22) >> 23
     near = (bottom.view(_INTEGERS) + (doublings << 23)).view(top.kind)
     z = (top - near) / (top + near)
-    square, series = z * z, z.like(_SERIES[0])
+    square = z * z
+    series = z.like(_SERIES[0])
     for coefficient in _SERIES[1:]:
         series = series * square + coefficient
     return series * z + doublings.convert("sitofp", F32)
 
 
 def logistic(source: Generator) -> Value:
-    """LANES numbers, each below t with chance 1 / (1 + 2**-t)."""
+    """LANES numbers, each below t with probability 1 / (1 + 2**-t)."""
     random = source.next().view(_INTEGERS)
     rarer = odd_below_2_31(random)
     size = _log2_ratio(rarer.like(2.0**32) - rarer, rarer)
@@ -38,7 +39,7 @@ def fill_logistic(code: Code, state: Memory, out: Memory, size: Value) -> None:
 
 @vectorised
 def fill_exponential(code: Code, state: Memory, out: Memory, size: Value) -> None:
-    """As `fill_logistic`, with numbers that are above t with chance 2**-t."""
+    """As `fill_logistic`, with numbers that are above t with probability 2**-t."""
     source = Generator(state)
     with code.loop(0, size, LANES) as at:
         uniform = odd_below_2_31(source.next().view(_INTEGERS))

@@ -57,7 +57,8 @@ def _by_table(
     Three look-ups fit those halves. They are then added up whole, and again shifted by 4 bits in 16-bit lanes;
     the four sums that overlap in a lane are told apart afterwards, from the top one down.
     """
-    octets, shorts = vector(I8, 32), vector(I16, 16)
+    octets = vector(I8, 32)
+    shorts = vector(I16, 16)
     with code.loop(0, steps, _NIBBLE_STEPS) as start, code.loop(0, n_pairs) as pair:
         totals = [(code.zero(octets), code.zero(octets)) for _ in range(4)]
         with code.loop(start, (start + _NIBBLE_STEPS < steps).select(start + _NIBBLE_STEPS, steps), 3) as step:
@@ -72,7 +73,8 @@ def _by_table(
                 whole.value += three
                 shifted.value += (three.view(shorts) >> 4).view(octets)
         for j, (whole, shifted) in enumerate(totals):
-            plain, moved = whole.value.view(shorts), shifted.value.view(shorts)
+            plain = whole.value.view(shorts)
+            moved = shifted.value.view(shorts)
             fourth = moved >> 8
             third = ((plain >> 8) - (fourth << 4)) & 255
             second = (moved - (third << 4)) & 255
@@ -128,7 +130,8 @@ def _along(
 ) -> None:
     """Add the counts of 4 by 4 spins to `out` (16,), with samples in the lanes."""
     lanes = 8 if _WIDE else 4
-    left, right = _clamped_rows(rows, u, n_rows, 4), _clamped_rows(columns, v, n_columns, 4)
+    left = _clamped_rows(rows, u, n_rows, 4)
+    right = _clamped_rows(columns, v, n_columns, 4)
     pairs = [(a, b) for a in left for b in right]
     for kind, start, stop, step in ((vector(I64, lanes), 0, words & -lanes, lanes), (I64, words & -lanes, words, 1)):
         totals = [code.zero(kind) for _ in pairs]
@@ -162,11 +165,14 @@ def count_block(rows: Words, first: int, stop: int, strip: Words, block: Array) 
     if not _BY_TABLE:
         _across(rows, first, stop, strip, words, block)
         return
-    n_pairs, start = (stop - first + 1) // 2, words * WIDTH + (words + 1) * 2 * WIDTH
+    n_pairs = (stop - first + 1) // 2
+    start = words * WIDTH + (words + 1) * 2 * WIDTH
     codes = strip[start : start + (words + 1) * HEIGHT].reshape(HEIGHT // 2, 2 * words + 2)
     sums = strip[start + (words + 1) * HEIGHT :].view(np.uint16)
     for pair in range(n_pairs):
-        one, two, code = rows[first + 2 * pair], rows[min(first + 2 * pair + 1, stop - 1)], codes[pair]
+        one = rows[first + 2 * pair]
+        two = rows[min(first + 2 * pair + 1, stop - 1)]
+        code = codes[pair]
         for word in range(words):
             code[2 * word] = (one[word] & _LOW) | (two[word] & _LOW) << np.uint64(4)
             code[2 * word + 1] = (one[word] >> np.uint64(4) & _LOW) | (two[word] & ~_LOW)
@@ -181,11 +187,14 @@ def count_block(rows: Words, first: int, stop: int, strip: Words, block: Array) 
 @compiled(types.void(BITS, BITS, types.boolean, types.int32[:, ::1]))
 def add_counts(rows: Words, columns: Words, upper: bool, out: Array) -> None:
     """Add the pair counts to `out` (rows, columns). With `upper`, only cells on and above the diagonal are right."""
-    n_rows, n_columns, words = len(rows), len(columns), rows.shape[1]
+    n_rows = len(rows)
+    n_columns = len(columns)
+    words = rows.shape[1]
     if min(n_rows, n_columns) < 8 + min(words, 40 if _BY_TABLE else 160):
         cells = np.empty(16, np.int64)
         for start in range(0, words, _ALONG_WORDS):
-            left, right = rows[:, start : start + _ALONG_WORDS], columns[:, start : start + _ALONG_WORDS]
+            left = rows[:, start : start + _ALONG_WORDS]
+            right = columns[:, start : start + _ALONG_WORDS]
             for u in range(0, n_rows, 4):
                 for v in range(u if upper else 0, n_columns, 4):
                     cells[:] = 0
@@ -196,14 +205,16 @@ def add_counts(rows: Words, columns: Words, upper: bool, out: Array) -> None:
         return
     strip, block = workspace(min(words, MAX_WORDS))
     for start in range(0, words, MAX_WORDS):
-        left, right = rows[:, start : start + MAX_WORDS], columns[:, start : start + MAX_WORDS]
+        left = rows[:, start : start + MAX_WORDS]
+        right = columns[:, start : start + MAX_WORDS]
         for v in range(0, n_columns, WIDTH):
             load_strip(right, v, strip)
             last = min(n_rows, v + WIDTH) if upper else n_rows
             for u in range(0, last, HEIGHT):
                 count_block(left, u, min(u + HEIGHT, last), strip, block)
                 for i in range(min(HEIGHT, last - u)):
-                    target, source = out[u + i, v : v + WIDTH], block[i]
+                    target = out[u + i, v : v + WIDTH]
+                    source = block[i]
                     for j in range(len(target)):
                         target[j] += source[j]
 

@@ -33,7 +33,8 @@ def _split(table: Floats, ones: int, k: int) -> float:
 @kernel
 def _moment_line(both: Array, a: int, others: Array, k: int, signed: bool, floor: float, out: Array) -> int:
     """One spin against others on complete rows. Returns the largest |sum of x_u x_v|."""
-    largest, scale = 0, 1 / k
+    largest = 0
+    scale = 1 / k
     for v in range(len(out)):
         total = k - 2 * (a + others[v] - 2 * np.int64(both[v]))
         largest = max(largest, abs(total))
@@ -47,8 +48,11 @@ def _information_line(both: Array, a: Array, b: Array, k: Array, floor: float, t
     """k I is at most k r^2, which a vector pass finds first. Pairs with a constant spin get no score."""
     n_passed = 0
     for v in range(len(out)):
-        ones, others, rows = np.float64(a[v]), np.float64(b[v]), np.float64(k[v])
-        deviation, spread = rows * both[v] - ones * others, ones * (rows - ones) * (others * (rows - others))
+        ones = np.float64(a[v])
+        others = np.float64(b[v])
+        rows = np.float64(k[v])
+        deviation = rows * both[v] - ones * others
+        spread = ones * (rows - ones) * (others * (rows - others))
         passed = (spread > 0) & (deviation * deviation * rows >= floor * spread)
         out[v] = passed
         n_passed += passed
@@ -73,12 +77,14 @@ def score_tables(
     Returns the largest |sum of x_u x_v|, for the kinds that use it. They need complete rows.
     `scores` may lie over `both`.
     """
-    lines, largest = np.empty((4, both.shape[1]), np.int64), 0
+    lines = np.empty((4, both.shape[1]), np.int64)
+    largest = 0
     for u in range(len(both)):
         start = u + 1 if upper else 0
         scores[u, :start] = 0
         for line, counts in enumerate((a, k, b, both)):
-            source, target = counts[min(u, len(counts) - 1)], lines[line]
+            source = counts[min(u, len(counts) - 1)]
+            target = lines[line]
             if len(source) > 1:
                 for v in range(len(source)):
                     target[v] = source[v]
@@ -105,14 +111,18 @@ def _score_block(
     one past the data's end; then the least sum to keep, -1 to drop the sign or else 0, and the bits of 1 / k.
     A cell counts only if its row is below its place plus `lead`.
     """
-    integers, starts = vector(I32, _LANES), range(0, WIDTH, _LANES)
+    integers = vector(I32, _LANES)
+    starts = range(0, WIDTH, _LANES)
     bar, unsigned, scale = (column.load(I32, 2 * WIDTH + i).spread(_LANES) for i in range(3))
     largest = code.zero(integers)
     with code.loop(0, height) as u:
-        own, place, lines = row.load(I32, u), (u - lead).convert("trunc", I32).spread(_LANES), []
+        own = row.load(I32, u)
+        place = (u - lead).convert("trunc", I32).spread(_LANES)
+        lines = []
         for v in starts:
             total = (block.load(integers, u * WIDTH + v) << 2) + column.load(integers, v) + own
-            counts, size = place < column.load(integers, WIDTH + v), total.call("smax.{}", total.like(0) - total)
+            counts = place < column.load(integers, WIDTH + v)
+            size = total.call("smax.{}", total.like(0) - total)
             largest.value = largest.value.call("smax.{}", counts.select(size, 0))
             total = (unsigned < 0).select(size, total)
             score = total.convert("sitofp", F32) * scale.view(vector(F32, _LANES)) + OFFSET
@@ -133,19 +143,24 @@ def score_bits(
 
     `scores` (its width a multiple of WIDTH) and the rows' `maxima` are int32, and start as zeros.
     """
-    row, ones = (k - 2 * count_ones(rows)).astype(np.int32), count_ones(columns)
-    column, largest = np.zeros(2 * WIDTH + 3, np.int32), 0
-    column[-3], column[-2] = math.ceil(floor * k), -1 if kind == MAGNITUDE else 0
+    row = (k - 2 * count_ones(rows)).astype(np.int32)
+    ones = count_ones(columns)
+    column = np.zeros(2 * WIDTH + 3, np.int32)
+    largest = 0
+    column[-3] = math.ceil(floor * k)
+    column[-2] = -1 if kind == MAGNITUDE else 0
     column.view(np.float32)[-1] = 1 / k
     strip, block = workspace(rows.shape[1])
     for first in range(0, len(columns), WIDTH):
         load_strip(columns, first, strip)
         column[WIDTH : 2 * WIDTH] = -(2**31)
         for v in range(min(WIDTH, len(columns) - first)):
-            column[v], column[WIDTH + v] = -2 * ones[first + v], v
+            column[v] = -2 * ones[first + v]
+            column[WIDTH + v] = v
         last = min(len(rows), first + WIDTH) if upper else len(rows)
         for top in range(0, last, HEIGHT):
-            height, lead = min(HEIGHT, last - top), first - top if upper else HEIGHT
+            height = min(HEIGHT, last - top)
+            lead = first - top if upper else HEIGHT
             count_block(rows, top, top + height, strip, block)
             size = _score_block(block, height, lead, row[top:], column, scores[top:, first:], maxima[top:])
             largest = max(largest, size)

@@ -34,7 +34,10 @@ def push(heap: Floats, size: int, score: float, u: int, v: int, effect: float) -
             for column in range(4):
                 heap[at, column] = heap[child, column]
             at = child
-    heap[at, 0], heap[at, 1], heap[at, 2], heap[at, 3] = score, u, v, effect
+    heap[at, 0] = score
+    heap[at, 1] = u
+    heap[at, 2] = v
+    heap[at, 3] = effect
     return size
 
 

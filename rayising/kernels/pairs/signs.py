@@ -13,11 +13,13 @@ def signed_sum(learned: Array, held_out: Array, lead: int, key: int) -> float:
 
     `learned` holds whole numbers. Adding a coin to twice each signs the zeros fairly, with no branch.
     """
-    state, total = generator(key, 0), held_out[0, 0] * 0
+    state = generator(key, 0)
+    total = held_out[0, 0] * 0
     for u in range(len(learned)):
         for start in range(max(0, u + 1 - lead), learned.shape[1], 64):
             coins = np.int64(random_word(state))
-            seen, terms = learned[u, start : start + 64], held_out[u, start:]
+            seen = learned[u, start : start + 64]
+            terms = held_out[u, start:]
             for v in range(len(seen)):
                 total += terms[v] if 2 * seen[v] + (coins >> v & 1) > 0 else -terms[v]
     return float(total)

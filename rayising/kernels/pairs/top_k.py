@@ -1,7 +1,7 @@
 """One pass over a tile's pairs that keeps the strongest and adds up the rest.
 
-The strongest sit in a `kernels.heap`, with their correlations.
-The score is |correlation|, or with `exact` the surprise of Fisher's test. A vector screen on the squared
+The strongest sit in a `kernels.pairs.heap`, with their correlations.
+The score is |correlation|, or with `exact` -log p of Fisher's test. A vector screen on the squared
 correlation passes on only the few pairs that could enter the heap.
 """
 
@@ -17,7 +17,8 @@ from rayising.kernels.pairs.heap import bar_of, push
 from rayising.kernels.tails.hypergeometric import log_pmf, neg_log_p
 
 _LANES = 32 if cpu_has("avx512f") else 8
-_PLAIN, _WEIGHTED = 1, 2
+_PLAIN = 1
+_WEIGHTED = 2
 """How the screen adds up squares, if at all. Without rare spins it saves the weights."""
 _SLACK = 1 - 1e-9
 
@@ -26,7 +27,7 @@ _SLACK = 1 - 1e-9
 def _least_square(bar: float, exact: bool, k: float, least_cell: float) -> float:
     """A squared correlation below which no table of k samples, with no expected cell under `least_cell`, scores `bar`.
 
-    The surprise is at most k KL + log(k) / 2 + 1 (Stirling), and k KL <= z^2 (1 + min(1, z / sqrt(cell))) / 2.
+    -log p is at most k KL + log(k) / 2 + 1 (Stirling), and k KL <= z^2 (1 + min(1, z / sqrt(cell))) / 2.
     """
     if not exact:
         return bar * bar * _SLACK
@@ -42,7 +43,8 @@ def _offer(
     if spread == 0:
         return size
     correlation = (float(both) * (k - a - b + both) - float(a - both) * (b - both)) / math.sqrt(spread)
-    score, bar = abs(correlation), bar_of(heap, size, floor)
+    score = abs(correlation)
+    bar = bar_of(heap, size, floor)
     if exact:
         if -log_pmf(both, a, b, k) < bar:
             return size
@@ -59,14 +61,20 @@ def _screen(
     `row` is (height, 3): ones, 1 / spread, weight. `column` is (4, WIDTH): rate, limit, and the running sums of
     weighted squares and of deviations. A cell counts only if its row is below its column plus `lead`.
     """
-    floats, found = vector(F64, _LANES), code.zero(I64)
-    whole, mode = (height - 1) < lead, [(add_up.like(i - 1) < add_up) & (add_up < i + 1) for i in range(3)]
+    floats = vector(F64, _LANES)
+    found = code.zero(I64)
+    whole = (height - 1) < lead
+    mode = [(add_up.like(i - 1) < add_up) & (add_up < i + 1) for i in range(3)]
     variants = [*((False, i, whole & mode[i]) for i in range(3)), (True, _WEIGHTED, ~whole)]
     for masked, summing, applies in variants:
         with code.when(applies), code.loop(first, first + 64, _LANES) as v:
-            rate, limit = column.load(floats, v), column.load(floats, v + WIDTH)
-            peak, squares, total_deviation = Variable(code.constant(floats, -1.0)), code.zero(floats), code.zero(floats)
-            counts, all_ones = code.zero(vector(I32, _LANES)), code.zero(F64)
+            rate = column.load(floats, v)
+            limit = column.load(floats, v + WIDTH)
+            peak = Variable(code.constant(floats, -1.0))
+            squares = code.zero(floats)
+            total_deviation = code.zero(floats)
+            counts = code.zero(vector(I32, _LANES))
+            all_ones = code.zero(F64)
             with code.loop(0, height) as u:
                 ones, scale, weight = (row.load(F64, u * 3 + i) for i in range(3))
                 both = block.load(vector(I32, _LANES), u * WIDTH + v)
@@ -102,23 +110,30 @@ def _lowest_bit(code: Code, word: Value) -> Value:
 def top_k_bits(
     rows: Words, columns: Words, k: int, u0: int, v0: int, exact: bool, floor: float, add_up: bool, heap: Floats
 ) -> tuple[int, float, float]:
-    """Count and sieve complete data at most MAX_WORDS deep, block by block while each is in cache.
+    """Count and rank the pairs of complete data at most MAX_WORDS deep, block by block while each is in cache.
 
     The spins start at u0 and v0. Returns the heap's size and, with `add_up`, the sums over pairs of
     w_u w_v r^2 and of (overlap - its mean), where w = min(1, rarer count / sqrt(k)).
     """
-    row_ones, column_ones = count_ones(rows), count_ones(columns)
-    row, column, rarest = np.empty((len(rows), 3)), np.empty((4, WIDTH)), k
+    row_ones = count_ones(rows)
+    column_ones = count_ones(columns)
+    row = np.empty((len(rows), 3))
+    column = np.empty((4, WIDTH))
+    rarest = k
     for u, a in enumerate(row_ones):
         rarer = min(a, k - a)
         row[u, 0], row[u, 1], row[u, 2] = a, 1 / (a * (k - a)) if rarer else 0.0, min(1.0, rarer / math.sqrt(k))
         rarest = min(rarest, rarer) if rarer else rarest
     strip, block = workspace(rows.shape[1])
     mode = add_up * (_WEIGHTED if rarest * rarest < k else _PLAIN)
-    size, squares, total_deviation = typed(0), 0.0, 0.0
+    size = typed(0)
+    squares = 0.0
+    total_deviation = 0.0
     for first in range(0, len(columns), WIDTH):
         load_strip(columns, first, strip)
-        ones, last, bar = column_ones[first : first + WIDTH], min(len(rows), v0 + first + WIDTH - u0), -1.0
+        ones = column_ones[first : first + WIDTH]
+        last = min(len(rows), v0 + first + WIDTH - u0)
+        bar = -1.0
         column[:] = 0
         column[1] = np.inf
         for top in range(0, last, HEIGHT):
@@ -126,8 +141,10 @@ def top_k_bits(
                 bar = bar_of(heap, size, floor)
                 for j, b in enumerate(ones):
                     least = _least_square(bar, exact, k, rarest * min(b, k - b) / k)
-                    column[0, j], column[1, j] = -b / k, least * (b * (k - b)) / (k * k) if 0 < b < k else np.inf
-            height, lead = min(HEIGHT, last - top), v0 + first - u0 - top
+                    column[0, j] = -b / k
+                    column[1, j] = least * (b * (k - b)) / (k * k) if 0 < b < k else np.inf
+            height = min(HEIGHT, last - top)
+            lead = v0 + first - u0 - top
             count_block(rows, top, top + height, strip, block)
             for half in range(0, WIDTH, 64):
                 found = _screen(block, height, row[top:], column, half, lead, mode)
@@ -162,25 +179,30 @@ def _fill(line: Floats, table: Array, u: int) -> None:
 @reordered
 def _add_tables(lines: Floats, start: int, weight: float, weights: Floats, sums: Floats) -> None:
     """For one spin's tables from column `start`: squared correlations into lines[4], and the sums."""
-    boths, firsts, seconds, totals, out = (
-        lines[0, start:],
-        lines[1, start:],
-        lines[2, start:],
-        lines[3, start:],
-        lines[4, start:],
-    )
+    boths = lines[0, start:]
+    firsts = lines[1, start:]
+    seconds = lines[2, start:]
+    totals = lines[3, start:]
+    out = lines[4, start:]
     squares = square_variance = total_deviation = variance = mass = 0.0
     for v in range(len(out)):
-        a, b, k = firsts[v], seconds[v], totals[v]
+        a = firsts[v]
+        b = seconds[v]
+        k = totals[v]
         spread_a, spread_b = a * (k - a), b * (k - b)
-        live, sized = spread_a * spread_b > 0, (spread_a * spread_b > 0) & (k > 3)
+        live = spread_a * spread_b > 0
+        sized = (spread_a * spread_b > 0) & (k > 3)
         inverse = 1 / (spread_a * spread_b) if live else 0.0
         common = 1 / (k * (k - 1) * (k - 2) * (k - 3)) if sized else 0.0
-        by_k, by_less_1 = common * (k - 1) * (k - 2) * (k - 3), common * k * (k - 2) * (k - 3)
-        by_less_2, deviation = common * k * (k - 1) * (k - 3), k * boths[v] - a * b
+        by_k = common * (k - 1) * (k - 2) * (k - 3)
+        by_less_1 = common * k * (k - 2) * (k - 3)
+        by_less_2 = common * k * (k - 1) * (k - 3)
+        deviation = k * boths[v] - a * b
         out[v] = square = deviation * deviation * inverse
-        skew_a, skew_b = (k * k * spread_b * inverse - 4) * by_less_2, (k * k * spread_a * inverse - 4) * by_less_2
-        rest, scale = (k - 2) * by_less_1, weight * weights[v] * k if sized else 0.0
+        skew_a = (k * k * spread_b * inverse - 4) * by_less_2
+        skew_b = (k * k * spread_a * inverse - 4) * by_less_2
+        rest = (k - 2) * by_less_1
+        scale = weight * weights[v] * k if sized else 0.0
         squares += scale * (square - by_less_1)
         spread = skew_a * skew_b * by_less_1 + (rest - skew_a) * (rest - skew_b) * 2 * common * (k - 1) * (k - 2)
         square_variance += scale * scale * spread
@@ -205,12 +227,14 @@ def top_k_tables(
     floor: float,
     heap: Floats,
 ) -> tuple[int, Floats]:
-    """Sieve 2 x 2 tables whose sizes k may differ. The margins and `total` may be broadcast.
+    """Rank 2 x 2 tables whose sizes k may differ. The margins and `total` may be broadcast.
 
     Returns the heap's size and five sums over the pairs: w_u w_v k (r^2 - 1 / (k - 1)) and its null variance,
     (overlap - its mean) and its null variance, and w_u w_v k.
     """
-    lines, sums, size = np.empty((5, both.shape[1])), np.zeros(5), typed(0)
+    lines = np.empty((5, both.shape[1]))
+    sums = np.zeros(5)
+    size = typed(0)
     for u in range(len(both)):
         start = max(0, u0 + u + 1 - v0)
         _fill(lines[0], both, u)
@@ -224,6 +248,9 @@ def top_k_tables(
         least = _least_square(bar_of(heap, size, floor), exact, most, 0.0)
         for v in range(start, both.shape[1]):
             if lines[4, v] >= least:
-                c, a, b, k = int(lines[0, v]), int(lines[1, v]), int(lines[2, v]), int(lines[3, v])
+                c = int(lines[0, v])
+                a = int(lines[1, v])
+                b = int(lines[2, v])
+                k = int(lines[3, v])
                 size = _offer(heap, size, floor, exact, u0 + u, v0 + v, c, a, b, k)
     return size, sums

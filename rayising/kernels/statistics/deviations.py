@@ -1,4 +1,4 @@
-"""Statistics for a list of counts, from each one's gap to what a null expects and its variance."""
+"""Statistics for a list of counts, from each one's variance and its deviation from its null mean."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ DAMPING = 0.5
 def bennett(deviation: Any, variance: Any) -> Any:
     """Bennett's exponent: z^2 / 2 for common events, and less for a coincidence of rare ones.
 
-    A sum of independent terms, each within 1 of its mean, passes `gap` with chance under exp(-exponent).
+    A sum of independent terms, each within 1 of its mean, passes `deviation` with probability below exp(-exponent).
     """
     size = np.abs(deviation)
     return (variance + size) * np.log1p(size / np.maximum(variance, 1e-30)) - size
@@ -38,12 +38,15 @@ def scores(deviations: Floats, variances: Floats) -> Floats:
 
 @reordered
 def summarise(deviations: Floats, variances: Floats) -> tuple[float, float, float]:
-    """The largest score, the sum of squared z with small counts damped, and the size of the gaps' sum."""
+    """The largest score, the sum of squared z with small counts damped, and the size of the deviations' sum."""
     peak = squares = total = 0.0
     for start in range(0, len(deviations), 256):
-        own, spreads, rivals = deviations[start : start + 256], variances[start : start + 256], 0
+        own = deviations[start : start + 256]
+        spreads = variances[start : start + 256]
+        rivals = 0
         for i in range(len(own)):
-            squares, total = squares + own[i] ** 2 / (spreads[i] + DAMPING), total + own[i]
+            squares = squares + own[i] ** 2 / (spreads[i] + DAMPING)
+            total = total + own[i]
             rivals += own[i] ** 2 > 2 * peak * spreads[i]
         for i in range(len(own) if rivals else 0):
             peak = larger_bennett(peak, own[i], spreads[i] + FLOOR)

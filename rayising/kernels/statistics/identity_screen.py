@@ -14,9 +14,12 @@ def moved_pairs(change: Array, rows: Floats, columns: Floats, u0: int, v0: int, 
     `change` is that of the overlaps. `rows` and `columns` are (3, spins): the change in ones, the number of samples
     that differ, and their share.
     """
-    size, excess = len(heap[:0]), np.empty(change.shape[1])
+    size = len(heap[:0])
+    excess = np.empty(change.shape[1])
     for u in range(len(change)):
-        ones, moved, counts = rows[0, u], rows[1, u], change[u]
+        ones = rows[0, u]
+        moved = rows[1, u]
+        counts = change[u]
         for v in range(len(excess)):
             deviation = ones + columns[0, v] - 2 * counts[v]
             excess[v] = deviation * deviation / (moved + columns[1, v] - 2 * moved * columns[2, v] + 1)

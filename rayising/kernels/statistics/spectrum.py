@@ -27,16 +27,21 @@ def _multiply(code: Code, matrix: Memory, factor: Memory, n_rows: Value, width: 
 @helper
 def _top_of_tridiagonal(diagonal: Floats, squares: Floats) -> float:
     """Newton's method on the characteristic polynomial, from above the spectrum, where it cannot overshoot."""
-    value, largest = 0.0, 0.0
+    value = 0.0
+    largest = 0.0
     for i in range(len(diagonal)):
-        value, largest = max(value, diagonal[i]), max(largest, squares[i])
+        value = max(value, diagonal[i])
+        largest = max(largest, squares[i])
     value += 2 * math.sqrt(largest) + 1e-6
     for _ in range(100):
-        older, old, older_slope, old_slope = 0.0, 1.0, 0.0, 0.0
+        older = 0.0
+        old = 1.0
+        older_slope = 0.0
+        old_slope = 0.0
         for i in range(len(diagonal)):
-            gap = value - diagonal[i]
-            older_slope, old_slope = old_slope, old + gap * old_slope - squares[i] * older_slope
-            older, old = old, gap * old - squares[i] * older
+            shifted = value - diagonal[i]
+            older_slope, old_slope = old_slope, old + shifted * old_slope - squares[i] * older_slope
+            older, old = old, shifted * old - squares[i] * older
         if not old > 1e-7 * value * old_slope > 0:
             break
         value -= old / old_slope
@@ -50,15 +55,19 @@ def top_eigenvalue(matrix: Array) -> float:
     for u in range(n_spins):
         for v in range(u):
             matrix[u, v] = matrix[v, u]
-    vectors, tridiagonal = np.zeros((3, width), np.float32), np.zeros((2, STEPS + 1))
-    previous, current, product = vectors[0], vectors[1], vectors[2]
+    vectors = np.zeros((3, width), np.float32)
+    tridiagonal = np.zeros((2, STEPS + 1))
+    previous = vectors[0]
+    current = vectors[1]
+    product = vectors[2]
     length = 0.0
     for u in range(n_spins):
         product[u] = (u + 1) * 0.6180339887 % 1 - 0.3
         length += product[u] ** 2
     steps = 0
     while steps < min(STEPS, n_spins) and length > 1e-6:
-        inverse, back = np.float32(1 / math.sqrt(length)), np.float32(math.sqrt(tridiagonal[1, steps]))
+        inverse = np.float32(1 / math.sqrt(length))
+        back = np.float32(math.sqrt(tridiagonal[1, steps]))
         for u in range(width):
             previous[u], current[u] = current[u], product[u] * inverse
         _multiply(matrix, current, n_spins, width, product)
@@ -68,6 +77,8 @@ def top_eigenvalue(matrix: Array) -> float:
         for u in range(width):
             product[u] -= along * current[u] + back * previous[u]
             norm += product[u] * product[u]
-        length, steps = float(norm), steps + 1
-        tridiagonal[0, steps - 1], tridiagonal[1, steps] = along, length
+        length = float(norm)
+        steps = steps + 1
+        tridiagonal[0, steps - 1] = along
+        tridiagonal[1, steps] = length
     return _top_of_tridiagonal(tridiagonal[0, :steps], tridiagonal[1, :steps])

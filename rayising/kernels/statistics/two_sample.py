@@ -1,4 +1,4 @@
-"""Two groups that are dealt into parts: each pair's z-score in every chunk, and the pairs that differ most."""
+"""Two groups that are dealt into parts: each pair's z-score in every part, and the pairs that differ most."""
 
 import math
 
@@ -33,31 +33,43 @@ def compare_pairs(
 ) -> int:
     """From int32 overlaps (parts, rows, columns). All but the last two parts become float32 z-scores, 0 for no pair.
 
-    The heap is offered each pair's gap, with an exact surprise. Given how u is split between the groups, the first
-    group's counts of agreements with v where u is up and down are independent hypergeometrics, and they are added.
+    The heap is offered each pair's deviation, with an exact -log p. Given how u is split between the groups, the
+    first group's counts of agreements with v where u is up and down are independent hypergeometrics, which are added.
     Where u is lopsided, its commoner value would add mostly noise, and is left out.
     """
     n_parts, height, width = counts.shape
     k = ours = 0.0
-    ones, first_ones, size = np.zeros(width), np.zeros(width), len(heap[:0])
+    ones = np.zeros(width)
+    first_ones = np.zeros(width)
+    size = len(heap[:0])
     for part in range(n_parts):
-        k, ours = k + sizes[part], ours + sizes[part] * in_first[part]
+        k = k + sizes[part]
+        ours = ours + sizes[part] * in_first[part]
         for v in range(width):
             ones[v] += column_ones[part, v]
             first_ones[v] += column_ones[part, v] * in_first[part]
-    both, first_both, rates = np.empty(width), np.empty(width), np.empty(width)
-    means, scales, deviations, squared_z = np.empty(width), np.empty(width), np.empty(width), np.empty(width)
+    both = np.empty(width)
+    first_both = np.empty(width)
+    rates = np.empty(width)
+    means = np.empty(width)
+    scales = np.empty(width)
+    deviations = np.empty(width)
+    squared_z = np.empty(width)
     for u in range(height):
         a = first_a = 0.0
         both[:] = first_both[:] = 0.0
         for part in range(n_parts):
-            line, weight = counts[part, u], 1.0 * in_first[part]
-            a, first_a = a + row_ones[part, u], first_a + weight * row_ones[part, u]
+            line = counts[part, u]
+            weight = 1.0 * in_first[part]
+            a = a + row_ones[part, u]
+            first_a = first_a + weight * row_ones[part, u]
             for v in range(width):
                 both[v] += line[v]
                 first_both[v] += weight * line[v]
-        p, start = a / k, max(0, u0 + u + 1 - v0)
-        ups, downs = 1.0 * (p <= 1 - LOPSIDED), 1.0 * (p >= LOPSIDED)
+        p = a / k
+        start = max(0, u0 + u + 1 - v0)
+        ups = 1.0 * (p <= 1 - LOPSIDED)
+        downs = 1.0 * (p >= LOPSIDED)
         for v in range(width):
             rates[v] = ones[v] / k
             total, squares = centred_product(both[v], a, ones[v], k, p, rates[v])
@@ -70,9 +82,11 @@ def compare_pairs(
             down, down_variance = overlap_moments(
                 first_ones[v] - first_both[v], ours - first_a, ones[v] - both[v], k - a
             )
-            deviation, variance = ups * up - downs * down, ups * up_variance + downs * down_variance
-            deviations[v], squared_z[v] = (1 - p) * up - p * down, deviation * deviation / (variance + 1e-9)
-        # A surprise is about z^2 / 2, and up to 1.4 times that for a count at the end of its range.
+            deviation = ups * up - downs * down
+            variance = ups * up_variance + downs * down_variance
+            deviations[v] = (1 - p) * up - p * down
+            squared_z[v] = deviation * deviation / (variance + 1e-9)
+        # -log p is about z^2 / 2, and up to 1.4 times that for a count at the end of its range.
         least = 2 * heap[0, 0] if size == len(heap) else 1.4 * floor
         for v in range(start, width):
             if squared_z[v] > least:
@@ -81,7 +95,9 @@ def compare_pairs(
                 two = _table(downs, agreeing, ours - first_a, k - a - (ones[v] - both[v]), k - a)
                 size = push(heap, size, summed_neg_log_p(one, two), u0 + u, v0 + v, deviations[v])
         for part in range(n_parts - 2):
-            line, own, others = counts[part, u], row_ones[part, u], column_ones[part]
+            line = counts[part, u]
+            own = row_ones[part, u]
+            others = column_ones[part]
             for v in range(width):
                 z = (line[v] - rates[v] * own - p * others[v] - means[v]) * scales[v]
                 line[v] = np.float32(z).view(np.int32)

@@ -9,16 +9,19 @@ from rayising.kernels.base.jit import helper, kernel
 from rayising.kernels.tails.hypergeometric import log_factorial, neg_log_p
 
 _ROUNDING = 1e-12
-"""A chance that was worked out from a moment is not trusted below this."""
+"""A probability that was worked out from a moment is not trusted below this."""
 
 
 @helper
 def _binomial_neg_log_p(ups: int, k: int, probability: float) -> float:
     """Minus the log of twice the tail on the observed side of the mean."""
     if ups < k * probability:
-        ups, probability = k - ups, 1 - probability
+        ups = k - ups
+        probability = 1 - probability
     probability = min(max(probability, _ROUNDING), 1 - _ROUNDING)
-    odds, term, total = probability / (1 - probability), 1.0, 1.0
+    odds = probability / (1 - probability)
+    term = 1.0
+    total = 1.0
     for count in range(ups, k):
         term *= odds * (k - count) / (count + 1)
         total += term
@@ -43,7 +46,8 @@ def moment_neg_log_ps(seen: Floats, expected: Floats, k: int, n_drawn: int, lead
             deviation = seen[u, v] - expected[u, v]
             if deviation * deviation < least * (1 - (expected[u, v] + share * deviation) ** 2):
                 continue
-            ups, probability = round(k * (1 + seen[u, v]) / 2), (1 + expected[u, v]) / 2
+            ups = round(k * (1 + seen[u, v]) / 2)
+            probability = (1 + expected[u, v]) / 2
             if n_drawn:
                 out[u, v] = neg_log_p(ups, k, ups + round(n_drawn * probability), k + n_drawn)
             else:

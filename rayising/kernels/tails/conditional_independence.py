@@ -49,7 +49,10 @@ def _seen(observed: Words, spin: int) -> Words:
 @kernel
 def _split_tables(bits: Words, observed: Words, u: int, v: int, w: int, mask: Words) -> tuple[Table, Table]:
     """The tables of u and v where w is up and where it is down, over the rows in which all three are observed."""
-    first, second, third, given = _seen(observed, u), _seen(observed, v), _seen(observed, w), bits[w]
+    first = _seen(observed, u)
+    second = _seen(observed, v)
+    third = _seen(observed, w)
+    given = bits[w]
     for word in range(len(mask)):
         mask[word] = first[word] & second[word] & given[word]
     up = _masked_table(bits, u, v, mask)
@@ -61,9 +64,11 @@ def _split_tables(bits: Words, observed: Words, u: int, v: int, w: int, mask: Wo
 @kernel
 def pair_tables(bits: Words, observed: Words, u: Integers, v: Integers) -> Integers:
     """The tables (pairs, 4) of these pairs."""
-    tables, mask = np.empty((len(u), 4), np.int64), np.empty(bits.shape[1], np.uint64)
+    tables = np.empty((len(u), 4), np.int64)
+    mask = np.empty(bits.shape[1], np.uint64)
     for i in range(len(u)):
-        first, second = _seen(observed, u[i]), _seen(observed, v[i])
+        first = _seen(observed, u[i])
+        second = _seen(observed, v[i])
         for word in range(len(mask)):
             mask[word] = first[word] & second[word]
         tables[i, 0], tables[i, 1], tables[i, 2], tables[i, 3] = _masked_table(bits, u[i], v[i], mask)
@@ -83,24 +88,28 @@ def neg_log_ps(tables: Integers) -> Floats:
 def given_partners(
     bits: Words, observed: Words, u: Integers, v: Integers, starts: Integers, partners: Integers, floor: float
 ) -> Floats:
-    """For each pair, its surprise given the partner of either spin that seems to explain it best; inf with none.
+    """For each pair, its -log p given the partner of either spin that seems to explain it best; inf with none.
 
-    A second row bounds its surprise given any of those partners from below.
+    A second row bounds its -log p given any of those partners from below.
     Spin u's partners are `partners[starts[u] : starts[u + 1]]`. One that takes the pair far below `floor` is enough.
     """
-    found, mask = np.full((2, len(u)), np.inf), np.empty(bits.shape[1], np.uint64)
+    found = np.full((2, len(u)), np.inf)
+    mask = np.empty(bits.shape[1], np.uint64)
     for i in range(len(u)):
-        least, best = np.inf, typed(-1)
+        least = np.inf
+        best = typed(-1)
         for end in (u[i], v[i]):
             for w in partners[starts[end] : starts[end + 1]]:
                 if w != u[i] and w != v[i] and least > floor / 8:
                     one, two = _split_tables(bits, observed, u[i], v[i], w, mask)
                     bound = _bound(one, two)
                     if bound < least:
-                        least, best = bound, w
+                        least = bound
+                        best = w
         if best >= 0:
             one, two = _split_tables(bits, observed, u[i], v[i], best, mask)
-            found[0, i], found[1, i] = summed_neg_log_p(one, two), least if least > floor / 8 else -np.inf
+            found[0, i] = summed_neg_log_p(one, two)
+            found[1, i] = least if least > floor / 8 else -np.inf
     return found
 
 
@@ -111,7 +120,7 @@ def _given(tables: Array, w: int) -> Table:
 
 @kernel
 def given_all(up: Array, down: Array, u: int, v: int, enough: float) -> float:
-    """A pair's least surprise given any one other spin, from its tables (4, n) where that spin is up and down.
+    """A pair's least -log p given any one other spin, from its tables (4, n) where that spin is up and down.
 
     Above `enough` the answer may be Bernstein's lower bound.
     """

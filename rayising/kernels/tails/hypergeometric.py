@@ -30,7 +30,8 @@ def log_pmf(both: int, a: int, b: int, k: int) -> float:
 def neg_log_p(both: int, a: int, b: int, k: int) -> float:
     """Minus the log of Fisher's two-sided p-value: twice the tail on the observed side of the mean."""
     if float(both) * k < float(a) * b:
-        both, b = a - both, k - b
+        both = a - both
+        b = k - b
     term = total = 1.0
     for count in range(both, min(a, b)):
         term *= float(a - count) * (b - count) / ((count + 1.0) * (k - a - b + count + 1))
@@ -57,11 +58,13 @@ def familywise(levels: Floats, margins: Integers, repeats: Integers, k: int, bud
             n_pairs = repeats[i] * repeats[j] if j > i else repeats[i] * (repeats[i] - 1) // 2
             left -= n_pairs
             for b in (margins[j], k - margins[j]):
-                both, tail = a, 0.0
+                both = a
+                tail = 0.0
                 term = math.exp(log_pmf(both, a, b, k))
                 for at, level in enumerate(levels):
                     while both > 0 and 2 * (tail + term) <= level * (1 + 1e-7 + 1e-13 * k):
-                        both, tail = both - 1, tail + term
+                        both = both - 1
+                        tail = tail + term
                         term = math.exp(log_pmf(both, a, b, k))
                     totals[at] += n_pairs * tail
     for at, level in enumerate(levels):
@@ -86,7 +89,9 @@ def _ratio(both: int, a: int, b: int, k: int) -> float:
 @kernel
 def _tilted(peak: int, a: int, b: int, k: int, tilt: float, terms: Floats) -> tuple[int, int]:
     """pmf(peak + i) tilt^i / pmf(peak), written around the middle of `terms`; and the range of i that matters."""
-    middle, low, high = len(terms) // 2, 0, 0
+    middle = len(terms) // 2
+    low = 0
+    high = 0
     terms[middle] = 1.0
     while terms[middle + high] > 1e-15 and high < middle:
         terms[middle + high + 1] = terms[middle + high] * (_ratio(peak + high, a, b, k) * tilt)
@@ -103,14 +108,21 @@ def summed_neg_log_p(one: Table, two: Table) -> float:
 
     Both laws are tilted so that their peaks add up to the observed sum. Then few terms matter, and none overflows.
     """
-    (x, a, b, k), (y, c, d, m) = one, two
+    x, a, b, k = one
+    y, c, d, m = two
     if x + y < float(a) * b / max(k, 1) + float(c) * d / max(m, 1):
-        x, b, y, d = a - x, k - b, c - y, m - d
+        x = a - x
+        b = k - b
+        y = c - y
+        d = m - d
     while _ratio(x, a, b, k) > _ratio(y - 1, c, d, m):
-        x, y = x + 1, y - 1
+        x = x + 1
+        y = y - 1
     while _ratio(y, c, d, m) > _ratio(x - 1, a, b, k):
-        x, y = x - 1, y + 1
-    rise, total = min(1.0, max(_ratio(x, a, b, k), _ratio(y, c, d, m))), 1.0
+        x = x - 1
+        y = y + 1
+    rise = min(1.0, max(_ratio(x, a, b, k), _ratio(y, c, d, m)))
+    total = 1.0
     if rise > 0:
         middle = 40 + int(3 * math.sqrt(max(k, m)))
         terms = np.empty((2, 2 * middle + 1))
