@@ -72,7 +72,8 @@ def _merge_tree(
     for units, summary in parts:
         while stack and len(stack[-1][0]) == len(units):
             before, left = stack.pop()
-            units, summary = range(before.start, units.stop), merge(left, summary)
+            units = range(before.start, units.stop)
+            summary = merge(left, summary)
         stack.append((units, summary))
         keep(units, summary)
     summary = stack.pop()[1]
@@ -118,8 +119,10 @@ def _batches(task: Callable[[range], T], sent: int, n_units: int, label: str, mo
             while window or sent < n_units:
                 while sent < n_units and len(window) < workers.window:
                     share = max(1, (n_units - sent) // (2 * workers.size))
-                    size = 1 << (min(wanted, most, share, sent & -sent or 1).bit_length() - 1)
-                    window.append((units := range(sent, sent + size), start(units)))
+                    alignment = sent & -sent or 1  # The largest power of two that divides the first unit's number.
+                    size = 1 << (min(wanted, most, share, alignment).bit_length() - 1)
+                    units = range(sent, sent + size)
+                    window.append((units, start(units)))
                     sent += size
                 units, future = window[0]
                 result, seconds = future.result()

@@ -38,7 +38,7 @@ class Workers(Protocol):
 
 @lru_cache(maxsize=1)
 def _native_pools(n_modules: int) -> Any:
-    """Finding BLAS libraries takes milliseconds, and only an import brings a new one."""
+    """The loaded BLAS libraries. Finding them takes milliseconds, so it is repeated only after an import."""
     return ThreadpoolController()
 
 
@@ -74,7 +74,8 @@ class Threads:
     task_seconds = 0.02
 
     def __init__(self, size: int) -> None:
-        self.size, self.window = size, 3 * size - 2
+        self.size = size
+        self.window = 3 * size - 2
         self.pool = ThreadPoolExecutor(size, "rayising")
 
     @contextmanager

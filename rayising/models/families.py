@@ -59,10 +59,11 @@ def grid(shape: Sequence[int], coupling: ArrayLike, field: ArrayLike = 0.0, *, p
         raise InputError(f"shape must list the sides, as in (64, 64), not {shape!r}.")
     sides = [check_count("Each side", side) for side in shape]
     spins = _spins(math.prod(sides)).reshape(sides)
-    ends = [
-        np.stack([spins, np.roll(spins, -1, axis)]).take(range(side - (not periodic)), axis + 1).reshape(2, -1)
-        for axis, side in enumerate(sides)
-    ]
+    ends = []
+    for axis, side in enumerate(sides):
+        with_next = np.stack([spins, np.roll(spins, -1, axis)])
+        n_links = side if periodic else side - 1
+        ends.append(with_next.take(range(n_links), axis + 1).reshape(2, -1))
     u, v = np.concatenate(ends, axis=1)
     return on_graph(spins.size, u, v, coupling, field)
 
@@ -80,7 +81,8 @@ def matching(n_spins: int, coupling: ArrayLike, field: ArrayLike = 0.0) -> Ising
 
 def random_tree(n_spins: int, coupling: ArrayLike, field: ArrayLike = 0.0, *, seed: int | None = None) -> IsingModel:
     """A uniformly random labelled tree, by Aldous's (1990) construction."""
-    spins, rng = _spins(n_spins), numpy_generator(resolve_seed(seed), "random tree")
+    spins = _spins(n_spins)
+    rng = numpy_generator(resolve_seed(seed), "random tree")
     parents = np.minimum(spins[:-1], rng.integers(len(spins), size=len(spins) - 1))
     names = rng.permutation(spins)
     return on_graph(len(spins), names[parents], names[1:], coupling, field)
@@ -90,7 +92,8 @@ def random_regular(
     n_spins: int, degree: int, coupling: ArrayLike, field: ArrayLike = 0.0, *, seed: int | None = None
 ) -> IsingModel:
     """A random graph in which every spin has `degree` neighbours; close to uniform when the degree is small."""
-    n_spins, degree = check_count("n_spins", n_spins), check_count("degree", degree, least=0)
+    n_spins = check_count("n_spins", n_spins)
+    degree = check_count("degree", degree, least=0)
     if degree >= n_spins or n_spins * degree % 2:
         raise InputError(
             f"No graph on {n_spins} spins has degree {degree}: it must be smaller, and their product even."
@@ -122,8 +125,10 @@ def erdos_renyi(
     n_spins: int, probability: float, coupling: ArrayLike, field: ArrayLike = 0.0, *, seed: int | None = None
 ) -> IsingModel:
     """Each pair is an edge with this probability."""
-    spins, probability = _spins(n_spins), check_number("probability", probability, 0, 1, closed=True)
-    n_pairs, rng = math.comb(len(spins), 2), numpy_generator(resolve_seed(seed), "erdos renyi")
+    spins = _spins(n_spins)
+    probability = check_number("probability", probability, 0, 1, closed=True)
+    n_pairs = math.comb(len(spins), 2)
+    rng = numpy_generator(resolve_seed(seed), "erdos renyi")
     check_size(len(spins), n_pairs * probability)
     pairs = rng.choice(n_pairs, rng.binomial(n_pairs, probability), replace=False)
     before = spins * (spins - 1) // 2

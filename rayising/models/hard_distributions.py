@@ -11,12 +11,13 @@ import numpy as np
 from rayising.core.errors import InputError, check_count, check_number
 from rayising.core.model import IsingModel
 from rayising.core.seeds import numpy_generator, resolve_seed
-from rayising.models.families import empty, matching, on_graph
+from rayising.models.families import check_size, empty, matching, on_graph
 
 
 def random_fields(n_spins: int, epsilon: float, *, seed: int | None = None) -> IsingModel:
     """Fields of size sqrt(3 epsilon / 2n) with random signs: at least epsilon from uniform (Theorem 13)."""
-    n_spins = empty(n_spins).n_spins
+    n_spins = check_count("n_spins", n_spins)
+    check_size(n_spins)
     signs = numpy_generator(resolve_seed(seed), "random fields").choice([-1.0, 1.0], n_spins)
     return empty(n_spins, _strength(n_spins, epsilon) * signs)
 
@@ -29,7 +30,9 @@ def random_matching(n_spins: int, epsilon: float, *, seed: int | None = None) ->
     >>> random_matching(100, epsilon=1.0, seed=0)
     IsingModel(100 spins, 50 edges)
     """
-    if (n_spins := empty(check_count("n_spins", n_spins, least=2)).n_spins) % 2:
+    n_spins = check_count("n_spins", n_spins, least=2)
+    check_size(n_spins)
+    if n_spins % 2:
         raise InputError(f"A perfect matching needs an even number of spins, not {n_spins}.")
     order = numpy_generator(resolve_seed(seed), "random matching").permutation(n_spins)
     return on_graph(n_spins, order[::2], order[1::2], _strength(n_spins // 2, epsilon))

@@ -31,7 +31,8 @@ def _member(
 ) -> IsingModel:
     """The null on these edges, or with the edges `divider[alternative]` added."""
     coupling = check_number("coupling", coupling)
-    added, weights = null[:0], np.empty(0)
+    added = null[:0]
+    weights = np.empty(0)
     if alternative is not None:
         if check_count("alternative", alternative, least=0) >= len(divider):
             raise InputError(f"alternative must be below {len(divider):,}, their number here, not {alternative}.")
@@ -73,7 +74,8 @@ def turan_blocks(n_spins: int, size: int, part: int, coupling: float, *, alterna
 
     A copy has size - 1 parts of `part` spins, with one more spin in the first, and joins all spins of different parts.
     """
-    size, part = check_count("size", size, least=3), check_count("part", part)
+    size = check_count("size", size, least=3)
+    part = check_count("part", part)
     n_spins = check_count("n_spins", n_spins, least=(size - 1) * part + 1)
     check_size(n_spins)
     null, firsts = _copies(np.append(0, np.repeat(np.arange(size - 1), part)), n_spins)
@@ -115,7 +117,8 @@ def hidden_clique(n_spins: int, size: int, coupling: float, *, seed: int | None 
 
 def biclique(left: int, right: int, coupling: ArrayLike, field: ArrayLike = 0.0) -> IsingModel:
     """Each of the first `left` spins is joined to each of the other `right`. It has no triangle."""
-    left, right = check_count("left", left), check_count("right", right)
+    left = check_count("left", left)
+    right = check_count("right", right)
     check_size(left * right)
     u, v = np.divmod(np.arange(left * right), right)
     return on_graph(left + right, u, v + left, coupling, field)

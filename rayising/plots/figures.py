@@ -34,8 +34,9 @@ def plot(subject: Any) -> Figure:
 
 
 def result_figure(components: pa.Table, witnesses: pa.Table, alpha: float, title: str = "") -> Figure:
-    """`components` has the statistics' names in its first column."""
-    statistics, blamed = components.to_pylist(), witnesses.slice(0, _MAX_BARS).to_pylist()
+    """Bars for each statistic's p-value and each witness's effect. The first column of `components` holds names."""
+    statistics = components.to_pylist()
+    blamed = witnesses.slice(0, _MAX_BARS).to_pylist()
     with matplotlib.rc_context(_STYLE):
         figure = Figure((9, 1.4 + 0.22 * max(len(statistics), len(blamed), 3)), layout="constrained")
         left, right = figure.subplots(1, 2)
@@ -58,7 +59,8 @@ def result_figure(components: pa.Table, witnesses: pa.Table, alpha: float, title
 
 
 def _short(label: object) -> str:
-    return text if len(text := str(label)) <= 24 else text[:23] + "…"
+    text = str(label)
+    return text if len(text) <= 24 else text[:23] + "…"
 
 
 def _bars(axes: Axes, rows: list[dict[str, Any]], names: list[str], lengths: list[float], alpha: float) -> None:
@@ -77,6 +79,7 @@ def _curves(table: pa.Table) -> Iterator[tuple[str, list[dict[str, Any]]]]:
 
 
 def study_figure(table: pa.Table) -> Figure:
+    """Power against sample size, beside the distribution of the p-values at the largest size."""
     curves = list(_curves(table))
     with matplotlib.rc_context(_STYLE):
         figure = Figure((9, 3.6 + 0.18 * len(curves)), layout="constrained")

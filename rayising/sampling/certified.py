@@ -12,7 +12,7 @@ from rayising.sampling.structure import (
     abs_coupling_sums,
     adjacency,
     components,
-    pulled_within,
+    couplings_within,
     restricted,
 )
 
@@ -22,11 +22,12 @@ _MAX_SWEEPS = 2000
 
 
 def influences(model: IsingModel) -> Floats:
-    """For each stored coupling [u, v], a bound on how much flipping v changes u's chance of +1.
+    """For each stored coupling [u, v], a bound on how much flipping v changes u's probability of +1.
 
     It is (tanh(r + |J|) - tanh(r - |J|)) / 2, where r is the closest that the rest of u's local field comes to 0.
     """
-    degrees, sizes = np.diff(model.couplings.indptr), abs(model.couplings.data)
+    degrees = np.diff(model.couplings.indptr)
+    sizes = abs(model.couplings.data)
     u = np.repeat(np.arange(model.n_spins), degrees)
     rest = abs(model.fields[u]) - (abs_coupling_sums(model)[u] - sizes)
     # Where u's couplings are equal in size, the rest moves in steps of 2 |J| and may never reach 0.
@@ -37,13 +38,13 @@ def influences(model: IsingModel) -> Floats:
 
 
 def certified_part(model: IsingModel) -> Part | None:
-    """Glauber for the components whose influences die out."""
+    """A Glauber sampler for the components whose influences die out; None if there are none."""
     labels = components(model)
     layout = np.argsort(labels, kind="stable"), np.concatenate([[0], np.cumsum(np.bincount(labels))])
     with np.errstate(all="ignore"):
         bounds = influences(model)
     needed = sweeps_to_forget(*adjacency(model), bounds, *layout, TOTAL_VARIATION / model.n_spins, _MAX_SWEEPS)[labels]
-    spins = np.flatnonzero((needed > 0) & pulled_within(model, labels, MAX_FLOAT32_PULL)[labels])
+    spins = np.flatnonzero((needed > 0) & couplings_within(model, labels, MAX_FLOAT32_PULL)[labels])
     if not len(spins):
         return None
     sweeps = int(needed[spins].max())

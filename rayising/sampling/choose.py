@@ -26,7 +26,8 @@ CHAINS = ("glauber", "swendsen-wang", "tempering")
 """The methods that can run for a given number of sweeps."""
 _COMPARABLE = 1.25
 """How much more an exact row may cost than a certified one, and still be preferred."""
-_FEW_ENTRIES, _MOST_ENTRIES = 2**21, 2**27
+_FEW_ENTRIES = 2**21
+_MOST_ENTRIES = 2**27
 """Table entries that take no time to speak of, and that are worth it where no other route is as sure."""
 _OBSTACLES = {
     "exact": f"{out_of_reach(_MOST_ENTRIES)}, and coupling from the past does not coalesce",
@@ -46,14 +47,20 @@ class _Cover(NamedTuple):
 
 def _warm_part(model: IsingModel) -> Part | None:
     """Certified Glauber, or coupling from the past on the same spins where that costs little more."""
-    if (certified := certified_part(model)) is None:
+    certified = certified_part(model)
+    if certified is None:
         return None
     exact = coalesced_part(restricted(model, certified.spins), max_cost=_COMPARABLE * certified.sampler.cost)
-    return exact._replace(spins=certified.spins) if exact and len(exact.spins) == len(certified.spins) else certified
+    if exact and len(exact.spins) == len(certified.spins):
+        return exact._replace(spins=certified.spins)
+    return certified
 
 
 def _pruned_part(model: IsingModel) -> Part | None:
-    """Pruning makes equal couplings unequal, so the bit-sliced kernel on the whole model may be faster still."""
+    """A sampler that prunes the model first, where that pays.
+
+    Pruning makes equal couplings unequal, so the bit-sliced kernel on the whole model may be faster still.
+    """
 
     def whole_core(core: IsingModel) -> Part | None:
         cover = _cover(core, [route for route in _TRUSTED if route is not _pruned_part])
@@ -79,7 +86,7 @@ _TRUSTED: tuple[Route, ...] = (
 
 
 def _routes(method: str, budget: float) -> Iterable[Route]:
-    """For "auto", those that follow the trusted ones."""
+    """The routes that a method may take, in order. For "auto", these follow the exact and certified ones."""
     clustered, tempered = (partial(route, budget=budget * 1e9) for route in (clustered_part, tempered_part))
     routes: dict[str, Iterable[Route]] = {
         "exact": (_narrow_part, coalesced_part),
@@ -93,15 +100,20 @@ def _routes(method: str, budget: float) -> Iterable[Route]:
 
 
 def _cover(model: IsingModel, routes: Iterable[Route], so_far: _Cover | None = None) -> _Cover:
+    """Offer each route in turn the spins that have no sampler yet. Once none is left, the parts are joined."""
     parts, left, failures = so_far or _Cover((), np.arange(model.n_spins))
-    model = clip_fields(model) if len(left) else model
+    if len(left):
+        model = clip_fields(model)
     for route in routes:
         try:
             if len(left) and (part := route(restricted(model, left))):
-                parts, left = (*parts, part._replace(spins=left[part.spins])), np.delete(left, part.spins)
+                parts = (*parts, part._replace(spins=left[part.spins]))
+                left = np.delete(left, part.spins)
         except MixingError as failure:
             failures += (str(failure),)
-    return _Cover((joined(list(parts)),) if not len(left) else parts, left, failures)
+    if not len(left):
+        parts = (joined(list(parts)),)
+    return _Cover(parts, left, failures)
 
 
 def _trusted(model: IsingModel) -> _Cover:

@@ -15,9 +15,11 @@ def _normal_scores(values: Floats) -> Floats:
 
 
 def _agreement(values: Floats) -> tuple[float, float]:
+    """R-hat and the effective sample size of (draws, chains)."""
     if np.ptp(values) == 0:
         return 1.0, float(values.size)
-    length, means = len(values), values.mean(axis=0)
+    length = len(values)
+    means = values.mean(axis=0)
     centred = values - means
     within = centred.var(axis=0, ddof=1).mean()
     pooled = within * (length - 1) / length + means.var(ddof=1)
@@ -29,7 +31,7 @@ def _agreement(values: Floats) -> tuple[float, float]:
 
 
 def rhat_and_ess(values: Floats) -> tuple[float, float]:
-    """For (draws, chains): the worse of the bulk and the folded figures, both rank-normalised and split."""
+    """Rank-normalised split R-hat and ESS of (draws, chains), each the worse of its bulk and folded forms."""
     halves = np.hstack(np.split(values, 2))
     bulk, folded = (_agreement(_normal_scores(each)) for each in (halves, abs(halves - np.median(halves))))
     return max(bulk[0], folded[0]), min(bulk[1], folded[1])
@@ -42,7 +44,8 @@ def worst_binary_rhat(bits: Words) -> float:
     rare event from counting as a failure, while one stuck chain in 256 still does.
     """
     halves = np.concatenate(np.split(bits, 2), axis=2)
-    n_chains, pairs = 64 * halves.shape[2], list(itertools.combinations(halves, 2))
+    n_chains = 64 * halves.shape[2]
+    pairs = list(itertools.combinations(halves, 2))
     probability = np.bitwise_count(halves).sum(axis=(0, 2)) / (n_chains * len(halves))
     both = sum(np.bitwise_count(one & other).sum(axis=1) for one, other in pairs) / (n_chains * len(pairs))
     return float(np.sqrt(1 + np.max((both - probability**2) / (probability - both + 0.02))))

@@ -11,7 +11,7 @@ from rayising.core.model import IsingModel
 from rayising.kernels.elimination import ancestral, ordering
 from rayising.kernels.elimination.tables import eliminate
 from rayising.sampling.parts import Part, described
-from rayising.sampling.structure import MAX_FLOAT64_PULL, adjacency, breadth_first, components, pulled_within
+from rayising.sampling.structure import MAX_FLOAT64_PULL, adjacency, breadth_first, components, couplings_within
 
 _FREE_PER_SPIN = 8
 """Table entries that count against no budget, so that forests and ladders of any size are in reach."""
@@ -21,7 +21,7 @@ _MAX_SPINS_BY_FILL = 20_000
 
 @dataclass(frozen=True)
 class Elimination:
-    """Spins `order` in the layout of kernels/elimination.py, with their couplings to their separators."""
+    """Spins `order` in the layout of `kernels.elimination.tables`, with their couplings to their separators."""
 
     order: Integers
     starts: Integers
@@ -46,7 +46,9 @@ class Elimination:
         return self._run(np.empty(0))
 
     def probabilities(self) -> Floats:
-        self._run(probabilities := np.empty(self.layout[2][-1]))
+        """Each spin's probability of +1 for each state of its separator, table after table."""
+        probabilities = np.empty(self.layout[2][-1])
+        self._run(probabilities)
         return probabilities
 
     def _run(self, probabilities: Floats) -> float:
@@ -68,7 +70,7 @@ def plan_elimination(model: IsingModel, budget: int) -> Elimination | None:
     labels = components(model)
     sizes = np.bincount(labels)
     free = _FREE_PER_SPIN * sizes
-    precise = pulled_within(model, labels, MAX_FLOAT64_PULL)
+    precise = couplings_within(model, labels, MAX_FLOAT64_PULL)
     entries, turns, owners, members = _best_orders(model, labels, np.where(precise, free + budget, -1.0))
     charged = np.maximum(entries - free, 0)
     cheapest = np.argsort(charged, kind="stable")
@@ -76,14 +78,17 @@ def plan_elimination(model: IsingModel, budget: int) -> Elimination | None:
     kept[cheapest] = np.cumsum(charged[cheapest]) <= budget
     if not kept.any():
         return None
-    spins, pairs = np.flatnonzero(kept[labels]), kept[labels[owners]]
+    spins = np.flatnonzero(kept[labels])
+    pairs = kept[labels[owners]]
     return _laid_out(model, spins[np.argsort(turns[spins], kind="stable")], owners[pairs], members[pairs])
 
 
 def _best_orders(model: IsingModel, labels: Integers, limits: Floats) -> tuple[Floats, Integers, Integers, Integers]:
     """Try each greedy rule on the components that are still costly: (entries, turns, owners, members) of the best."""
-    graph, sizes = adjacency(model), np.bincount(labels)
-    entries, turns = np.full(len(sizes), np.inf), np.zeros(model.n_spins, np.int64)
+    graph = adjacency(model)
+    sizes = np.bincount(labels)
+    entries = np.full(len(sizes), np.inf)
+    turns = np.zeros(model.n_spins, np.int64)
     owners = members = np.empty(0, np.int64)
     # Each spin takes at most MAX_WIDTH edges with it, so no order suits a denser component.
     sparse = np.bincount(labels, np.diff(graph[0])) <= 2 * ordering.MAX_WIDTH * sizes
@@ -93,13 +98,18 @@ def _best_orders(model: IsingModel, labels: Integers, limits: Floats) -> tuple[F
         if not wanted.any():
             continue
         allowed = np.where(wanted, np.minimum(limits, entries - 1), -1.0)
-        spare, ranks = allowed.copy(), np.zeros(model.n_spins, np.int64)
+        spare = allowed.copy()
+        ranks = np.zeros(model.n_spins, np.int64)
         if rule == ordering.BY_RANK:
             ranks[_moving_front(model)] = np.arange(model.n_spins)
         new_turns, new_owners, new_members = ordering.greedy_order(*graph, labels, ranks, rule, spare)
-        entries, better = np.where(spare >= 0, allowed - spare, entries), (spare >= 0)[labels]
-        turns, old, new = np.where(better, new_turns, turns), ~better[owners], better[new_owners]
-        owners, members = np.append(owners[old], new_owners[new]), np.append(members[old], new_members[new])
+        entries = np.where(spare >= 0, allowed - spare, entries)
+        better = (spare >= 0)[labels]
+        turns = np.where(better, new_turns, turns)
+        old = ~better[owners]
+        new = better[new_owners]
+        owners = np.append(owners[old], new_owners[new])
+        members = np.append(members[old], new_members[new])
     return entries, turns, owners, members
 
 
@@ -110,15 +120,18 @@ def _moving_front(model: IsingModel) -> Integers:
 
 
 def _laid_out(model: IsingModel, order: Integers, owners: Integers, members: Integers) -> Elimination:
-    size, place = len(order), np.empty(model.n_spins, np.int64)
-    place[order], parents = np.arange(size), np.full(size, size)
+    size = len(order)
+    place = np.empty(model.n_spins, np.int64)
+    place[order] = np.arange(size)
+    parents = np.full(size, size)
     np.minimum.at(parents, place[owners], place[members])
     place[order] = ordering.postorder(parents)
     order = order[np.argsort(place[order])]
     couplings: Array = model.couplings[owners, members] if len(owners) else np.empty(0)
     table = sp.coo_array((couplings, (place[owners], place[members])), shape=(size, size)).tocsr()
     table.sort_indices()
-    starts, later = table.indptr.astype(np.int64), table.indices.astype(np.int64)
+    starts = table.indptr.astype(np.int64)
+    later = table.indices.astype(np.int64)
     return Elimination(order, starts, later, table.data, model.fields[order])
 
 
@@ -136,19 +149,18 @@ class Ancestral:
 
 
 def fixed_point(probabilities: Floats) -> Integers:
-    """As `kernels.ancestral` takes them. The argument is overwritten."""
+    """Probabilities as the integers that `kernels.elimination.ancestral` takes. The argument is overwritten."""
     scale = 2.0**ancestral.DIGITS
-    np.clip(
-        np.rint(np.multiply(probabilities, scale, out=probabilities), out=probabilities),
-        0,
-        scale - 1,
-        out=probabilities,
-    )
+    probabilities *= scale
+    np.rint(probabilities, out=probabilities)
+    np.clip(probabilities, 0, scale - 1, out=probabilities)
     return probabilities.astype(np.int64)
 
 
 def eliminated_part(model: IsingModel, budget: int) -> Part | None:
-    if (plan := plan_elimination(model, budget)) is None:
+    """An exact sampler for the components whose tables fit in `budget` entries; None if there are none."""
+    plan = plan_elimination(model, budget)
+    if plan is None:
         return None
     spins, rows = np.unique(plan.order, return_inverse=True)
     cost = np.where(plan.widths <= ancestral.MAX_SLICED, 0.04 * (1 + plan.widths), 0.5 + 0.05 * plan.widths).sum()

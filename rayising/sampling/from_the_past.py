@@ -11,11 +11,11 @@ from rayising.core.seeds import derive
 from rayising.kernels.mcmc.cftp import draw_from_the_past, narrow
 from rayising.sampling.glauber import scaled_graph
 from rayising.sampling.parts import Part, described
-from rayising.sampling.structure import MAX_FLOAT32_PULL, components, pulled_within, restricted
+from rayising.sampling.structure import MAX_FLOAT32_PULL, components, couplings_within, restricted
 
 _MAX_SWEEPS = 2048
 _MARGIN = 1.25
-"""A span of the past over the trial's length. Too short a span costs time, never exactness."""
+"""A span of the past is this many times as long as the trial run. Too short a span costs time, never exactness."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def _sweep_cost(model: IsingModel) -> float:
 def coalesced_part(model: IsingModel, max_sweeps: float = _MAX_SWEEPS, max_cost: float = math.inf) -> Part | None:
     """The components on which 64 trial chains coalesce in `max_sweeps`, and so that a row costs at most `max_cost`."""
     labels = components(model)
-    hopeful = pulled_within(model, labels, MAX_FLOAT32_PULL)
+    hopeful = couplings_within(model, labels, MAX_FLOAT32_PULL)
     most = min(max_sweeps, max_cost / (_MARGIN * _sweep_cost(model)))
     if not hopeful.any():
         return None
@@ -46,16 +46,20 @@ def coalesced_part(model: IsingModel, max_sweeps: float = _MAX_SWEEPS, max_cost:
     bounds = np.tile(np.array([0, 2**64 - 1], np.uint64), (model.n_spins, 1))
     everything = 64.0 * np.bincount(labels)
     before: Array = everything
-    needed, done = np.zeros(len(hopeful), np.int64), 0
+    needed = np.zeros(len(hopeful), np.int64)
+    done = 0
     while hopeful.any() and done + (step := 1 + done // 6) <= most:
         narrow(*graph, bounds, step, derive(0, "trial from the past"), done)
         done += step
-        unsettled = np.bincount(labels, np.bitwise_count(bounds[:, 0] ^ bounds[:, 1]))
-        needed[hopeful & (unsettled == 0)] = done
-        stalled = (done >= 32) & (unsettled > everything / 10) & (unsettled > before * (1 - step / max_sweeps))
-        hopeful, before = hopeful & (unsettled > 0) & ~stalled, unsettled
-    if not len(spins := np.flatnonzero(needed[labels])):
+        uncoalesced = np.bincount(labels, np.bitwise_count(bounds[:, 0] ^ bounds[:, 1]))
+        needed[hopeful & (uncoalesced == 0)] = done
+        stalled = (done >= 32) & (uncoalesced > everything / 10) & (uncoalesced > before * (1 - step / max_sweeps))
+        hopeful = hopeful & (uncoalesced > 0) & ~stalled
+        before = uncoalesced
+    spins = np.flatnonzero(needed[labels])
+    if not len(spins):
         return None
-    part, sweeps = restricted(model, spins), math.ceil(_MARGIN * needed.max())
+    part = restricted(model, spins)
+    sweeps = math.ceil(_MARGIN * needed.max())
     sampler = FromThePast(graph if part is model else scaled_graph(part), sweeps, sweeps * _sweep_cost(part))
     return Part(spins, sampler, described("cftp", "exact", sweeps))

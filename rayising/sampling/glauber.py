@@ -87,7 +87,8 @@ def scaled_graph(model: IsingModel) -> tuple[Array, Array, Array, Array]:
 
 
 def dense_glauber(model: IsingModel, sweeps: int) -> DenseGlauber:
-    n_spins, group = model.n_spins, glauber.GROUP
+    n_spins = model.n_spins
+    group = glauber.GROUP
     weights = np.pad(model.couplings.toarray() * LOG2_ODDS, ((0, 0), (0, -n_spins % group))).reshape(n_spins, -1, group)
     signs = 2.0 * (np.arange(2**group) >> np.arange(group)[:, None] & 1) - 1
     tables = sum(weights[:, :, place, None] * signs[place] for place in range(group))
@@ -95,16 +96,18 @@ def dense_glauber(model: IsingModel, sweeps: int) -> DenseGlauber:
 
 
 def bitsliced_glauber(model: IsingModel, sweeps: int) -> BitSlicedGlauber | None:
-    """None unless the couplings are equal in size, and the spins fall into few kinds by degree and field."""
-    couplings, n_spins = model.couplings, model.n_spins
-    degrees, size = np.diff(couplings.indptr), abs(couplings.data[:1]).sum()
+    """The bit-sliced sampler. None unless all couplings have one size and the spins have few (degree, field) kinds."""
+    couplings = model.couplings
+    n_spins = model.n_spins
+    degrees = np.diff(couplings.indptr)
+    size = abs(couplings.data[:1]).sum()
     if degrees.max() > bitsliced.MAX_DEGREE or (abs(couplings.data) != size).any():
         return None
     distinct, kinds = np.unique(model.fields + 1j * degrees, return_inverse=True)
     if len(distinct) > _MAX_KINDS:
         return None
-    abs_coupling_sums = np.arange(bitsliced.MAX_DEGREE + 1)
-    probabilities = expit(2 * (distinct.real[:, None] + size * (2 * abs_coupling_sums - distinct.imag[:, None])))
+    n_favouring = np.arange(bitsliced.MAX_DEGREE + 1)
+    probabilities = expit(2 * (distinct.real[:, None] + size * (2 * n_favouring - distinct.imag[:, None])))
     fixed = np.minimum(np.rint(probabilities * 2.0**bitsliced.DIGITS), 2.0**bitsliced.DIGITS - 1).astype(np.int64)
     fixed[:, 1:] ^= fixed[:, :-1].copy()
     digits = -(fixed[:, None, :] >> np.arange(bitsliced.DIGITS)[::-1, None] & 1)

@@ -27,7 +27,7 @@ _SIGNS = np.array([[-1, 1, -1, 1], [-1, -1, 1, 1]])
 
 
 class Pruned(NamedTuple):
-    """Spins `order`, the core's last. Each of the others has two later `parents`, and a chance for their 4 states."""
+    """Spins `order`, the core's last. Each of the others has two later `parents`, and P(+1) in their 4 states."""
 
     core: IsingModel
     order: Integers
@@ -36,12 +36,16 @@ class Pruned(NamedTuple):
 
 
 def prune(model: IsingModel) -> Pruned | None:
-    """None if too few spins would go. In each round, those that go are not neighbours of each other."""
-    rng, n_spins, left = numpy_generator(0, "pruning"), model.n_spins, np.arange(model.n_spins)
+    """Sum out spins in rounds, no two neighbours in one round. None if too few spins would go."""
+    rng = numpy_generator(0, "pruning")
+    n_spins = model.n_spins
+    left = np.arange(model.n_spins)
     rounds = []
     while True:
-        degrees, (u, v, _) = np.diff(model.couplings.indptr), model.edges
-        going, ranks = (degrees > 0) & (degrees <= 2), rng.permutation(len(left)) + len(left) * degrees
+        degrees = np.diff(model.couplings.indptr)
+        u, v, _ = model.edges
+        going = (degrees > 0) & (degrees <= 2)
+        ranks = rng.permutation(len(left)) + len(left) * degrees
         going[np.where(ranks[u] > ranks[v], u, v)] = False
         if going.sum() < _STALLED * len(left):
             break
@@ -56,16 +60,19 @@ def prune(model: IsingModel) -> Pruned | None:
 
 
 def _summed_out(model: IsingModel, going: Array) -> tuple[IsingModel, Integers, Floats]:
-    """The others' model, and the parents and chances of those going. A lone neighbour is listed twice."""
+    """The others' model, and the parents and probabilities of those going. A lone neighbour is listed twice."""
     starts = model.couplings.indptr
     slots = np.column_stack([starts[:-1][going], starts[1:][going] - 1])
-    parents, weights = model.couplings.indices[slots].astype(np.int64), model.couplings.data[slots]
-    weights[:, 1] *= (two := slots[:, 0] < slots[:, 1])
+    parents = model.couplings.indices[slots].astype(np.int64)
+    weights = model.couplings.data[slots]
+    two = slots[:, 0] < slots[:, 1]
+    weights[:, 1] *= two
     local = model.fields[going, None] + weights[:, :1] * _SIGNS[0] + weights[:, 1:] * _SIGNS[1]
     logs = np.logaddexp(local, -local) / 4
     pushes = np.column_stack([(logs * signs).sum(axis=1) for signs in _SIGNS])
     fields = model.fields + np.bincount(parents.ravel(), pushes.ravel(), model.n_spins)
-    (u, v, couplings), places = model.edges, np.cumsum(~going) - 1
+    u, v, couplings = model.edges
+    places = np.cumsum(~going) - 1
     kept = ~(going[u] | going[v])
     ends = places[np.append(u[kept], parents[two, 0])], places[np.append(v[kept], parents[two, 1])]
     couplings = np.append(couplings[kept], (logs[two] * _SIGNS.prod(axis=0)).sum(axis=1))
@@ -91,11 +98,13 @@ class _Regrown:
 
 def pruned_part(model: IsingModel, cover: Callable[[IsingModel], Part | None]) -> Part | None:
     """The whole model, if pruning pays and `cover` can draw the whole core."""
-    if (
-        abs_coupling_sums(model).max() > MAX_FLOAT64_PULL
-        or not (pruned := prune(model))
-        or not (core := cover(pruned.core))
-    ):
+    if abs_coupling_sums(model).max() > MAX_FLOAT64_PULL:
+        return None
+    pruned = prune(model)
+    if pruned is None:
+        return None
+    core = cover(pruned.core)
+    if core is None:
         return None
     steps = np.arange(len(pruned.parents) + 1)
     tables = 2 * steps, pruned.parents.ravel(), 4 * steps, fixed_point(pruned.probabilities.ravel()), pruned.order

@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 MAX_FLOAT32_PULL = 1e3
 MAX_FLOAT64_PULL = 1e8
-"""The largest `pulls` at which rounding in those types leaves a spin's odds intact."""
+"""The largest `abs_coupling_sums` at which rounding in those types leaves a spin's odds intact."""
 _DECISIVE = 400.0
 _memory: dict[int, tuple[bytes, dict[Hashable, Any]]] = {}
 
@@ -43,7 +43,8 @@ def components(model: IsingModel) -> Integers:
 
 def breadth_first(graph: "sp.csr_array[np.float64]") -> tuple[Integers, Integers]:
     """The spins as a search from the first of each component meets them, and their parents. A root is its own."""
-    n, edges = graph.shape[0], graph.tocoo()
+    n = graph.shape[0]
+    edges = graph.tocoo()
     roots = np.unique(connected_components(graph, directed=False)[1], return_index=True)[1]
     u: Array = np.append(edges.row, roots)
     v: Array = np.append(edges.col, np.full(len(roots), n))
@@ -68,8 +69,8 @@ def abs_coupling_sums(model: IsingModel) -> Floats:
         return np.asarray(abs(model.couplings).sum(axis=1))
 
 
-def pulled_within(model: IsingModel, labels: Integers, limit: float) -> Array:
-    """For each component, whether none of its `pulls` is past the limit."""
+def couplings_within(model: IsingModel, labels: Integers, limit: float) -> Array:
+    """For each component, whether none of its `abs_coupling_sums` is past the limit."""
     return np.asarray(np.bincount(labels, abs_coupling_sums(model) > limit) == 0)
 
 

@@ -47,14 +47,19 @@ class EdgeReducer:
         raise NotImplementedError
 
     def reduce(self, tile: Tile) -> Summary:
-        upper, k, height, width = tile.rows == tile.columns, tile.source.n_samples, len(tile.rows), len(tile.columns)
+        upper = tile.rows == tile.columns
+        k = tile.source.n_samples
+        height = len(tile.rows)
+        width = len(tile.columns)
         if tile.fusable and self.kind != INFORMATION:
-            ranks, maxima = np.zeros((height, width + -width % WIDTH), np.int32), np.zeros(height, np.int32)
+            ranks = np.zeros((height, width + -width % WIDTH), np.int32)
+            maxima = np.zeros(height, np.int32)
             left, right = tile.blocks(range(k))
             largest = score_bits(left.bits, right.bits, k, upper, self.kind, self.floor, ranks, maxima)
         else:
             # The scores overwrite the overlaps: with two such arrays, every tile would fault in fresh pages.
-            tables, tile.counted = tile.tables, None
+            tables = tile.tables
+            tile.counted = None
             ranks = tables.both if tables.both.dtype == np.int32 else np.empty((height, width), np.int32)
             largest = score_tables(*tables, upper, self.kind, self.floor, X_LOG_X, ranks.view(np.float32))
             maxima = row_maxima(ranks)
@@ -123,16 +128,16 @@ class Partners(EdgeReducer):
 
 
 def _top_cells(scores: Array, maxima: Array, count: int) -> Integers:
-    """The best `count` cells. Only rows that can hold one are searched, and the best few rows set the bar."""
+    """The best `count` cells. Only rows that can hold one are searched, and the best few rows set the cut-off."""
     rows = np.argsort(-maxima, kind="stable")[: np.count_nonzero(maxima)]
     lead = scores[rows[: 32 + 8 * count // scores.shape[1]]].ravel()
-    bar = np.partition(lead, -count)[-count] if np.count_nonzero(lead) > count else 1
-    rows = np.sort(rows[maxima[rows] >= bar])
+    cutoff = np.partition(lead, -count)[-count] if np.count_nonzero(lead) > count else 1
+    rows = np.sort(rows[maxima[rows] >= cutoff])
     values = (scores if len(rows) == len(scores) else scores[rows]).ravel()
-    found = np.flatnonzero(values >= bar)
+    found = np.flatnonzero(values >= cutoff)
     if len(found) > count:
         kept = values[found]
-        bar = np.partition(kept, -count)[-count]
-        found = np.concatenate([found[kept > bar], found[kept == bar]])[:count]
+        cutoff = np.partition(kept, -count)[-count]
+        found = np.concatenate([found[kept > cutoff], found[kept == cutoff]])[:count]
     row, column = np.divmod(found, scores.shape[1])
     return np.stack([rows[row], column], axis=1)

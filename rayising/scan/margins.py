@@ -30,7 +30,8 @@ class Margins(NamedTuple):
 
 
 def _count_margins(source: Source, index: int) -> Summary:
-    counts = np.zeros((2, len(spins := range(source.n_spins)[index * 8 * PANEL : (index + 1) * 8 * PANEL])), np.int64)
+    spins = range(source.n_spins)[index * 8 * PANEL : (index + 1) * 8 * PANEL]
+    counts = np.zeros((2, len(spins)), np.int64)
     step = max(2**26 // len(spins) // 64, 1) * 512
     for start in range(0, source.n_samples, step):
         block = source.block(spins, range(source.n_samples)[start : start + step])
@@ -40,7 +41,7 @@ def _count_margins(source: Source, index: int) -> Summary:
 
 
 def margins_of(source: Source) -> Margins:
-    """For a stored source."""
+    """Count the margins of a stored source, a panel of spins at a time."""
     n_units = -(-source.n_spins // (8 * PANEL))
     return Margins(*fold(partial(_count_margins, source), joined, n_units, "margins")["counts"])
 

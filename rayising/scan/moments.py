@@ -45,12 +45,14 @@ def all_moments(source: Source) -> Iterator[MomentRows]:
 
 def _count_named(source: Source, u: Integers, v: Integers, starts: range, index: int) -> Summary:
     bits, observed, k = read_range(source, starts, index)
-    unequal, total = np.where(v[:, None] < 0, ~bits[u], bits[u] ^ bits[v]), np.full(len(u), k)
+    unequal = np.where(v[:, None] < 0, ~bits[u], bits[u] ^ bits[v])
+    total = np.full(len(u), k)
     if observed is None:
         unequal = trimmed(unequal, k)
     else:
         seen = observed[u] & observed[np.where(v < 0, u, v)]
-        unequal, total = unequal & seen, count_ones(seen)
+        unequal = unequal & seen
+        total = count_ones(seen)
     return {"unequal": count_ones(unequal), "total": total}
 
 

@@ -53,7 +53,9 @@ class Strongest:
     fuses = True
 
     def reduce(self, tile: Tile) -> Summary:
-        rows, columns, k = tile.rows, tile.columns, tile.source.n_samples
+        rows = tile.rows
+        columns = tile.columns
+        k = tile.source.n_samples
         heap = np.empty((min(self.top, len(rows) * len(columns), MAX_PAIRS + 1), 4))
         settings = rows.start, columns.start, self.exact, float(self.floor)
         own, other = (

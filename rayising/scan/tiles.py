@@ -87,7 +87,8 @@ class Tile:
         return self.counted
 
     def _count(self) -> Tables:
-        samples, upper = range(self.source.n_samples), self.rows == self.columns
+        samples = range(self.source.n_samples)
+        upper = self.rows == self.columns
         if len(samples) <= _READ_ROWS:
             return count_tables(*self.blocks(samples), upper)
         totals: Summary = {}
@@ -124,7 +125,8 @@ class Tiling:
 
     def __getitem__(self, index: int) -> tuple[range, range]:
         column = (math.isqrt(8 * index + 1) - 1) // 2
-        row, spins = index - math.comb(column + 1, 2), range(self.n_spins)
+        row = index - math.comb(column + 1, 2)
+        spins = range(self.n_spins)
         return spins[row * self.side : (row + 1) * self.side], spins[column * self.side : (column + 1) * self.side]
 
     def fold(self, reduce: Callable[[range, range], Summary], merge: Merge, label: str = "pairs") -> Summary:
@@ -149,7 +151,7 @@ def whole_tile(source: Source) -> Tile:
 
 
 def by_samples(source: Source) -> bool:
-    """Whether a settled source is sharded by samples, not by tiles."""
+    """Whether a rereadable source is sharded by samples, not by tiles."""
     return not source.stored or (source.n_spins <= PANEL and source.n_samples > _MANY_ROWS)
 
 

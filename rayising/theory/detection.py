@@ -1,7 +1,7 @@
 """What the statistics of the distribution tests are sure to detect. docs/distribution-paper.md has the derivations.
 
-Throughout, k is the number of rows, `alpha` is the level of that statistic alone, and `miss` is the chance of
-failing that is allowed.
+Throughout, k is the number of rows, `alpha` is the level of that statistic alone, and `miss` is the probability
+of failing that is allowed.
 """
 
 import math
@@ -29,7 +29,7 @@ def smallest_covariance(k: int, n_spins: int, alpha: float, miss: float) -> floa
 
 
 def smallest_deviation(k: int, n_spins: int, alpha: float, miss: float, *, exact: bool) -> float:
-    """The gap in a mean or a pair moment that the test of them all finds: Hoeffding's bound, twice."""
+    """The deviation in a mean or a pair moment that the test of them all finds: Hoeffding's bound, twice."""
     roots = math.sqrt(math.log(n_spins * (n_spins + 1) / alpha)) + math.sqrt(-math.log(miss))
     return roots * math.sqrt(2 * (1 if exact else DRAWN_VARIANCE) / (k - 1))
 
@@ -42,32 +42,37 @@ def finds_magnetization(k: int, n_spins: int, total: float, alpha: float, miss: 
 
 def learns_covariances(k: int, bounds: Bounds, total: float, n_hypotheses: int, alpha: float, miss: float) -> bool:
     """Whether learn-then-test finds covariances whose sizes add up to `total`."""
-    n, n_pairs = bounds.n_spins, math.comb(bounds.n_spins, 2)
+    n = bounds.n_spins
+    n_pairs = math.comb(bounds.n_spins, 2)
     signal, miss = _learned(_fold(k, n_hypotheses) // 2, n_pairs, total, n_hypotheses, miss)
-    rows, variance = k // 2, bilinear_variance(n, bounds.influence, 0.0)
+    rows = k // 2
+    variance = bilinear_variance(n, bounds.influence, 0.0)
     if bounds.max_field > 0 or k < ROWS_FOR_ZERO_FIELD:
-        rows, signal, variance = rows // 2, signal / 2, centred_variance(n, bounds.influence)
+        rows = rows // 2
+        signal = signal / 2
+        variance = centred_variance(n, bounds.influence)
     threshold = _chaos_threshold(rows, n, alpha / n_hypotheses)
-    return miss > 0 and rows * signal >= threshold + _shortfall(rows * variance, 2 * n_pairs, miss)
+    return miss > 0 and rows * signal >= threshold + _lower_margin(rows * variance, 2 * n_pairs, miss)
 
 
 def learns_deviations(
     k: int, bounds: Bounds, total: float, n_hypotheses: int, alpha: float, miss: float, *, pairs: bool
 ) -> bool:
-    """Whether learn-then-test finds gaps in the pair moments, or in the means, whose sizes add up to `total`."""
-    n, rows = bounds.n_spins, k // 2
+    """Whether learn-then-test finds deviations in the pair moments, or the means, whose sizes add up to `total`."""
+    n = bounds.n_spins
+    rows = k // 2
     n_terms = math.comb(n, 2) if pairs else n
     spread = bilinear_variance(n, bounds.influence, bounds.max_field) if pairs else linear_variance(n, bounds.influence)
     signal, miss = _learned(_fold(k, n_hypotheses), n_terms, total, n_hypotheses, miss)
     variance = rows * spread * DRAWN_VARIANCE
     threshold = _bernstein(variance, 2 * n_terms, alpha / n_hypotheses)
-    return miss > 0 and rows * signal >= threshold + _shortfall(variance, 2 * n_terms, miss)
+    return miss > 0 and rows * signal >= threshold + _lower_margin(variance, 2 * n_terms, miss)
 
 
 def learned_share(n_terms: int, mean_deviation: float) -> float:
-    """The least share of the gaps' total size that a fold's signs capture on average (Lemma 10).
+    """The least share of the deviations' total size that a fold's signs capture on average (Lemma 10).
 
-    Each sign is that of a sum of `n_terms` terms in {-1, 0, +1}, whose mean is half the gap.
+    Each sign is that of a sum of `n_terms` terms in {-1, 0, +1}, whose mean is half the deviation.
     """
     return min(0.29, 0.35 * mean_deviation * math.sqrt(n_terms - 1))
 
@@ -75,7 +80,9 @@ def learned_share(n_terms: int, mean_deviation: float) -> float:
 def _fold(k: int, n_hypotheses: int) -> int:
     """The fewest rows in a learning fold, of stored data or of a stream; 0 if there would be fewer hypotheses."""
     rows = k // 4 // n_hypotheses * 2
-    return rows // ALIGNMENT * ALIGNMENT or rows * (rows >= ROWS_PER_FOLD)
+    if rows >= ALIGNMENT:
+        return rows // ALIGNMENT * ALIGNMENT
+    return rows if rows >= ROWS_PER_FOLD else 0
 
 
 def _learned(n_terms: int, n_deviations: int, total: float, n_hypotheses: int, miss: float) -> tuple[float, float]:
@@ -91,7 +98,8 @@ def _chaos_threshold(rows: int, n_spins: int, alpha: float) -> float:
     return n_spins * (math.sqrt(rows * exponent) + exponent)
 
 
-def _shortfall(variance: float, largest: float, miss: float) -> float:
+def _lower_margin(variance: float, largest: float, miss: float) -> float:
+    """How far below its mean a sum can fall, but for a probability of `miss`."""
     return min(_cantelli(variance, miss), _bernstein(variance, largest, miss))
 
 

@@ -19,19 +19,23 @@ class LowerBound(NamedTuple):
 
 
 def upper_rate(test: str, method: str, bounds: Bounds) -> str:
-    algorithm, fields = bounds.algorithm(method), test == "identity" and bounds.max_field > 0
+    algorithm = bounds.algorithm(method)
+    fields = test == "identity" and bounds.max_field > 0
     if algorithm == "learn-then-test":
         return "(n^(11/3) J^2 + n^(5/3) h^2) / epsilon^2" if fields else "n^(10/3) J^2 / epsilon^2"
     if algorithm in ZERO_FIELD_METHODS:
-        factor = "c(J) " * (test == "identity")
+        factor = "c(J) " if test == "identity" else ""
         return f"{factor}{'m' if algorithm == 'ferromagnet' else 'n'} / epsilon"
     return "(m^2 J^2 + n^2 h^2) / epsilon^2" if fields else "m^2 J^2 / epsilon^2"
 
 
 def lower_bounds(test: str, bounds: Bounds, epsilon: float) -> list[LowerBound]:
     """The paper's lower bounds for this test, without those whose instances need a field that is ruled out."""
-    n, identity, field = bounds.n_spins, test == "identity", bounds.max_field
-    matching, fields = "a random matching", "random fields"
+    n = bounds.n_spins
+    identity = test == "identity"
+    field = bounds.max_field
+    matching = "a random matching"
+    fields = "random fields"
     in_variation = ", with epsilon in total variation"
     listed = [
         LowerBound("Theorem 14", "n / epsilon", n / epsilon, matching),

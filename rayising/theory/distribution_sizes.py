@@ -29,7 +29,7 @@ _TRIED = range(8, 2**120)
 
 @dataclass(frozen=True)
 class Promise:
-    """Rejection at `alpha`, with chance `power`, of every model within `bounds` that is `epsilon` from the null."""
+    """Rejection at `alpha`, with probability `power`, of every model within `bounds` and `epsilon` from the null."""
 
     test: str
     method: str
@@ -48,7 +48,8 @@ class Promise:
     @property
     def notes(self) -> tuple[str, ...]:
         """A warning if no model within the bounds is epsilon from the null, so that the promise says nothing."""
-        bounds, identity = self.bounds, self.test == "identity"
+        bounds = self.bounds
+        identity = self.test == "identity"
         # An edge's covariance is at most tanh|J| in a forest, and tanh|J| / (1 - influence) at high temperature.
         spectral_gap = 1.0 if self.method == "forest" and not identity else 1 - bounds.influence
         known = spectral_gap > 0 and not (identity and bounds.max_field)
@@ -56,8 +57,9 @@ class Promise:
         farthest = bounds.max_edges * bounds.max_coupling * moment
         if identity:
             farthest = 4 * (farthest + bounds.n_spins * bounds.max_field)
-        empty = f"The guarantee is empty: no model within these bounds is more than {farthest:.3g} from the null."
-        return (empty,) * (farthest < self.epsilon)
+        if farthest < self.epsilon:
+            return (f"The guarantee is empty: no model within these bounds is more than {farthest:.3g} from the null.",)
+        return ()
 
     @property
     def _algorithm(self) -> str:
@@ -75,7 +77,8 @@ class Promise:
         return self.alpha if self._algorithm in ("localization", "forest", "ferromagnet") else self.alpha / 2
 
     def _require_bounds(self) -> None:
-        bounds, identity = self.bounds, self.test == "identity"
+        bounds = self.bounds
+        identity = self.test == "identity"
         needed = {
             "max_coupling": bounds.max_coupling if identity or not self._structured else 0.0,
             "max_field": bounds.max_field if identity else 0.0,
@@ -91,7 +94,9 @@ class Promise:
         return self._algorithm in ZERO_FIELD_METHODS
 
     def _independence(self, k: int) -> bool:
-        bounds, epsilon, algorithm = self.bounds, self.epsilon, self._algorithm
+        bounds = self.bounds
+        epsilon = self.epsilon
+        algorithm = self._algorithm
         found = smallest_covariance(k, bounds.n_spins, self._level, self._miss)
         # In a zero-field forest or ferromagnet |moment| >= tanh|J|, so a pair that is not found has a weak coupling.
         coupling = min(bounds.max_coupling, math.atanh(found) if self._structured and found < 1 else math.inf)
@@ -104,8 +109,11 @@ class Promise:
         )
 
     def _identity(self, k: int) -> bool:
-        bounds, epsilon, forest = self.bounds, self.epsilon, self._algorithm == "forest"
-        coupling, field = bounds.max_coupling, bounds.max_field
+        bounds = self.bounds
+        epsilon = self.epsilon
+        forest = self._algorithm == "forest"
+        coupling = bounds.max_coupling
+        field = bounds.max_field
         found = smallest_deviation(k, bounds.n_spins, self._level, self._miss, exact=forest)
         change = min(coupling, found * forest_stiffness(coupling)) if forest else coupling
         if 2 * (bounds.max_edges * change + bounds.n_spins * field) * found <= epsilon:

@@ -54,7 +54,8 @@ def risk_lower_bound(
     >>> round(risk_lower_bound("cycle", n_spins=3000, n_samples=20, coupling=0.5), 4)
     0.9264
     """
-    test, k = check_choice("test", test, _CONSTRUCTIONS), check_count("n_samples", n_samples)
+    test = check_choice("test", test, _CONSTRUCTIONS)
+    k = check_count("n_samples", n_samples)
     low, high = (coupling if limit is None else limit for limit in (min_coupling, max_coupling))
     if null is not None or divider is not None:
         if not isinstance(null, IsingModel) or divider is None:
@@ -83,14 +84,18 @@ def _tried(least: int, most: int) -> list[int]:
 
 
 def _divergences(name: str, stated: GraphClass, coupling: float, k: int) -> Iterator[float]:
-    """One for each shape of the construction that fits the class."""
-    n, size = stated.n_spins, stated.size or 3
+    """log(1 + chi2) for each shape of the construction that fits the class."""
+    n = stated.n_spins
+    size = stated.size or 3
     degree = min(stated.max_degree or n - 1, 10**4)
     shapes: dict[str, tuple[list[int], Callable[[int], float]]] = {
-        "two-cycles": (_tried(1, n // 2 * (n >= 6 and degree >= 3)), lambda gap: ladder(n, coupling, k, gap, True)),
+        "two-cycles": (
+            _tried(1, n // 2) if n >= 6 and degree >= 3 else [],
+            lambda spacing: ladder(n, coupling, k, spacing, True),
+        ),
         "two-paths": (
             _tried(1, n // 2) if degree >= 3 else [n],
-            lambda gap: ladder(n, coupling, k, gap, False),
+            lambda spacing: ladder(n, coupling, k, spacing, False),
         ),
         "clique-chain": (_tried(4, degree), lambda members: clique_chain(n, members, coupling, k)),
         "open-cliques": ([size], lambda members: open_cliques(n, members, coupling, k)),
@@ -105,7 +110,7 @@ def _divergences(name: str, stated: GraphClass, coupling: float, k: int) -> Iter
 
 
 def _uncorrelated(each: float, n_alternatives: int, k: int) -> float:
-    """For alternatives whose likelihood ratios are uncorrelated, with variance `each` on one sample."""
+    """log(1 + chi2) for alternatives with uncorrelated likelihood ratios, of variance `each` on one sample."""
     if n_alternatives == 1:
         return k * math.log1p(each)
     return float(np.logaddexp(k * math.log1p(each) - math.log(n_alternatives), math.log1p(-1 / n_alternatives)))
@@ -113,20 +118,26 @@ def _uncorrelated(each: float, n_alternatives: int, k: int) -> float:
 
 def added_edge(log_odds: float, coupling: float) -> float:
     """The variance of the likelihood ratio of one more edge, between spins that agree with these log odds."""
-    t, moment = math.tanh(coupling), math.tanh(log_odds / 2)
-    return t**2 * _shortfall(log_odds) * (1 + moment) / (1 + t * moment) ** 2
+    t = math.tanh(coupling)
+    moment = math.tanh(log_odds / 2)
+    return t**2 * _one_minus_moment(log_odds) * (1 + moment) / (1 + t * moment) ** 2
 
 
-def _shortfall(log_odds: float) -> float:
-    """1 - moment, without cancellation."""
+def _one_minus_moment(log_odds: float) -> float:
+    """1 - tanh(log_odds / 2), without cancellation."""
     return 2 * math.exp(-np.logaddexp(0, log_odds))
 
 
 def ladder(n_spins: int, coupling: float, k: int, spacing: int, closed: bool) -> float:
-    """Example 2.8. Two rungs' covariance is the product of the moments along the two sides."""
-    t, n_rungs = math.tanh(coupling), min(-(-(n_spins // 2) // spacing), _MOST_RUNGS)
+    """log(1 + chi2) for two paths or rings and their rungs (Example 2.8).
+
+    Two rungs' covariance is the product of the moments along the two sides.
+    """
+    t = math.tanh(coupling)
+    n_rungs = min(-(-(n_spins // 2) // spacing), _MOST_RUNGS)
     steps = np.arange(n_rungs)
-    apart, covariance = steps * float(spacing), np.ones(n_rungs)
+    apart = steps * float(spacing)
+    covariance = np.ones(n_rungs)
     for side in (n_spins // 2, n_spins - n_spins // 2):
         covariance *= (t**apart + t ** (side - apart)) / (1 + t**side) if closed else t**apart
     shares = np.where(steps, 2, 1) * (n_rungs - steps) / n_rungs**2
@@ -134,28 +145,36 @@ def ladder(n_spins: int, coupling: float, k: int, spacing: int, closed: bool) ->
 
 
 def open_cliques(n_spins: int, size: int, coupling: float, k: int) -> float:
-    """Proposition 2.7, with Examples 2.9 and 2.10. Taking an edge away takes 2 J off its log odds."""
+    """log(1 + chi2) for cliques that lack an edge (Proposition 2.7, Examples 2.9 and 2.10).
+
+    Taking an edge away takes 2 J off its log odds.
+    """
     return _uncorrelated(added_edge(clique_log_odds(size, coupling) - 2 * coupling, coupling), n_spins // size, k)
 
 
 def turan_blocks(n_spins: int, size: int, part: int, coupling: float, k: int) -> float:
-    """Theorem 2.6. The biclique inside a block already hides the new edge; its other edges only help."""
+    """A bound on log(1 + chi2) for Turan blocks (Theorem 2.6).
+
+    The biclique inside a block already hides the new edge; its other edges only help.
+    """
     log_odds = biclique_log_odds((size - 2) * part, part + 1, coupling)
     return _uncorrelated(added_edge(log_odds, coupling), n_spins // ((size - 1) * part + 1), k)
 
 
 def clique_chain(n_spins: int, size: int, coupling: float, k: int) -> float:
-    """Proposition 4.3."""
-    t, shortfall = math.tanh(coupling), _shortfall(clique_log_odds(size, coupling))
+    """log(1 + chi2) for a chain of cliques (Proposition 4.3)."""
+    t = math.tanh(coupling)
+    complement = _one_minus_moment(clique_log_odds(size, coupling))
     # The two ties multiply the law by (1 + t x_a x_e)(1 - t x_b x_e), whose mean is 1 - t^2 moment.
-    mean = _shortfall(2 * coupling) * (1 + t) + t**2 * shortfall
-    each = shortfall * (t**4 * (2 - shortfall) + 2 * t**2) / mean**2
+    mean = _one_minus_moment(2 * coupling) * (1 + t) + t**2 * complement
+    each = complement * (t**4 * (2 - complement) + 2 * t**2) / mean**2
     return _uncorrelated(each, (n_spins - 1) // size, k)
 
 
 def clique_overlap(size: int, shared: int, coupling: float) -> float:
     """The mean product of the likelihood ratios of two antiferromagnetic cliques with `shared` spins in common."""
-    inside, outside = np.arange(shared + 1.0), np.arange(size - shared + 1.0)
+    inside = np.arange(shared + 1.0)
+    outside = np.arange(size - shared + 1.0)
     probabilities = [
         np.exp(log_choose(len(down) - 1, down) - (len(down) - 1) * math.log(2)) for down in (inside, outside)
     ]
@@ -165,10 +184,10 @@ def clique_overlap(size: int, shared: int, coupling: float) -> float:
 
 
 def hidden_clique(n_spins: int, size: int, coupling: float, k: int) -> float:
-    """Theorem 4.1, summed over the number of spins that two random cliques share."""
+    """log(1 + chi2) for a hidden clique (Theorem 4.1), summed over the number of spins that two cliques share."""
     shared = np.arange(max(0, 2 * size - n_spins), size + 1.0)
     # Successive ratios of the hypergeometric law: gammaln loses too many digits at large n.
     ratios = (size - shared[:-1]) ** 2 / (shared[1:] * (n_spins - 2 * size + shared[1:]))
-    probabilities = np.append(0.0, np.cumsum(np.log(ratios)))
+    log_weights = np.append(0.0, np.cumsum(np.log(ratios)))
     overlaps = np.log([clique_overlap(size, int(count), coupling) if count > 1 else 1.0 for count in shared])
-    return float(logsumexp(probabilities + k * overlaps) - logsumexp(probabilities))
+    return float(logsumexp(log_weights + k * overlaps) - logsumexp(log_weights))

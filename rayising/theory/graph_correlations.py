@@ -21,7 +21,7 @@ def _log_cosh(x: Floats) -> Floats:
 
 
 def clique_log_odds(size: int, coupling: float) -> float:
-    """For an edge of a clique, summed over the number of its spins that point down."""
+    """The log odds that two spins of a clique agree, summed over the number of its spins that point down."""
     down = np.arange(size + 1.0)
     weights = log_choose(size, down) + coupling * (size - 2 * down) ** 2 / 2
     unequal = down * (size - down)
@@ -34,7 +34,7 @@ def curie_weiss_correlation(size: int, coupling: float) -> float:
 
 
 def biclique_log_odds(left: int, right: int, coupling: float) -> float:
-    """For two spins on the right of a complete bipartite graph. Given the left side, they are independent."""
+    """The log odds that two spins on the right of a biclique agree. Given the left side, they are independent."""
     down = np.arange(left + 1.0)
     field = coupling * (left - 2 * down)
     weights = log_choose(left, down) + (right - 2) * _log_cosh(field)
@@ -48,7 +48,10 @@ def high_temperature_bound(max_degree: int, max_coupling: float) -> float:
 
 
 def any_temperature_bound(max_degree: int, max_coupling: float) -> float:
-    """Lemma C.2, for degrees from 3. It splits on the two spins' summed neighbours, of which none or all are shared."""
+    """A bound on the moment of two spins that are not neighbours, for degrees from 3 (Lemma C.2).
+
+    It splits on the two spins' summed neighbours, of which none or all are shared.
+    """
     twice = 2 * max_coupling
     steps = twice * np.array([max_degree, max_degree - 1, max_degree - 2])
     rarity = -steps * np.array([0, 1, 1])
@@ -70,7 +73,8 @@ def no_edge_bound(max_degree: int, max_coupling: float) -> float:
 
 def edge_bound(max_degree: int, max_coupling: float) -> float:
     """The most |moment| of any pair: the edge itself, beside all that the other edges can give."""
-    t, rest = math.tanh(max_coupling), no_edge_bound(max_degree, max_coupling)
+    t = math.tanh(max_coupling)
+    rest = no_edge_bound(max_degree, max_coupling)
     return (t + rest) / (1 + t * rest)
 
 
@@ -78,7 +82,7 @@ def edge_distance(min_coupling: float, max_coupling: float, max_degree: int) -> 
     """A lower bound on the Hellinger distance |sqrt(p) - sqrt(q)| from a model with an edge to any model without it.
 
     Given the other spins, the edge's 2 x 2 table of sqrt(q) has rank one. That of sqrt(p) is at least its
-    determinant away from rank one, which is least when the other neighbours pull hardest.
+    determinant away from rank one, which is least when the other neighbours' field is strongest.
     """
-    pull = float(_log_cosh(np.array(2.0 * (max_degree - 1) * max_coupling)))
-    return -math.expm1(-2 * min_coupling) / 2 * math.exp(-np.logaddexp(pull, -2 * min_coupling))
+    log_cosh_field = float(_log_cosh(np.array(2.0 * (max_degree - 1) * max_coupling)))
+    return -math.expm1(-2 * min_coupling) / 2 * math.exp(-np.logaddexp(log_cosh_field, -2 * min_coupling))

@@ -18,7 +18,8 @@ _RADII = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
 
 def greedy_packing(null: IsingModel, pairs: Integers, radius: int) -> list[int]:
     """Some of the pairs, by index, such that no path of fewer than `radius` edges joins the ends of two of them."""
-    near, chosen = np.zeros(null.n_spins, bool), []
+    near = np.zeros(null.n_spins, bool)
+    chosen = []
     for index, ends in enumerate(pairs):
         if not near[ends].any():
             chosen.append(index)
@@ -28,7 +29,8 @@ def greedy_packing(null: IsingModel, pairs: Integers, radius: int) -> list[int]:
 
 def packing_divergence(null: IsingModel, divider: Iterable[tuple[Any, Any]], coupling: float, k: int) -> float:
     """log(1 + chi2) at the best radius. Fisher's and Lebowitz's inequalities bound the covariance of two far pairs."""
-    listed, weights = list(divider), null.edges[2]
+    listed = list(divider)
+    weights = null.edges[2]
     if not listed or any(np.shape(pair) != (2,) or pair[0] == pair[1] for pair in listed):
         raise InputError("divider must list pairs of different spins, as in [(0, 5), (1, 6)].")
     if null.fields.any() or (weights < 0).any():
@@ -36,7 +38,8 @@ def packing_divergence(null: IsingModel, divider: Iterable[tuple[Any, Any]], cou
     if len(listed) * null.n_spins > _MAX_WORK:
         raise InputError(f"The divider may have at most {_MAX_WORK // null.n_spins:,} pairs here. Give some of them.")
     pairs = positions(null.labels, (end for pair in listed for end in pair)).reshape(-1, 2)
-    t, spread = math.tanh(coupling), np.diff(null.couplings.indptr).max() * math.tanh(weights.max(initial=0.0))
+    t = math.tanh(coupling)
+    spread = np.diff(null.couplings.indptr).max() * math.tanh(weights.max(initial=0.0))
     if spread >= 1:
         return math.inf
 

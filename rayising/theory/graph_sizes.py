@@ -52,7 +52,8 @@ def sample_size(
 
 def samples_needed(stated: GraphClass, method: str, alpha: float, power: float) -> int:
     """`sample_size` for checked options. It raises `InputError` where no number of samples is known to suffice."""
-    weakest, miss = stated.need("min_coupling", method), 1 - power
+    weakest = stated.need("min_coupling", method)
+    miss = 1 - power
     if method == "correlation-fit":
         return _fit_size(stated, weakest, alpha, miss)
     if method == "all-equal":
@@ -99,16 +100,24 @@ def _separating(null: float, alternative: float, level: float, miss: float) -> f
         pinsker = (cut - mean) ** 2 / 2
         return -math.log(error) / max(divergence if pinsker > 1e-9 else 0.0, pinsker, 1e-300)
 
-    low, high = null, alternative
+    low = null
+    high = alternative
     for _ in range(60):
         cut = (low + high) / 2
-        low, high = (cut, high) if samples(cut, null, level) > samples(cut, alternative, miss) else (low, cut)
+        if samples(cut, null, level) > samples(cut, alternative, miss):
+            low = cut
+        else:
+            high = cut
     return max(samples(low, null, level), samples(low, alternative, miss))
 
 
 def _screening_size(stated: GraphClass, weakest: float, alpha: float, miss: float, *, careful: bool) -> int:
-    """Corollaries 3.6, 3.8 and 3.11: each of a witness's edges must clear what no null pair clears."""
-    n, null = stated.n_spins, stated.null_moment()
+    """The samples that suffice for screening (Corollaries 3.6, 3.8 and 3.11).
+
+    Each of a witness's edges must clear a threshold that no null pair clears.
+    """
+    n = stated.n_spins
+    null = stated.null_moment()
     edge = stated.witness_moment(weakest)
     if edge <= null:
         raise InputError(
@@ -130,7 +139,10 @@ def _screening_size(stated: GraphClass, weakest: float, alpha: float, miss: floa
 
 
 def _tree_size(n: int, weakest: float, alpha: float, miss: float) -> int:
-    """Fisher's p-value is at most 2 sqrt(2k) exp(-k I), and the mutual information I is at least covariance^2 / 2."""
+    """The samples that suffice for the default connectivity test.
+
+    Fisher's p-value is at most 2 sqrt(2k) exp(-k I), and the mutual information I is at least covariance^2 / 2.
+    """
 
     def suffices(k: int) -> bool:
         covariance = math.tanh(weakest) - math.sqrt(2 * math.log(2 * (n - 1) / miss) / k)
@@ -141,14 +153,19 @@ def _tree_size(n: int, weakest: float, alpha: float, miss: float) -> int:
 
 
 def _fit_size(stated: GraphClass, weakest: float, alpha: float, miss: float) -> int:
-    """Proposition 4.4: every null model lacks one of the witness's edges, and so is some way off."""
-    n, strongest = stated.n_spins, stated.need("max_coupling", "correlation-fit")
+    """The samples that suffice for correlation-fit (Proposition 4.4).
+
+    Every null model lacks one of the witness's edges, and so is some way off.
+    """
+    n = stated.n_spins
+    strongest = stated.need("max_coupling", "correlation-fit")
     degree = int(stated.need("max_degree", "correlation-fit"))
     distance = edge_distance(weakest, strongest, degree)
     if stated.test == "cycle":
-        # The symmetric KL is at least 2 distance^2, and at most the largest gap in moments times sum |J - J'|.
+        # The symmetric KL is at least 2 distance^2, and at most the largest deviation in moments times sum |J - J'|.
         deviation = 2 * distance**2 / (strongest * (n * degree / 2 + n - 1))
-        margin, slack = forest_margin(weakest, strongest), forest_slack(strongest)
+        margin = forest_margin(weakest, strongest)
+        slack = forest_slack(strongest)
         return _least(lambda k: threshold(n, k, alpha) < min(margin, (deviation - threshold(n, k, miss)) / slack))
     check_fit_spins(n)
     roots = math.sqrt(_least(lambda deviance: deviance_tail(deviance, n) <= alpha))

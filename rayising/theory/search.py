@@ -7,10 +7,14 @@ from rayising.core.errors import InputError
 
 def least(suffices: Callable[[int], bool], tried: range, advice: str) -> int:
     """The first of `tried` that suffices, for a condition that then holds for good. `bisect` stops at 2**63."""
-    low, high = tried.start - 1, tried.stop
+    low = tried.start - 1
+    high = tried.stop
     if not suffices(high):
         raise InputError(f"This guarantee needs more than {high:.0e} samples. {advice}")
     while high - low > 1:
         middle = (low + high) // 2
-        low, high = (low, middle) if suffices(middle) else (middle, high)
+        if suffices(middle):
+            high = middle
+        else:
+            low = middle
     return high

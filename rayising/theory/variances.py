@@ -1,8 +1,8 @@
 """Variance bounds at high temperature (Daskalakis, Dikkala and Kamath, Theorems 11 and 12), with constants.
 
-`influence` is the largest sum over v of tanh|J_uv|, and gap = 1 - influence. Glauber dynamics then have a spectral
-gap of gap / n, so Var f <= (1 / gap) * sum over u of E Var(f | the other spins). Every |c| is at most 1. Where the
-gap is not positive, a statistic's range is all that is left.
+`influence` is the largest sum over v of tanh|J_uv|, and eta = 1 - influence. Glauber dynamics then have a spectral
+gap of eta / n, so Var f <= (1 / eta) * sum over u of E Var(f | the other spins). Every |c| is at most 1. Where eta
+is not positive, a statistic's range is all that is left.
 """
 
 import math
@@ -14,15 +14,18 @@ def linear_variance(n_spins: int, influence: float) -> float:
 
 
 def bilinear_variance(n_spins: int, influence: float, max_field: float) -> float:
-    """A bound on the variance of sum_{u<v} c_uv x_u x_v: n (n - 1) / gap^2 in zero field, and of order n^3 in any."""
-    spectral_gap, others, widest = 1 - influence, n_spins - 1, float(math.comb(n_spins, 2)) ** 2
-    if spectral_gap <= 0:
+    """A bound on the variance of sum_{u<v} c_uv x_u x_v: n (n - 1) / eta^2 in zero field, and of order n^3 in any."""
+    eta = 1 - influence
+    others = n_spins - 1
+    widest = float(math.comb(n_spins, 2)) ** 2
+    if eta <= 0:
         return widest
-    mean = min(1.0, max_field / spectral_gap)
-    return min(widest, n_spins * min(others / spectral_gap + (others * mean) ** 2, others**2) / spectral_gap)
+    mean = min(1.0, max_field / eta)
+    return min(widest, n_spins * min(others / eta + (others * mean) ** 2, others**2) / eta)
 
 
 def centred_variance(n_spins: int, influence: float) -> float:
     """A bound on the variance of sum_{u<v} c_uv d_u d_v, where d is half the difference of two rows, in any field."""
-    spectral_gap, n_pairs = 1 - influence, math.comb(n_spins, 2)
-    return min(n_pairs / (2 * spectral_gap**2) if spectral_gap > 0 else math.inf, float(n_pairs) ** 2)
+    eta = 1 - influence
+    n_pairs = math.comb(n_spins, 2)
+    return min(n_pairs / (2 * eta**2) if eta > 0 else math.inf, float(n_pairs) ** 2)

@@ -91,7 +91,7 @@ def test_units_get_one_blas_thread_and_no_workers_of_their_own(engine):
         assert serial
 
 
-def test_a_spooled_stream_gives_the_answers_of_a_gathered_one(engine, monkeypatch, tmp_path):
+def test_a_spooled_stream_gives_the_answers_of_a_loaded_one(engine, monkeypatch, tmp_path):
     stream = ri.stream(ri.models.chain(2100, 0.1), 1300, seed=5)
     expected = ri.correlations(stream, top=50)
     monkeypatch.setattr(rereadable, "LOAD_BYTES", 0)

@@ -115,10 +115,10 @@ def test_worst_fit_matches_products_along_paths():
     for u, paths in nx.all_pairs_shortest_path(forest):
         for v, path in paths.items():
             fitted[u, v] = np.prod([links[max(edge)] for edge in itertools.pairwise(path)])
-    gaps = np.tril(abs(x.T @ x / 90 - fitted), -1)
+    deviations = np.tril(abs(x.T @ x / 90 - fitted), -1)
     for first in range(1, n):
-        gap, u, v = worst_fit(overlaps(data.bits[first : first + 3], data.bits), ones, 90, first, parents, links)
-        assert gap == pytest.approx(gaps[first : first + 3].max()) == gaps[v, u]
+        deviation, u, v = worst_fit(overlaps(data.bits[first : first + 3], data.bits), ones, 90, first, parents, links)
+        assert deviation == pytest.approx(deviations[first : first + 3].max()) == deviations[v, u]
 
 
 @pytest.mark.parametrize("k", [3, 10, 500])

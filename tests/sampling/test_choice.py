@@ -50,7 +50,7 @@ def test_a_sparse_graph_is_pruned_and_drawn_exactly():
     assert ri.two_sample_test(x, ri.sample(model.scaled(0.98), 4096, seed=1), seed=0).pvalue < 0.01
 
 
-def test_the_plan_is_remembered_until_the_model_changes_or_dies():
+def test_the_plan_is_cached_until_the_model_changes_or_dies():
     model = M.chain(5, 0.5)
     assert trusted_sampler(model)[0] is trusted_sampler(model)[0]
     trusted_sampler(model)[1]["diagnostics"].clear()

@@ -82,7 +82,7 @@ def test_moments_equal_numpy(n, k, missing):
 
 
 @pytest.mark.parametrize(("n", "k", "missing"), [(40, 30, 0), (140, 300, 0), (30, 17000, 0), (40, 100, 0.3)])
-def test_the_screen_loses_no_surprising_pair(n, k, missing):
+def test_the_screen_loses_no_significant_pair(n, k, missing):
     values = cells(n, k, missing)
     seen, x = np.isfinite(values).astype(int), np.nan_to_num(values).astype(int)
     u, v = np.triu_indices(n, 1)
@@ -106,7 +106,7 @@ def test_fused_and_tabled_sums_agree_with_numpy(rare):
         assert sums.deviations == pytest.approx((k - 1) * np.cov(values.T)[upper].sum())
 
 
-def test_familywise_is_the_sum_of_exact_null_chances():
+def test_familywise_is_the_sum_of_exact_null_probabilities():
     k, margins, repeats, levels = 25, np.array([1, 2, 7, 12]), np.array([3, 1, 2, 2]), np.array([1e-4, 0.01, 0.3])
     every, expected = np.repeat(margins, repeats), np.zeros(3)
     for a, b in every[np.transpose(np.triu_indices(len(every), 1))]:
@@ -145,7 +145,7 @@ def test_centred_series_equal_numpy(sizes, missing):
 
 
 @pytest.mark.parametrize("k", [1, 63, 64, 65, 128, 129, 300, 384])
-def test_every_rotation_equals_numpy(k):
+def test_every_circular_shift_equals_numpy(k):
     column = np.random.default_rng(k).random((k, 1)) < 0.5
     source, out = pack(column)[0], pack(column)[0]
     for shift in range(k):

@@ -55,8 +55,8 @@ def test_close_moments_mean_close_forests(cap):
             ri.models.random_tree(4, cap * rng.choice([-1, 0, 0.9, 1, 1, 1], 3), seed=int(s))
             for s in rng.integers(99, size=2)
         )
-        gap = abs(pair_moments(p) - pair_moments(q)).max()
-        assert abs((p.couplings - q.couplings).toarray()).max() <= forest_stiffness(cap) * gap + 1e-12
+        deviation = abs(pair_moments(p) - pair_moments(q)).max()
+        assert abs((p.couplings - q.couplings).toarray()).max() <= forest_stiffness(cap) * deviation + 1e-12
 
 
 def test_a_ferromagnets_row_sum_has_a_light_fourth_moment():
@@ -68,13 +68,15 @@ def test_a_ferromagnets_row_sum_has_a_light_fourth_moment():
 
 @pytest.mark.parametrize("n_terms", [2, 4, 5, 16, 101])
 def test_a_short_fold_leans_the_right_way(n_terms):
-    for gap, share in itertools.product(np.geomspace(1e-4, 2, 20), (0, 0.01, 0.5, 1)):
-        mean = gap / 2
+    for deviation, share in itertools.product(np.geomspace(1e-4, 2, 20), (0, 0.01, 0.5, 1)):
+        mean = deviation / 2
         active, law = mean + share * (1 - mean), np.ones(1)
         for _ in range(n_terms):
             law = np.convolve(law, [(active - mean) / 2, 1 - active, (active + mean) / 2])
         lean = law[n_terms + 1 :].sum() - law[:n_terms].sum()
-        assert lean >= min(0.59, 0.35 * gap * math.sqrt(n_terms - 1)) >= detection.learned_share(n_terms, gap)
+        assert (
+            lean >= min(0.59, 0.35 * deviation * math.sqrt(n_terms - 1)) >= detection.learned_share(n_terms, deviation)
+        )
 
 
 def test_the_thresholds_that_plans_assume_are_met_by_the_tails_in_use():
@@ -89,9 +91,11 @@ def test_the_thresholds_that_plans_assume_are_met_by_the_tails_in_use():
             assert neg_log_p(both, a, b, k) >= (k - 2) * covariance**2 / 2 - math.log(2)
     ups = np.arange(k + 1)
     for drawn in range(4 * k + 1):
-        gaps = 2 * (ups / k - drawn / (4 * k))
+        deviations = 2 * (ups / k - drawn / (4 * k))
         tails = stats.hypergeom.sf(ups - 1, 5 * k, ups + drawn, k)
-        assert (tails <= np.exp(-(k - 1) * gaps**2 / (2 * detection.DRAWN_VARIANCE)) + 1e-12)[gaps > 0].all()
+        assert (tails <= np.exp(-(k - 1) * deviations**2 / (2 * detection.DRAWN_VARIANCE)) + 1e-12)[
+            deviations > 0
+        ].all()
 
 
 @pytest.mark.parametrize(

@@ -36,8 +36,9 @@ def content_key(thing: object) -> str:
 
     What cannot be hashed, such as an object that refers to itself, gets a key that matches nothing.
     """
+    file = io.BytesIO()
     try:
-        _Hasher(file := io.BytesIO()).dump(thing)
+        _Hasher(file).dump(thing)
     except (pickle.PicklingError, AttributeError, RecursionError, TypeError, ValueError):
         return secrets.token_hex(16)
     return hashlib.sha256(file.getbuffer()).hexdigest()[:32]

@@ -60,7 +60,10 @@ class _DataOnly(pickle.Unpickler):
 
 
 class Journal:
-    """Several processes may keep one folder: segments have names of their own, and all entries are true."""
+    """The entries saved in a folder, and those that wait to be saved.
+
+    Several processes may share a folder: segments have names of their own, and every entry is valid for them all.
+    """
 
     def __init__(self, folder: Location) -> None:
         self.folder = folder
@@ -102,7 +105,9 @@ class Journal:
     def _read(self, entry: bytes | tuple[str, int]) -> bytes:
         if isinstance(entry, bytes):
             return entry
-        (batch := self._open(entry[0]).get_batch(entry[1])).validate(full=True)
+        segment, place = entry
+        batch = self._open(segment).get_batch(place)
+        batch.validate(full=True)
         value: bytes = batch["value"][0].as_py()
         if zlib.crc32(value) != batch["crc32"][0].as_py():
             raise pickle.UnpicklingError("The entry is damaged.")
@@ -111,8 +116,10 @@ class Journal:
     def add(self, loop: str, units: range, value: bytes, *, covers: bool) -> None:
         """Note an entry. With `covers`, it stands for all entries within its units, which are let go."""
         entries = self.entries[loop]
-        for old in [old for old in entries if units.start <= old.start and old.stop <= units.stop] if covers else ():
-            if isinstance(entry := entries.pop(old), bytes):
+        covered = [old for old in entries if units.start <= old.start and old.stop <= units.stop] if covers else []
+        for old in covered:
+            entry = entries.pop(old)
+            if isinstance(entry, bytes):
                 self.n_unsaved_bytes -= len(self.unsaved.pop((loop, old)))
             else:
                 self.live[entry[0]] -= 1
@@ -131,7 +138,8 @@ class Journal:
             segment = f"{time.time_ns()}-{secrets.token_hex(4)}.arrow"
             (self.folder / segment).write(sink.getvalue())
             self._index(segment, index)
-            self.unsaved, self.n_unsaved_bytes = {}, 0
+            self.unsaved = {}
+            self.n_unsaved_bytes = 0
             for spent in [segment for segment, count in self.live.items() if not count]:
                 (self.folder / spent).delete()
                 del self.live[spent]
@@ -148,14 +156,15 @@ _current: ContextVar[Journal | None] = ContextVar("journal", default=None)
 
 
 def _active() -> Journal | None:
-    """Work inside a unit is not kept: the unit's result is."""
+    """The journal in use, if any. Inside a unit there is none, since only the unit's result is kept."""
     return None if current() is SERIAL else _current.get()
 
 
 @contextmanager
 def journaled(folder: Location) -> Iterator[Journal]:
     """Keep the work of the loops inside, and reuse what the folder holds."""
-    token = _current.set(journal := Journal(folder))
+    journal = Journal(folder)
+    token = _current.set(journal)
     try:
         yield journal
     finally:
@@ -168,7 +177,8 @@ class Log:
     """One loop's part of the journal. Without a journal it is empty and keeps nothing."""
 
     def __init__(self, task: object, n_units: int, *, covers: bool) -> None:
-        self.journal, self.covers = _active(), covers
+        self.journal = _active()
+        self.covers = covers
         self.loop = "" if self.journal is None else content_key((task, n_units))
         self.done = self.n_bytes = 0
         self.started = time.monotonic()
@@ -187,7 +197,7 @@ class Log:
         if self.n_bytes < _BYTES_PER_SECOND * (0.1 + time.monotonic() - self.started):
             self.journal.add(self.loop, units, pickled, covers=self.covers)
         elif not self.covers:
-            self.journal = None  # What follows a gap could not be replayed.
+            self.journal = None  # Results after a skipped one could not be replayed.
 
 
 def scratch(content: object) -> Location:
@@ -195,15 +205,19 @@ def scratch(content: object) -> Location:
 
     In a journaled run it is found again on a resume. Otherwise it is deleted when the returned object is.
     """
-    base, journal = None, _active()
+    base = None
+    journal = _active()
     if place := os.environ.get("RAYISING_SPOOL"):
         try:
             base = Location(*fs.FileSystem.from_uri(place if "://" in place else os.path.abspath(place)))
         except (OSError, pa.ArrowException):
             raise InputError("RAYISING_SPOOL must be a folder, or a URI that pyarrow.fs can open.") from None
     if journal is not None:
-        journal.scratch.append(folder := (base or journal.folder) / f"spool-{content_key(content)}")
+        folder = (base or journal.folder) / f"spool-{content_key(content)}"
+        journal.scratch.append(folder)
         return folder
-    base, name = base or Location(fs.LocalFileSystem(), tempfile.gettempdir()), f"rayising-{secrets.token_hex(8)}"
-    weakref.finalize(folder := base / name, (base / name).delete_folder)
+    base = base or Location(fs.LocalFileSystem(), tempfile.gettempdir())
+    name = f"rayising-{secrets.token_hex(8)}"
+    folder = base / name
+    weakref.finalize(folder, (base / name).delete_folder)  # A second object, or the callback would keep it alive.
     return folder

@@ -33,15 +33,19 @@ def say(message: str) -> None:
 
 
 def reason(error: BaseException) -> str:
-    """Ray's account of a death ends with its cause."""
+    """The cause of an actor's death: the last line of Ray's account of it."""
     return str(error).strip().rpartition("\n")[2][:400]
 
 
 class ActorSet:
-    """`when_done(reference, callback)` must call back on the thread that calls these methods."""
+    """The actors that are starting and those that are ready.
+
+    `when_done(reference, callback)` must call back on the thread that calls these methods.
+    """
 
     def __init__(self, session: Session, when_done: Callable[[Any, Callable[[Future[Any]], None]], None]) -> None:
-        self.session, self.when_done = session, when_done
+        self.session = session
+        self.when_done = when_done
         self.ready: list[Member] = []
         self.starting: list[Member] = []
         self.false_starts = 0
@@ -64,7 +68,8 @@ class ActorSet:
         ray.kill(member.handle)
 
     def _start(self) -> None:
-        self.starting.append(member := Member(self.remote.remote()))
+        member = Member(self.remote.remote())
+        self.starting.append(member)
         paths = import_paths() if self.session.embedded else []
         report = member.handle.prepare.remote(self.code, self.session.environment, paths)
         self.when_done(report, lambda done: self._started(member, done))
@@ -85,7 +90,7 @@ class ActorSet:
 
 
 def check_versions(node: str, theirs: dict[str, str], ours: dict[str, str]) -> None:
-    """Feature releases may change random streams and pickles, so only patch levels may differ."""
+    """Refuse a node whose libraries differ beyond the patch level, as that may change random streams and pickles."""
     if unlike := [name for name in ours if theirs[name].split(".")[:2] != ours[name].split(".")[:2]]:
         found = "; ".join(f"{name} is {theirs[name]} there and {ours[name]} here" for name in unlike)
         raise ClusterError(f"Version mismatch with the worker on {node}: {found}. Install the same on every node.")

@@ -24,7 +24,8 @@ class Actors:
     """At most `limit` of the pool's actors."""
 
     def __init__(self, pool: Pool, limit: int | None) -> None:
-        self.pool, self.limit = pool, limit
+        self.pool = pool
+        self.limit = limit
 
     @property
     def size(self) -> int:
@@ -32,7 +33,7 @@ class Actors:
 
     @property
     def task_seconds(self) -> float:
-        """Longer on a large cluster, so that the driver sees at most 400 tasks a second."""
+        """How long a task should last: longer on a large cluster, so that the driver sees at most 400 a second."""
         return min(max(2.0, self.size / 400), 10.0)
 
     @property
@@ -74,7 +75,8 @@ def actors(address: str, limit: int | None) -> Iterator[Actors]:
                 pool = Pool(stack.enter_context(connected(address, limit)))
                 stack.callback(pool.close)
                 _Shared.stack = stack.pop_all()
-        _Shared.views.append(view := Actors(pool, limit))
+        view = Actors(pool, limit)
+        _Shared.views.append(view)
     try:
         pool.resize([other.limit for other in _Shared.views])
         pool.wait_for_actors(limit)

@@ -60,7 +60,10 @@ class _Job:
 
     def settle(self, result: Any, error: BaseException | None) -> None:
         with suppress(InvalidStateError):  # It was cancelled, or another copy came first.
-            self.future.set_result(result) if error is None else self.future.set_exception(error)
+            if error is None:
+                self.future.set_result(result)
+            else:
+                self.future.set_exception(error)
 
 
 class Pool:
@@ -157,7 +160,9 @@ class Pool:
         for member in members:
             if not member.jobs:
                 return member
-        return next((m for m in members if len(m.jobs) == 1 and m.binding is binding), None) if short else None
+        if not short:
+            return None
+        return next((member for member in members if len(member.jobs) == 1 and member.binding is binding), None)
 
     def _send(self, job: _Job, member: Member) -> None:
         serialized = () if member.binding is job.binding else (job.binding.serialized,)
@@ -219,12 +224,14 @@ class Pool:
         self.actor_set.resize(1 if idle else self._wanted(now), shrink=idle)
 
     def _wanted(self, now: float) -> int:
+        """How many actors to have. While work queues on an attached cluster, that is more than it has CPUs."""
         wanted = max(limit or 1 for limit in self.limits)
         if None not in self.limits:
             return wanted
         cpus = int(ray.cluster_resources().get("CPU", 0))
         pressed = now - self.last_slack > GROW_SECONDS and not self.actor_set.session.embedded
-        return max(wanted, cpus + pressed * min(len(self.queue), cpus))
+        extra = min(len(self.queue), cpus) if pressed else 0
+        return max(wanted, cpus + extra)
 
     def _watch(self, member: Member, now: float) -> None:
         """Replace an actor that is stuck on unwanted work, and send stalled work to a free one."""

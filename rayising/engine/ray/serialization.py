@@ -44,7 +44,7 @@ def pack(thing: object) -> Serialized:
 
 
 def unpack(serialized: Serialized, *, shared: bool) -> Any:
-    """The object. With `shared`, its read-only arrays are views of the parcel, good for as long as Ray runs."""
+    """The object. With `shared`, its read-only arrays are views of the buffers, good for as long as Ray runs."""
     header, buffers = serialized
     return pickle.loads(header, buffers=[raw.copy() if writable or not shared else raw for raw, writable in buffers])
 
@@ -78,11 +78,13 @@ class Runner:
 
 
 def _pack_error(error: Exception) -> Serialized:
+    """The error itself if it survives pickling, and otherwise a `RuntimeError` with its traceback."""
     trace = "On the worker:\n" + "".join(traceback.format_exception(error))
     if not isinstance(error, InputError | MixingError):
         error.add_note(trace)
     try:
-        unpack(serialized := pack((None, error)), shared=True)
+        serialized = pack((None, error))
+        unpack(serialized, shared=True)
     except Exception:
         return pack((None, RuntimeError(trace)))
     return serialized

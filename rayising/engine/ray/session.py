@@ -40,7 +40,7 @@ class Session:
 
 @contextmanager
 def _environment(settings: dict[str, str]) -> Iterator[None]:
-    """Unlike `mock.patch.dict`, this never empties the environment under Ray's running threads."""
+    """Set variables for the block. Unlike `mock.patch.dict`, this never empties the environment under Ray's threads."""
     before = {name: os.environ[name] for name in settings if name in os.environ}
     os.environ.update(settings)
     try:
@@ -75,7 +75,7 @@ def quiet_start(home: Path) -> Iterator[None]:
 
 @contextmanager
 def connected(address: str, workers: int | None) -> Iterator[Session]:
-    """Ray, running. One that was running before is left so."""
+    """Start Ray or attach to it for the block. A Ray that was running before is left running."""
     if ray.is_initialized():
         check_same(address)
         yield Session()
@@ -119,7 +119,7 @@ def _start(home: Path, workers: int | None) -> Session:
 
 
 def _end_strays(home: Path) -> None:
-    """Ray forgets the processes of a start that fails or is interrupted. Their arguments name our folder."""
+    """End the processes of a failed or interrupted start, which Ray forgets. Their arguments name our folder."""
     ray.shutdown()
     psutil = importlib.import_module("psutil")  # Ray brings its own.
     for child in psutil.Process().children(recursive=True):
@@ -145,7 +145,7 @@ def _attach(address: str) -> Session:
 
 
 def check_same(address: str) -> None:
-    """A process has one Ray, so an address other than the running one's cannot be honoured."""
+    """Refuse an address other than that of the running Ray, since a process has only one."""
     if address not in ("local", "auto"):
         running = ray.get_runtime_context().gcs_address
         if address != running and _probe(address) != _probe(running):
