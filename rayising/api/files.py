@@ -26,6 +26,8 @@ def read_samples(path: PathLike, **options: Any) -> Samples:
 
     Parameters
     ----------
+    path
+        A local path or a `pyarrow.fs` URI.
     columns, exclude
         The spins, or the columns that are not: labels, positions from 0, or ranges such as "Q1:Q5" and "2-10".
     counts
@@ -47,6 +49,21 @@ def read_samples(path: PathLike, **options: Any) -> Samples:
         skip at the top; and the encoding, if not UTF-8.
     genotypes, allele
         For PLINK: "dominant" or "recessive", and the allele to count, "A1" (the default) or "A2".
+
+    Returns
+    -------
+    Samples
+        The rows, packed in memory.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("votes.csv").write_text('''party,a,b
+    ... D,y,n
+    ... R,n,n
+    ... R,y,y''')
+    >>> read_samples("votes.csv", exclude="party").to_numpy().tolist()
+    [[1, -1], [-1, -1], [1, 1]]
     """
     return load(open_samples(path, **options))
 
@@ -55,6 +72,24 @@ def open_samples(path: PathLike, **options: Any) -> Source:
     """Like `read_samples`, but a file from `write_samples` stays on disk, and workers read the blocks they need.
 
     Such a file is read into memory all the same under options that change its rows or columns.
+
+    Parameters
+    ----------
+    path
+        A local path or a `pyarrow.fs` URI.
+    **options
+        Those of `read_samples`.
+
+    Returns
+    -------
+    Source
+        Data that every test takes. A file that stays on disk must not change while it is in use.
+
+    Examples
+    --------
+    >>> write_samples([[0, 1], [1, 1], [1, 0]], "x.parquet")
+    >>> open_samples("x.parquet")
+    SampleFile(x.parquet: 3 rows x 2 spins)
     """
     checked, file = Options.checked(options), locate(path)
     with blaming(file.name):
@@ -72,6 +107,19 @@ def write_samples(data: Any, path: PathLike) -> None:
     """Write samples, a stream or any other data, block by block. An old file is replaced only once all is written.
 
     A .parquet file is bit-packed and keeps the strata, `rows` and `info`. A .csv file holds 0, 1 and ? alone.
+
+    Parameters
+    ----------
+    data
+        Samples, a stream, an array or a data frame.
+    path
+        A local path or a `pyarrow.fs` URI that ends in .parquet or .csv.
+
+    Examples
+    --------
+    >>> write_samples([[0, 1], [1, 1], [1, 0]], "x.parquet")
+    >>> read_samples("x.parquet")
+    Samples(3 rows x 2 spins)
     """
     source, file = as_source(data), locate(path)
     (sample_file.write if file.ending(".parquet", ".csv") == ".parquet" else write_csv)(source, file)
@@ -84,6 +132,8 @@ def read_model(path: PathLike, **options: Any) -> IsingModel:
 
     Parameters
     ----------
+    path
+        A local path or a `pyarrow.fs` URI.
     convention
         For text: "exponent" for P proportional to exp(+sum) over spins of -1 and +1, "energy" for
         exp(-sum / temperature), or "0/1" for exp(+sum) over 0 and 1.
@@ -99,6 +149,20 @@ def read_model(path: PathLike, **options: Any) -> IsingModel:
         The path of a file with each spin's field.
     encoding
         The text's encoding, if not UTF-8.
+
+    Returns
+    -------
+    IsingModel
+        The model, in the spin convention whatever the file's.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("edges.csv").write_text('''u,v,coupling
+    ... a,b,1.0
+    ... b,c,-0.5''')
+    >>> read_model("edges.csv", convention="energy", temperature=2).edges[2]
+    array([-0.5 ,  0.25])
     """
     check_names(options, ["convention", "temperature", "layout", "numbering", "diagonal", "fields", "encoding"])
     file = locate(path)
@@ -109,8 +173,25 @@ def read_model(path: PathLike, **options: Any) -> IsingModel:
 def write_model(model: IsingModel, path: PathLike, **options: Any) -> None:
     """Write a model as .parquet, which keeps its `info`, or as .csv.
 
-    For .csv, `layout` is "edges" (the default) or "matrix", and `convention` ("exponent" by default) and `temperature`
-    are as in `read_model`. The first line records them, so reading the file takes no options.
+    The first line of a .csv file records the options, so reading it takes none.
+
+    Parameters
+    ----------
+    model
+        The model to write.
+    path
+        A local path or a `pyarrow.fs` URI that ends in .parquet or .csv.
+    layout
+        For .csv: "edges" (the default) or "matrix".
+    convention, temperature
+        For .csv: as in `read_model`. The default is "exponent".
+
+    Examples
+    --------
+    >>> model = IsingModel([[0, 0.5], [0.5, 0]], labels=["a", "b"])
+    >>> write_model(model, "model.csv", layout="matrix")
+    >>> read_model("model.csv") == model
+    True
     """
     model, file = check_model(model), locate(path)
     check_names(options, ["convention", "temperature", "layout"])

@@ -57,11 +57,41 @@ def sample_size(test: str, **options: Any) -> int:
     ----------
     test
         "independence", "identity", "connectivity", "cycle" or "clique".
-    **options
-        For the first two: `n_spins`, `epsilon` (the symmetric KL divergence to detect), `method="auto"`,
-        `alpha=0.05`, `power=0.8`, `hypotheses`, and the bounds `max_coupling`, `max_field`, `max_degree` and
-        `max_edges`, as the tests take them. The answer is then a `SampleSize`.
-        For the graph tests: `n_spins`, `min_coupling`, `alpha`, `power` and the test's own bounds.
+    n_spins
+        The number of spins.
+    epsilon
+        For independence and identity: the symmetric KL divergence to detect, in nats.
+    min_coupling
+        For the graph tests: the weakest coupling that matters. `coupling` sets both this and `max_coupling`.
+    method
+        The method to plan for. The default is "auto", except for cycles, where it is "screening".
+    alpha, power
+        The level, 0.05 by default, and the probability of rejecting, 0.8 by default.
+    max_coupling, max_degree
+        Bounds on the model behind the data, as the tests take them. An error names any that are needed.
+    max_field, max_edges
+        Further such bounds, for independence and identity.
+    hypotheses
+        For learn-then-test: the number of sign vectors.
+    size
+        For the clique test: the number of spins in the clique.
+
+    Returns
+    -------
+    int
+        A number of samples that suffices. For independence and identity it is a `SampleSize`, which also has `rate`,
+        `lower_bounds`, `variances` and `notes`.
+
+    Raises
+    ------
+    InputError
+        If a bound that is needed is missing, or no number of samples is known to suffice.
+
+    References
+    ----------
+    .. [1] C. Daskalakis, N. Dikkala and G. Kamath, "Testing Ising Models", SODA 2018, Table 1.
+    .. [2] M. Neykov and H. Liu, "Property Testing in High Dimensional Ising Models", Annals of Statistics, 2019,
+       Section 3.
 
     Examples
     --------
@@ -112,10 +142,46 @@ def checked_promise(
 
 
 def risk_lower_bound(test: str, **options: Any) -> float:
-    """The least sum of the two error rates that any "connectivity", "cycle" or "clique" test can have.
+    """The least sum of the type I and type II error rates that any test of a graph property can have.
 
-    The options are `n_spins`, `n_samples`, `coupling` and the test's own. For independence and identity only rates
-    are known; `sample_size(...).lower_bounds` lists them.
+    The bound holds for zero-field models whose couplings all have one size, and so for every wider class. For
+    independence and identity only rates are known; `sample_size(...).lower_bounds` lists them.
+
+    Parameters
+    ----------
+    test
+        "connectivity", "cycle" or "clique".
+    n_spins, n_samples
+        The size of the data.
+    coupling
+        The size of the couplings. Give `min_coupling` and `max_coupling` instead to try both ends of a range.
+    max_degree
+        A cap on every spin's number of neighbours.
+    size
+        For the clique test: the number of spins in the clique.
+    ferromagnetic
+        True, the default, rules out the constructions with negative couplings.
+    method
+        One construction: "two-cycles", "two-paths", "clique-chain", "open-cliques", "turan-blocks" or "hidden-clique".
+        By default the best that suits the test is taken.
+    null, divider
+        A construction of your own (Theorem 2.4): a ferromagnet without the property, and pairs of spins, each of which
+        would give it the property as an edge. That is not checked.
+
+    Returns
+    -------
+    float
+        A number from 0 to 1. At 1, no test beats a coin.
+
+    References
+    ----------
+    .. [1] M. Neykov and H. Liu, "Property Testing in High Dimensional Ising Models", Annals of Statistics, 2019,
+       Section 2, Theorem 4.1 and Proposition 4.3.
+
+    Examples
+    --------
+    >>> round(risk_lower_bound("cycle", n_spins=3000, n_samples=20, coupling=0.5), 4)
+    0.9264
     """
     from rayising.theory import graph_bounds
 

@@ -25,7 +25,32 @@ def stream(
     sweeps: int | None = None,
     budget: float = _BUDGET,
 ) -> Stream:
-    """The rows of `sample`, drawn by the workers block by block as a test reads them. The length may be left open."""
+    """The rows of `sample`, drawn by the workers block by block as they are read.
+
+    Parameters
+    ----------
+    model
+        The model to draw from.
+    n_samples
+        The number of rows. If it is left open, a test's `epsilon=` sets it.
+    seed, method, sweeps, budget
+        As in `sample`. One seed gives the same rows in both.
+
+    Returns
+    -------
+    Stream
+        Data that every test takes. It holds a sampler and a seed, but no rows.
+
+    Raises
+    ------
+    MixingError
+        If no allowed method can vouch for its draws.
+
+    Examples
+    --------
+    >>> stream(IsingModel([[0, 0.5], [0.5, 0]]), 10**9, seed=0)
+    Stream(1,000,000,000 rows x 2 spins)
+    """
     check_model(model)
     length = None if n_samples is None else check_count("n_samples", n_samples)
     seed, budget = resolve_seed(seed), check_number("budget", budget, 0)
@@ -51,6 +76,12 @@ def sample(
 
     Parameters
     ----------
+    model
+        The model to draw from.
+    n_samples
+        The number of rows.
+    seed
+        Fixes the rows, whatever the workers. By default it is fresh, and recorded in `info`.
     method
         "auto" chooses for each component. "exact" allows "elimination" and "cftp" (coupling from the past);
         "glauber" is certified by Dobrushin's condition; "diagnosed" allows "swendsen-wang" and "tempering".
@@ -58,6 +89,11 @@ def sample(
         Run Glauber, or the chain that `method` names, for exactly this many sweeps a row, unchecked.
     budget
         The work that each diagnosed method may spend on trial runs, in nominal seconds of one core.
+
+    Returns
+    -------
+    Samples
+        The rows, with the model's labels. `info["guarantee"]` is "exact", "certified", "diagnosed" or "unchecked".
 
     Raises
     ------
@@ -90,9 +126,28 @@ def log_partition(model: IsingModel) -> float:
 
 
 def symmetric_kl(p: IsingModel, q: IsingModel) -> float:
-    """KL(p, q) + KL(q, p) in nats, exactly: the sum over parameters of their difference times that of their moments.
+    """The symmetric Kullback-Leibler divergence of two models, KL(p, q) + KL(q, p), exactly.
 
-    Spins match by label.
+    It is the sum over parameters of their difference times that of their moments, so it needs no partition function.
+
+    Parameters
+    ----------
+    p, q
+        Models of the same spins, which are matched by label.
+
+    Returns
+    -------
+    float
+        The divergence in nats.
+
+    Raises
+    ------
+    InputError
+        If a model is too large for its moments to be computed exactly.
+
+    References
+    ----------
+    .. [1] C. Daskalakis, N. Dikkala and G. Kamath, "Testing Ising Models", SODA 2018.
 
     Examples
     --------

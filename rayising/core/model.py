@@ -48,7 +48,31 @@ class IsingModel:
         fields: ArrayLike | None = None,
         labels: Iterable[object] | None = None,
     ) -> Self:
-        """A model from edges given by position, each once. Repeated edges add up."""
+        """Build a model from a list of edges.
+
+        Parameters
+        ----------
+        n_spins
+            The number of spins.
+        u, v
+            The two ends of each edge, by position from 0. Give each edge once, in either direction; repeats add up.
+        couplings
+            J: one number for each edge, or one for all.
+        fields
+            h: one number for each spin, or one for all. Zero by default.
+        labels
+            The spins' names; 0 to n - 1 by default.
+
+        Returns
+        -------
+        IsingModel
+            The model with those edges and no others.
+
+        Examples
+        --------
+        >>> IsingModel.from_edges(3, u=[0, 1], v=[1, 2], couplings=[0.5, -0.2]).edges
+        (array([0, 1]), array([1, 2]), array([ 0.5, -0.2]))
+        """
         ends = np.asarray(u, np.int64), np.asarray(v, np.int64)
         try:
             weights = np.broadcast_to(np.asarray(couplings, float), ends[0].shape)
@@ -92,16 +116,68 @@ class IsingModel:
         return energy(self, spins)
 
     def spin_energy(self, spins: Array) -> Floats:
-        """The energy of each row of an array that is known to hold -1 and +1, in the model's own order."""
+        """`energy` without its checks and conversions, for inner loops.
+
+        Parameters
+        ----------
+        spins
+            An array (..., n) that is known to hold -1 and +1, with the spins in the model's own order.
+
+        Returns
+        -------
+        numpy.ndarray
+            Minus the exponent, for each row.
+
+        Examples
+        --------
+        >>> IsingModel([[0, 0.5], [0.5, 0]]).spin_energy(np.array([[1, 1], [1, -1]]))
+        array([-0.5,  0.5])
+        """
         x = np.asarray(spins, float)
         return np.asarray(-(x * (0.5 * (x @ self.couplings) + self.fields)).sum(axis=-1))
 
     def scaled(self, factor: float) -> "IsingModel":
-        """The model with couplings and fields multiplied: its temperature is divided by `factor`."""
+        """The same model at another temperature.
+
+        Parameters
+        ----------
+        factor
+            What to multiply the couplings and fields by. The temperature is divided by it.
+
+        Returns
+        -------
+        IsingModel
+            A new model with the same labels, and with an empty `info`.
+
+        Examples
+        --------
+        >>> IsingModel([[0, 0.5], [0.5, 0]], fields=0.1).scaled(2).fields
+        array([0.2, 0.2])
+        """
         return IsingModel(self.couplings * factor, self.fields * factor, self.labels)
 
     def subset(self, spins: Integers) -> "IsingModel":
-        """The model on these spins, in this order, without their edges to the others."""
+        """The model on some of the spins, without their edges to the others.
+
+        This is not their marginal distribution, unless no edge is dropped.
+
+        Parameters
+        ----------
+        spins
+            Positions from 0, in the order wanted.
+
+        Returns
+        -------
+        IsingModel
+            A new model. Names are kept; spins without names are numbered from 0 again.
+
+        Examples
+        --------
+        >>> model = IsingModel.from_edges(3, [0, 1], [1, 2], 0.5, labels=["a", "b", "c"])
+        >>> part = model.subset(np.array([2, 1]))
+        >>> part, part.labels
+        (IsingModel(2 spins, 1 edges), ('c', 'b'))
+        """
         labels = None if isinstance(self.labels, range) else [self.labels[u] for u in spins]
         return IsingModel(self.couplings[spins][:, spins], self.fields[spins], labels)
 

@@ -18,6 +18,24 @@ def cluster(address: str = "local", workers: int | None = None) -> Iterator[None
         cluster. A Ray that is already running in this process is used, and left running.
     workers
         The most actors to use, one CPU each. By default all CPUs, and as many more as an autoscaler will add.
+
+    Returns
+    -------
+    context manager
+        It gives no value. Read streamed results before the block ends.
+
+    Raises
+    ------
+    ClusterError
+        If the cluster cannot be reached or used.
+
+    Examples
+    --------
+    >>> import rayising as ri
+    >>> x = ri.stream(ri.models.chain(64, 0.1), 10**6, seed=0)
+    >>> with ri.cluster("local", workers=2):  # doctest: +SKIP
+    ...     ri.independence_test(x, seed=0).reject
+    True
     """
     if not isinstance(address, str):
         raise InputError(f'address must be "local", "auto" or "HOST:PORT", not {address!r}. Give a number as workers=.')

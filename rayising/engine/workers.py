@@ -119,7 +119,25 @@ def using(workers: Workers) -> Iterator[None]:
 
 @contextmanager
 def threads(n: int | None = None) -> Iterator[None]:
-    """Run the calls inside on `n` threads of this process. Without it they use all cores."""
+    """Run the calls inside on threads of this process. Results do not depend on their number.
+
+    Parameters
+    ----------
+    n
+        The number of threads. By default, and outside any such block, there is one for each core.
+
+    Returns
+    -------
+    context manager
+        It gives no value.
+
+    Examples
+    --------
+    >>> import rayising as ri
+    >>> with ri.threads(1):
+    ...     ri.sample(ri.models.chain(4, 0.5), 100, seed=0)
+    Samples(100 rows x 4 spins)
+    """
     workers = Threads(n_cores() if n is None else check_count("The number of threads", n))
     try:
         with using(workers):

@@ -1,19 +1,6 @@
-"""Model families, and the instances that are hardest to test.
+"""Model families, and the instances that are hardest to test."""
 
-Every `coupling` and `field` is one number, or an array with one for each edge (in the order of `model.edges`) or spin.
-"""
-
-from rayising.models.families import (
-    chain,
-    curie_weiss,
-    empty,
-    erdos_renyi,
-    grid,
-    matching,
-    random_regular,
-    random_tree,
-    sherrington_kirkpatrick,
-)
+from rayising.models.families import chain, curie_weiss, empty, grid, matching
 from rayising.models.hard_distributions import (
     frozen_coupling,
     frozen_field,
@@ -30,6 +17,7 @@ from rayising.models.hard_graphs import (
     two_cycles,
     two_paths,
 )
+from rayising.models.random_families import erdos_renyi, random_regular, random_tree, sherrington_kirkpatrick
 
 __all__ = [
     "biclique",

@@ -15,7 +15,31 @@ from rayising.models.families import check_size, empty, matching, on_graph
 
 
 def random_fields(n_spins: int, epsilon: float, *, seed: int | None = None) -> IsingModel:
-    """Fields of size sqrt(3 epsilon / 2n) with random signs: at least epsilon from uniform (Theorem 13)."""
+    """Independent spins in weak fields of random signs, which are hard to tell from uniform.
+
+    Parameters
+    ----------
+    n_spins
+        The number of spins.
+    epsilon
+        The least symmetric KL divergence from the uniform distribution, in nats.
+    seed
+        Fixes the signs. By default it is fresh on each call.
+
+    Returns
+    -------
+    IsingModel
+        No edges, and fields of size sqrt(3 epsilon / 2n).
+
+    References
+    ----------
+    .. [1] C. Daskalakis, N. Dikkala and G. Kamath, "Testing Ising Models", SODA 2018, Theorem 13.
+
+    Examples
+    --------
+    >>> abs(random_fields(6, epsilon=0.04, seed=0).fields)
+    array([0.1, 0.1, 0.1, 0.1, 0.1, 0.1])
+    """
     n_spins = check_count("n_spins", n_spins)
     check_size(n_spins)
     signs = numpy_generator(resolve_seed(seed), "random fields").choice([-1.0, 1.0], n_spins)
@@ -23,7 +47,25 @@ def random_fields(n_spins: int, epsilon: float, *, seed: int | None = None) -> I
 
 
 def random_matching(n_spins: int, epsilon: float, *, seed: int | None = None) -> IsingModel:
-    """A random perfect matching with couplings sqrt(3 epsilon / n): at least epsilon from independence (Theorem 14).
+    """Weakly coupled pairs chosen at random, which are hard to tell from independent spins.
+
+    Parameters
+    ----------
+    n_spins
+        The number of spins, which must be even.
+    epsilon
+        The least symmetric KL divergence from independence, in nats.
+    seed
+        Fixes the pairs. By default it is fresh on each call.
+
+    Returns
+    -------
+    IsingModel
+        A perfect matching with couplings sqrt(3 epsilon / n).
+
+    References
+    ----------
+    .. [1] C. Daskalakis, N. Dikkala and G. Kamath, "Testing Ising Models", SODA 2018, Theorem 14.
 
     Examples
     --------
@@ -39,7 +81,31 @@ def random_matching(n_spins: int, epsilon: float, *, seed: int | None = None) ->
 
 
 def hidden_coupling(coupling: float, epsilon: float) -> tuple[IsingModel, IsingModel]:
-    """Two spins without and with this coupling, in the field that leaves those models epsilon apart (Theorem 15)."""
+    """Two spins without and with a coupling, in a field strong enough to hide it.
+
+    Parameters
+    ----------
+    coupling
+        The coupling of the second model, between 0 and 100.
+    epsilon
+        The symmetric KL divergence between the two models, in nats.
+
+    Returns
+    -------
+    uncoupled, coupled : IsingModel
+        Both have the field that leaves them `epsilon` apart.
+
+    References
+    ----------
+    .. [1] C. Daskalakis, N. Dikkala and G. Kamath, "Testing Ising Models", SODA 2018, Theorem 15.
+
+    Examples
+    --------
+    >>> import rayising as ri
+    >>> uncoupled, coupled = ri.models.hidden_coupling(3.0, epsilon=0.1)
+    >>> round(ri.symmetric_kl(uncoupled, coupled), 6)
+    0.1
+    """
     coupling = check_number("coupling", coupling, 0, 100)
 
     def distance(field: float) -> float:
@@ -51,12 +117,60 @@ def hidden_coupling(coupling: float, epsilon: float) -> tuple[IsingModel, IsingM
 
 
 def frozen_coupling(coupling: float, epsilon: float) -> tuple[IsingModel, IsingModel]:
-    """Two spins with this coupling, and with the weaker one that is epsilon away (Theorem 15)."""
+    """Two models of one pair of spins, both so strongly coupled that they are hard to tell apart.
+
+    Parameters
+    ----------
+    coupling
+        The stronger coupling, which must be positive.
+    epsilon
+        The symmetric KL divergence between the two models, in nats.
+
+    Returns
+    -------
+    strong, weak : IsingModel
+        The pair with this coupling, and with the weaker one that is `epsilon` away.
+
+    References
+    ----------
+    .. [1] C. Daskalakis, N. Dikkala and G. Kamath, "Testing Ising Models", SODA 2018, Theorem 15.
+
+    Examples
+    --------
+    >>> import rayising as ri
+    >>> strong, weak = ri.models.frozen_coupling(3.0, epsilon=0.1)
+    >>> round(ri.symmetric_kl(strong, weak), 6)
+    0.1
+    """
     return matching(2, coupling), matching(2, _weaker(check_number("coupling", coupling, 0), epsilon))
 
 
 def frozen_field(field: float, epsilon: float) -> tuple[IsingModel, IsingModel]:
-    """One spin in this field, and in the weaker one that is epsilon away (Theorem 15)."""
+    """Two models of one spin, both in fields so strong that they are hard to tell apart.
+
+    Parameters
+    ----------
+    field
+        The stronger field, which must be positive.
+    epsilon
+        The symmetric KL divergence between the two models, in nats.
+
+    Returns
+    -------
+    strong, weak : IsingModel
+        The spin in this field, and in the weaker one that is `epsilon` away.
+
+    References
+    ----------
+    .. [1] C. Daskalakis, N. Dikkala and G. Kamath, "Testing Ising Models", SODA 2018, Theorem 15.
+
+    Examples
+    --------
+    >>> import rayising as ri
+    >>> strong, weak = ri.models.frozen_field(3.0, epsilon=0.1)
+    >>> round(ri.symmetric_kl(strong, weak), 6)
+    0.1
+    """
     return empty(1, field), empty(1, _weaker(check_number("field", field, 0), epsilon))
 
 

@@ -54,7 +54,28 @@ def _ladder(n_spins: int, coupling: float, spacing: int, alternative: int | None
 
 
 def two_cycles(n_spins: int, coupling: float, *, spacing: int = 1, alternative: int | None = None) -> IsingModel:
-    """Two rings; an alternative joins them by one of the rungs that lie `spacing` apart (Example 2.8).
+    """Two separate rings, which an alternative connects by one rung.
+
+    Parameters
+    ----------
+    n_spins
+        The number of spins in both rings together, at least 6.
+    coupling
+        J on every edge.
+    spacing
+        How many spins apart the possible rungs lie.
+    alternative
+        None for the null, or the index of an alternative, from 0.
+
+    Returns
+    -------
+    IsingModel
+        The null or one alternative, in zero field. `info["n_alternatives"]` says how many there are.
+
+    References
+    ----------
+    .. [1] M. Neykov and H. Liu, "Property Testing in High Dimensional Ising Models", Annals of Statistics, 2019,
+       Example 2.8.
 
     Examples
     --------
@@ -65,14 +86,73 @@ def two_cycles(n_spins: int, coupling: float, *, spacing: int = 1, alternative: 
 
 
 def two_paths(n_spins: int, coupling: float, *, spacing: int = 1, alternative: int | None = None) -> IsingModel:
-    """`two_cycles` with paths for rings."""
+    """Two separate paths, which an alternative connects by one rung.
+
+    Parameters
+    ----------
+    n_spins
+        The number of spins in both paths together.
+    coupling
+        J on every edge.
+    spacing
+        How many spins apart the possible rungs lie.
+    alternative
+        None for the null, or the index of an alternative, from 0.
+
+    Returns
+    -------
+    IsingModel
+        The null or one alternative, in zero field. `info["n_alternatives"]` says how many there are.
+
+    References
+    ----------
+    .. [1] M. Neykov and H. Liu, "Property Testing in High Dimensional Ising Models", Annals of Statistics, 2019,
+       Example 2.8.
+
+    Examples
+    --------
+    >>> two_paths(10, 0.5)
+    IsingModel(10 spins, 8 edges)
+    >>> two_paths(10, 0.5, alternative=1)
+    IsingModel(10 spins, 9 edges)
+    """
     return _ladder(n_spins, coupling, spacing, alternative, closed=False)
 
 
 def turan_blocks(n_spins: int, size: int, part: int, coupling: float, *, alternative: int | None = None) -> IsingModel:
-    """Copies of a dense graph with no clique of `size`; an alternative completes one (Example 2.10, Theorem 2.6).
+    """Copies of a dense graph with no clique of a given size, in which an alternative completes one.
 
-    A copy has size - 1 parts of `part` spins, with one more spin in the first, and joins all spins of different parts.
+    A copy has size - 1 parts, with one more spin in the first, and joins all spins of different parts.
+
+    Parameters
+    ----------
+    n_spins
+        The number of spins. Those that do not fill a whole copy have no edges.
+    size
+        The number of spins in the clique, at least 3.
+    part
+        The number of spins in a part.
+    coupling
+        J on every edge.
+    alternative
+        None for the null, or the index of an alternative, from 0.
+
+    Returns
+    -------
+    IsingModel
+        The null or one alternative, in zero field. `info["n_alternatives"]` says how many there are.
+
+    References
+    ----------
+    .. [1] M. Neykov and H. Liu, "Property Testing in High Dimensional Ising Models", Annals of Statistics, 2019,
+       Theorem 2.6 and Example 2.10.
+
+    Examples
+    --------
+    >>> turan_blocks(10, size=3, part=2, coupling=0.5)
+    IsingModel(10 spins, 12 edges)
+    >>> turan_blocks(10, size=3, part=2, coupling=0.5, alternative=1)
+    IsingModel(10 spins, 13 edges)
     """
     size = check_count("size", size, least=3)
     part = check_count("part", part)
@@ -83,17 +163,73 @@ def turan_blocks(n_spins: int, size: int, part: int, coupling: float, *, alterna
 
 
 def open_cliques(n_spins: int, size: int, coupling: float, *, alternative: int | None = None) -> IsingModel:
-    """Copies of a clique less one edge; an alternative restores one (Proposition 2.7).
+    """Copies of a clique less one edge, in which an alternative restores that edge in one copy.
 
-    With `size=3` the null is a forest and each alternative has a cycle (Example 2.9).
+    With `size=3` the null is a forest and each alternative has a cycle.
+
+    Parameters
+    ----------
+    n_spins
+        The number of spins. Those that do not fill a whole copy have no edges.
+    size
+        The number of spins in the clique, at least 3.
+    coupling
+        J on every edge.
+    alternative
+        None for the null, or the index of an alternative, from 0.
+
+    Returns
+    -------
+    IsingModel
+        The null or one alternative, in zero field. `info["n_alternatives"]` says how many there are.
+
+    References
+    ----------
+    .. [1] M. Neykov and H. Liu, "Property Testing in High Dimensional Ising Models", Annals of Statistics, 2019,
+       Proposition 2.7 and Example 2.9.
+
+    Examples
+    --------
+    >>> open_cliques(9, size=3, coupling=0.5)
+    IsingModel(9 spins, 6 edges)
+    >>> open_cliques(9, size=3, coupling=0.5, alternative=1)
+    IsingModel(9 spins, 7 edges)
     """
     return turan_blocks(n_spins, size, 1, coupling, alternative=alternative)
 
 
 def clique_chain(n_spins: int, size: int, coupling: float, *, alternative: int | None = None) -> IsingModel:
-    """A chain of cliques and a separate path (Proposition 4.3).
+    """A chain of cliques and a separate path, which an alternative connects almost invisibly.
 
     An alternative joins the path's end to two spins of one clique, by couplings of opposite signs that nearly cancel.
+
+    Parameters
+    ----------
+    n_spins
+        The number of spins. Those that are left after the cliques, at least one, make the path.
+    size
+        The number of spins in each clique, at least 4.
+    coupling
+        J on every edge, but for one edge of an alternative, which has -J.
+    alternative
+        None for the null, or the index of an alternative, from 0.
+
+    Returns
+    -------
+    IsingModel
+        The null or one alternative, in zero field. `info["n_alternatives"]` says how many there are.
+
+    References
+    ----------
+    .. [1] M. Neykov and H. Liu, "Property Testing in High Dimensional Ising Models", Annals of Statistics, 2019,
+       Proposition 4.3.
+
+    Examples
+    --------
+    >>> clique_chain(10, size=4, coupling=0.5)
+    IsingModel(10 spins, 14 edges)
+    >>> clique_chain(10, size=4, coupling=0.5, alternative=1)
+    IsingModel(10 spins, 16 edges)
     """
     size = check_count("size", size, least=4)
     n_spins = check_count("n_spins", n_spins, least=size + 1)
@@ -106,7 +242,34 @@ def clique_chain(n_spins: int, size: int, coupling: float, *, alternative: int |
 
 
 def hidden_clique(n_spins: int, size: int, coupling: float, *, seed: int | None = None) -> IsingModel:
-    """One clique on random spins. With a negative coupling it is hard to tell from `empty` (Theorem 4.1)."""
+    """One clique on random spins. With a negative coupling it is hard to tell from `empty`.
+
+    Parameters
+    ----------
+    n_spins
+        The number of spins.
+    size
+        The number of spins in the clique.
+    coupling
+        J on every edge.
+    seed
+        Fixes the clique's spins. By default it is fresh on each call.
+
+    Returns
+    -------
+    IsingModel
+        The clique among spins that have no edges, in zero field.
+
+    References
+    ----------
+    .. [1] M. Neykov and H. Liu, "Property Testing in High Dimensional Ising Models", Annals of Statistics, 2019,
+       Theorem 4.1.
+
+    Examples
+    --------
+    >>> hidden_clique(100, size=4, coupling=-0.5, seed=0)
+    IsingModel(100 spins, 6 edges)
+    """
     size = check_count("size", size, least=2)
     n_spins = check_count("n_spins", n_spins, least=size)
     check_size(n_spins, size**2 // 2)
@@ -116,7 +279,32 @@ def hidden_clique(n_spins: int, size: int, coupling: float, *, seed: int | None 
 
 
 def biclique(left: int, right: int, coupling: ArrayLike, field: ArrayLike = 0.0) -> IsingModel:
-    """Each of the first `left` spins is joined to each of the other `right`. It has no triangle."""
+    """The complete bipartite graph, which is dense but has no triangle.
+
+    Parameters
+    ----------
+    left, right
+        The numbers of spins on the two sides. Those on the left come first.
+    coupling
+        J: one number, or one for each edge in the order of `model.edges`.
+    field
+        h: one number, or one for each spin.
+
+    Returns
+    -------
+    IsingModel
+        The model in which each spin on the left is coupled to each on the right.
+
+    References
+    ----------
+    .. [1] M. Neykov and H. Liu, "Property Testing in High Dimensional Ising Models", Annals of Statistics, 2019,
+       Theorem 2.6.
+
+    Examples
+    --------
+    >>> biclique(2, 3, coupling=0.5)
+    IsingModel(5 spins, 6 edges)
+    """
     left = check_count("left", left)
     right = check_count("right", right)
     check_size(left * right)

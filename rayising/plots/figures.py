@@ -19,10 +19,26 @@ _STYLE: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.
 
 
 def plot(subject: Any) -> Figure:
-    """A matplotlib figure of a test's `Result`, or of a table from `power`, or of a study job's run or results.
+    """Draw a test's result or a power study.
 
-    A result shows each statistic's p-value and the witnesses' effects. A study shows power against sample size,
-    and the distribution of p-values at the largest size, which under a true null stays on or below the diagonal.
+    A result shows each statistic's p-value and the witnesses' effects. A study shows power against sample size, and the
+    distribution of p-values at the largest size, which under a true null stays on or below the diagonal.
+
+    Parameters
+    ----------
+    subject
+        A test's `Result`, a table from `power`, or a study job's run or its `results`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A figure that needs no screen and is unknown to pyplot. Save it with `savefig`.
+
+    Examples
+    --------
+    >>> import rayising as ri
+    >>> x = ri.sample(ri.models.chain(4, 0.5), 200, seed=0)
+    >>> plot(ri.independence_test(x, seed=0)).savefig("result.png")
     """
     if isinstance(subject, Result):
         title = f"{subject.test} test: {subject.conclusion} (p = {subject.pvalue:.3g})"

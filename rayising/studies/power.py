@@ -84,7 +84,33 @@ def iter_power(
     seed: int | None = None,
     **options: Any,
 ) -> pa.RecordBatchReader:
-    """The rows of `power`, each as soon as it is ready. Read it inside the `cluster` block, if any."""
+    """The rows of `power`, each as soon as it is ready. Read it inside the `cluster` block, if any.
+
+    Parameters
+    ----------
+    test, truth, n_samples
+        As in `power`.
+    replicates
+        The number of data sets drawn at each size.
+    alpha
+        The level of the test.
+    seed
+        Fixes every replicate. By default it is fresh, and recorded in each row.
+    **options
+        The test's own, such as `method=` or `model=`.
+
+    Returns
+    -------
+    pyarrow.RecordBatchReader
+        One batch of one row for each sample size. A size is simulated when its batch is read.
+
+    Examples
+    --------
+    >>> import rayising as ri
+    >>> rows = iter_power(ri.independence_test, ri.models.chain(4, 1.0), n_samples=[100, 200], replicates=5, seed=0)
+    >>> rows.read_next_batch()["power"].to_pylist()
+    [1.0]
+    """
     study = _Study.checked(test, truth, replicates, alpha, seed, options)
     sizes = [check_count("n_samples", k) for k in (n_samples if isinstance(n_samples, Iterable) else [n_samples])]
     return pa.RecordBatchReader.from_batches(SCHEMA, map(study.row, sizes))
@@ -106,8 +132,9 @@ def power(test: Test, truth: Truth, /, *, n_samples: int | Iterable[int], **opti
 
     Returns
     -------
-    One row a sample size. `power` is rejections / replicates, `low` and `high` are its 95% Clopper-Pearson interval,
-    and `pvalues` lists the replicates' p-values, with null for a refusal.
+    pyarrow.Table
+        One row for each sample size. `power` is rejections / replicates, `low` and `high` are its 95% Clopper-Pearson
+        interval, and `pvalues` lists the replicates' p-values, with null for a refusal.
 
     Examples
     --------
@@ -131,10 +158,41 @@ def required_samples(
     seed: int | None = None,
     **options: Any,
 ) -> pa.Table:
-    """Search for the sample size at which the simulated power reaches `power`, to within 10%.
+    """Search by simulation for the sample size at which a test reaches a power, to within 10%.
 
-    Returns the rows of `power` for every size tried, in rising order. `found` marks the answer; no row has it if
-    `limit` samples were not enough.
+    The size is doubled or halved until the power is bracketed, and the bracket is then bisected.
+
+    Parameters
+    ----------
+    test, truth
+        As in `power`.
+    power
+        The share of replicates that must reject.
+    start, limit
+        The first sample size to try, and the largest.
+    replicates
+        The number of data sets drawn at each size.
+    alpha
+        The level of the test.
+    seed
+        Fixes every replicate. By default it is fresh, and recorded in each row.
+    **options
+        The test's own, such as `method=` or `model=`.
+
+    Returns
+    -------
+    pyarrow.Table
+        The rows of `power` for every size tried, in rising order. The column `found` marks the answer; no row has it if
+        `limit` samples were not enough.
+
+    Examples
+    --------
+    >>> import rayising as ri
+    >>> model = ri.models.chain(4, 0.5)
+    >>> table = required_samples(ri.independence_test, model, method="localization", replicates=20, seed=0)
+    >>> [found] = table.filter(table["found"]).to_pylist()
+    >>> found["power"] >= 0.8
+    True
     """
     study = _Study.checked(test, truth, replicates, alpha, seed, options)
     wanted, limit = check_number("power", power, 0, 1), check_count("limit", limit, 2)

@@ -54,7 +54,8 @@ class Run:
     hypotheses: pa.Table
 
     def __repr__(self) -> str:
-        return f"Run({self.manifest['name']}: {len(self.results):,} results, {'un' * (not self.finished)}finished)"
+        state = "finished" if self.finished else "unfinished"
+        return f"Run({self.manifest['name']}: {len(self.results):,} results, {state})"
 
 
 class RunFolder:
@@ -170,5 +171,24 @@ def _differences(one: dict[str, Any], other: dict[str, Any]) -> str:
 
 
 def read_run(folder: PathLike) -> Run:
-    """Read what `rayising run` wrote to a folder or URI, even while it is running."""
+    """Read what `rayising run` wrote, even while it is running.
+
+    Parameters
+    ----------
+    folder
+        The run folder: a local path or a `pyarrow.fs` URI.
+
+    Returns
+    -------
+    Run
+        Its `manifest`, whether it is `finished`, and the Arrow tables `results`, `witnesses`, `components` and
+        `hypotheses` of the steps that are done.
+
+    Examples
+    --------
+    After `rayising run jobs/quickstart.toml`:
+
+    >>> read_run("runs/quickstart")  # doctest: +SKIP
+    Run(quickstart: 3 results, finished)
+    """
     return RunFolder(folder).read()
