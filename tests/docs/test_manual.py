@@ -1,34 +1,22 @@
 """The manual's examples run, its links lead somewhere, and its reference is complete."""
 
 import re
-import shutil
 from pathlib import Path
 
 import pytest
 
 import rayising as ri
+from tests.examples import PYTHON, run_examples
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-PYTHON = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if PYTHON.search(page.read_text())], ids=lambda page: page.name
 )
-def test_examples_run(page, tmp_path, monkeypatch, request, cli):
-    blocks = PYTHON.findall(page.read_text())
-    monkeypatch.chdir(tmp_path)
-    if re.search(r"ri\.(cluster|read_run)\(", "".join(blocks)):
-        request.getfixturevalue("on_ray")
-    if "runs/quickstart" in "".join(blocks):
-        assert cli("run", shutil.copy(ROOT / "jobs/quickstart.toml", tmp_path))[0] == 0
-    votes = ri.sample(ri.models.chain(4, 0.5), 100, seed=0).to_numpy()
-    rows = [",".join(["DR"[i % 2], *("y" if vote > 0 else "n" for vote in row)]) for i, row in enumerate(votes)]
-    Path("votes.csv").write_text("\n".join(["party,a,b,c,d", *rows]))
-    names = {"ri": ri}
-    for block in blocks:
-        exec(compile(block, page.name, "exec"), names)
+def test_examples_run(page, request):
+    run_examples(page, ROOT / "jobs/quickstart.toml", request)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
