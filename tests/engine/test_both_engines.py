@@ -44,7 +44,8 @@ def test_batching_does_not_show_in_a_float_sum(engine, n_units):
 
 def test_one_seed_gives_one_answer(engine):
     def answers():
-        few, many = ri.sample(ri.models.grid((5, 5), 0.02), 60_001, seed=1), ri.models.chain(2100, 0.1)
+        few = ri.sample(ri.models.grid((5, 5), 0.02), 60_001, seed=1)
+        many = ri.models.chain(2100, 0.1)
         methods = "resampling", "localization", "learn-then-test"
         tests = [ri.independence_test(few, method=method, seed=2, resamples=99).to_dict() for method in methods]
         study = ri.power(ri.independence_test, ri.models.chain(4, 0.1), n_samples=100, replicates=9, seed=3)

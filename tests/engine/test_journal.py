@@ -86,7 +86,9 @@ def test_saved_work_serves_only_the_same_data(resumable):
 
 
 def test_the_key_ignores_sharing_and_writeability():
-    one, other, text = np.arange(5), np.arange(5), "ab"
+    one = np.arange(5)
+    other = np.arange(5)
+    text = "ab"
     other.flags.writeable = False
     assert journal.content_key([one, one, text, text]) == journal.content_key([one, other, text, "".join("ab")])
     assert journal.content_key(one) != journal.content_key(one.view(float))

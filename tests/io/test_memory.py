@@ -88,7 +88,8 @@ def test_ordinary_parquet_and_npy(tmp_path):
 
 
 def test_counts_and_strata_as_arrays():
-    counts, sites = np.arange(200) % 4, np.array(["b", "a", "c", "a"] * 50)
+    counts = np.arange(200) % 4
+    sites = np.array(["b", "a", "c", "a"] * 50)
     x = ri.as_samples(ONES, counts=counts, strata=sites)
     assert np.array_equal(x.to_numpy(), np.repeat(SPINS, counts, axis=0))
     assert np.array_equal(np.array(x.info["strata_names"])[x.strata], np.repeat(sites, counts))
@@ -99,7 +100,8 @@ def test_counts_and_strata_as_arrays():
 def test_dimod_sample_sets():
     dimod = pytest.importorskip("dimod")
     reads = dimod.SampleSet.from_samples((ONES, list("edcba")), "BINARY", energy=0, sort_labels=False)
-    single, counted = ri.as_samples(reads), ri.as_samples(reads.aggregate())
+    single = ri.as_samples(reads)
+    counted = ri.as_samples(reads.aggregate())
     assert (single.labels, single.rows, counted.rows) == (tuple("edcba"), "unknown", "independent")
     assert np.array_equal(single.to_numpy(), SPINS)
     assert sorted(counted.to_numpy().tolist()) == sorted(SPINS.tolist())

@@ -61,8 +61,10 @@ def test_energies_go_to_and_from_dimod(vartype, variables):
 
 
 def test_isingfit():
-    numbers, ones = random_model(), (STATES + 1) // 2
-    weights, thresholds = numbers.couplings.toarray(), numbers.fields
+    numbers = random_model()
+    ones = (STATES + 1) // 2
+    weights = numbers.couplings.toarray()
+    thresholds = numbers.fields
     model = ri.from_isingfit(weights, thresholds)
     np.testing.assert_allclose(log_weights(model), (ones @ weights * ones).sum(1) / 2 + ones @ thresholds, atol=1e-13)
     assert_close(ri.IsingModel(*ri.to_isingfit(model)), numbers)
@@ -72,7 +74,8 @@ def test_isingfit():
 
 
 def test_uai_equals_the_product_of_its_tables(saved):
-    rng, scopes = np.random.default_rng(0), [(0,), (2, 0), (), (0, 2), (1, 3), (3,), (3,)]
+    rng = np.random.default_rng(0)
+    scopes = [(0,), (2, 0), (), (0, 2), (1, 3), (3,), (3,)]
     tables = [rng.uniform(0.1, 9, (2,) * len(scope)) for scope in scopes]
     lines = ["MARKOV", "4", "2 2 2 2", len(scopes), *(" ".join(map(str, (len(s), *s))) for s in scopes)]
     lines += [f"\n{table.size}\n{' '.join(map(str, table.ravel()))}" for table in tables]

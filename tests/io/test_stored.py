@@ -46,7 +46,8 @@ def test_samples_come_back_whole(path, x):
 
 
 def test_any_block_equals_the_one_in_memory(path, x):
-    source, rng = pickle.loads(pickle.dumps(ri.open_samples(path))), np.random.default_rng(1)
+    source = pickle.loads(pickle.dumps(ri.open_samples(path)))
+    rng = np.random.default_rng(1)
     for _ in range(40):
         spins, words = (np.sort(rng.choice(size, 2, replace=False)).tolist() for size in (11, 41))
         at = range(*spins), range(64 * words[0], min(64 * words[1], 2500))
@@ -58,7 +59,8 @@ def test_an_unchanged_file_pickles_alike_so_that_a_run_can_resume(path):
 
 
 def test_a_block_reads_only_its_row_groups(path, monkeypatch):
-    groups, read = [], pq.ParquetFile.read_row_group
+    groups = []
+    read = pq.ParquetFile.read_row_group
     monkeypatch.setattr(
         pq.ParquetFile,
         "read_row_group",

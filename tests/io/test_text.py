@@ -248,8 +248,11 @@ def test_a_late_odd_value_is_found_on_its_line(saved, monkeypatch, odd):
 def test_the_look_up_kernel_equals_a_dict():
     rng = np.random.default_rng(0)
     texts = list(dict.fromkeys(b"abcdefgh"[: rng.integers(9)] + rng.bytes(rng.integers(3)) for _ in range(300)))[:250]
-    known, picks = {raw: at for at, raw in enumerate(texts[1:], 1)}, rng.integers(1, len(texts), 3000)
-    starts, columns, codes = np.arange(0, 3000, 3), np.array([2, 0]), np.empty((1000, 2), np.uint8)
+    known = {raw: at for at, raw in enumerate(texts[1:], 1)}
+    picks = rng.integers(1, len(texts), 3000)
+    starts = np.arange(0, 3000, 3)
+    columns = np.array([2, 0])
+    codes = np.empty((1000, 2), np.uint8)
 
     def look_up(cells):
         offsets = np.cumsum([0, *map(len, cells)], dtype=np.int32)

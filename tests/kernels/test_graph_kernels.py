@@ -21,7 +21,8 @@ def blocks(k, n, seed, missing=0.0):
     """Spins that copy one of three hidden ones, each with its own sign and noise; some are repeated or constant."""
     rng = np.random.default_rng(seed)
     cells = (rng.random((k, 3)) < 0.5)[:, rng.integers(3, size=n)] ^ (rng.random((k, n)) < rng.random(n))
-    cells[:, 5:9], cells[:, 11] = cells[:, :1], True
+    cells[:, 5:9] = cells[:, :1]
+    cells[:, 11] = True
     return np.where(rng.random((k, n)) < missing, np.nan, cells)
 
 
@@ -29,7 +30,8 @@ def slow_scores(cells, kind):
     scores = {}
     for u, v in itertools.combinations(range(cells.shape[1]), 2):
         x, y = cells[~np.isnan(cells[:, u] + cells[:, v])][:, [u, v]].T.astype(int)
-        moment, table = np.mean(2 * (x == y) - 1), np.bincount(2 * x + y, minlength=4).reshape(2, 2)
+        moment = np.mean(2 * (x == y) - 1)
+        table = np.bincount(2 * x + y, minlength=4).reshape(2, 2)
         if kind != INFORMATION:
             scores[u, v] = moment if kind == AGREEMENT else abs(moment)
         elif x.std() * y.std():
@@ -43,7 +45,8 @@ def slow_scores(cells, kind):
     [(AGREEMENT, -2.0, 0), (AGREEMENT, 0.31, 0), (MAGNITUDE, 0.0, 0), (INFORMATION, 0.0, 0), (INFORMATION, 3.0, 0.2)],
 )
 def test_reducers_keep_what_brute_force_keeps(monkeypatch, side, kind, floor, missing):
-    n, cells = 90, blocks(70, 90, side or 0, missing)
+    n = 90
+    cells = blocks(70, 90, side or 0, missing)
     data = ri.Samples.from_numpy(cells)
     scores = {pair: score for pair, score in slow_scores(cells, kind).items() if score >= floor}
     ranked = sorted(scores.values(), reverse=True)
@@ -84,8 +87,10 @@ def test_reducers_keep_what_brute_force_keeps(monkeypatch, side, kind, floor, mi
 
 def slow_neg_log_p(one, two):
     logs = [stats.hypergeom.logpmf(np.arange(a + 1), k, a, b) if k else np.zeros(1) for _, a, b, k in (one, two)]
-    joint, sums = np.add.outer(*logs), np.add.outer(*(np.arange(len(each)) for each in logs))
-    seen, mean = one[0] + two[0], sum(a * b / max(k, 1) for _, a, b, k in (one, two))
+    joint = np.add.outer(*logs)
+    sums = np.add.outer(*(np.arange(len(each)) for each in logs))
+    seen = one[0] + two[0]
+    mean = sum(a * b / max(k, 1) for _, a, b, k in (one, two))
     return max(0.0, -special.logsumexp(joint[sums >= seen if seen >= mean else sums <= seen]) - np.log(2))
 
 
@@ -106,12 +111,15 @@ def test_conditional_tail_is_exact_and_bernstein_never_passes_it(most):
 
 
 def test_worst_fit_matches_products_along_paths():
-    rng, n = np.random.default_rng(0), 30
+    rng = np.random.default_rng(0)
+    n = 30
     data = ri.Samples.from_numpy(blocks(90, n, 0))
-    x, ones = data.to_numpy().astype(float), (data.to_numpy() > 0).sum(axis=0)
+    x = data.to_numpy().astype(float)
+    ones = (data.to_numpy() > 0).sum(axis=0)
     parents = np.array([v if v % 11 == 0 else rng.integers(v) for v in range(n)])
     links = rng.uniform(-1, 1, n) * (parents != np.arange(n))
-    forest, fitted = nx.Graph(list(enumerate(parents))), np.zeros((n, n))
+    forest = nx.Graph(list(enumerate(parents)))
+    fitted = np.zeros((n, n))
     for u, paths in nx.all_pairs_shortest_path(forest):
         for v, path in paths.items():
             fitted[u, v] = np.prod([links[max(edge)] for edge in itertools.pairwise(path)])
@@ -123,10 +131,12 @@ def test_worst_fit_matches_products_along_paths():
 
 @pytest.mark.parametrize("k", [3, 10, 500])
 def test_the_certificate_brackets_each_fit_even_when_the_best_couplings_are_infinite(k):
-    rng, (u, v) = np.random.default_rng(k), np.triu_indices(5, 1)
+    rng = np.random.default_rng(k)
+    u, v = np.triu_indices(5, 1)
     spins = np.array(list(itertools.product([1], *[[1, -1]] * 4)))
     products = spins[:, u] * spins[:, v]
-    moments, graphs = rng.multinomial(k, rng.dirichlet([0.5] * 16)) @ products / k, rng.random((12, 10)) < 0.7
+    moments = rng.multinomial(k, rng.dirichlet([0.5] * 16)) @ products / k
+    graphs = rng.random((12, 10)) < 0.7
     for graph, least, most, _ in zip(graphs, *entropies(products, moments, graphs), strict=True):
         loss = lambda j, at=graph: special.logsumexp(products[:, at] @ j) - j @ moments[at]  # noqa: E731
         found = optimize.minimize(loss, np.zeros(graph.sum())).fun

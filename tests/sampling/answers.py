@@ -35,7 +35,8 @@ def block_law(sizes, couplings, fields):
 def block_model(sizes, couplings, fields, signs=None):
     """The model, and its means and edge moments. `signs` flips spins, which hides the blocks' ordered states."""
     sums, law = block_law(sizes, couplings, fields)
-    blocks, sizes = np.repeat(np.arange(len(sizes)), sizes), np.array(sizes)
+    blocks = np.repeat(np.arange(len(sizes)), sizes)
+    sizes = np.array(sizes)
     signs = np.ones(len(blocks)) if signs is None else signs
     matrix = np.array(couplings)[blocks][:, blocks] * np.outer(signs, signs) * (1 - np.eye(len(blocks)))
     model = ri.IsingModel(matrix, np.array(fields)[blocks] * signs)
@@ -58,7 +59,8 @@ def mean_pvalue(values, expected):
 
 def moments_pvalue(samples, model, truth):
     """Exact binomial tests of each mean and edge moment, and tests of the energy and the total spin; Bonferroni."""
-    k, probabilities = samples.n_samples, np.clip((1 + truth) / 2, 0, 1)
+    k = samples.n_samples
+    probabilities = np.clip((1 + truth) / 2, 0, 1)
     counts = np.rint((1 + edge_moments(samples, model)) / 2 * k)
     each = 2 * np.minimum(stats.binom.cdf(counts, k, probabilities), stats.binom.sf(counts - 1, k, probabilities))
     spins = samples.to_numpy()

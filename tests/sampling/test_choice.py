@@ -33,10 +33,12 @@ def test_each_component_gets_its_own_method():
 
 @pytest.mark.parametrize("seed", range(5))
 def test_a_core_has_the_moments_that_its_spins_had(seed):
-    rng, edges = np.random.default_rng(seed), M.erdos_renyi(60, 0.045, 1.0, seed=seed).edges[:2]
+    rng = np.random.default_rng(seed)
+    edges = M.erdos_renyi(60, 0.045, 1.0, seed=seed).edges[:2]
     model = ri.IsingModel.from_edges(60, *edges, rng.normal(0, 1, len(edges[0])), rng.normal(0, 1, 60))
     core, order, *_ = prune(model)
-    (u, v), spins = np.triu_indices(core.n_spins), order[-core.n_spins :]
+    u, v = np.triu_indices(core.n_spins)
+    spins = order[-core.n_spins :]
     v = np.where(u == v, -1, v)
     wanted = exact_moments(model, spins[u], np.append(spins, -1)[v])
     np.testing.assert_allclose(exact_moments(core, u, v), wanted, atol=1e-12)
@@ -112,12 +114,14 @@ def test_bad_input(model, options, message):
 
 
 def test_the_command_writes_what_the_function_draws(cli, tmp_path):
-    model, output = tmp_path / "q.parquet", tmp_path / "x.parquet"
+    model = tmp_path / "q.parquet"
+    output = tmp_path / "x.parquet"
     ri.write_model(GLASS, model)
     status, _, error = cli("sample", model, "--samples", 100, "-o", output, "--budget", 0.01)
     assert (status, output.exists()) == (1, False)
     assert "--sweeps" in error
     assert cli("sample", model, "--samples", 100, "-o", output, "--sweeps", 7, "--seed", 1)[0] == 0
-    expected, written = ri.sample(GLASS, 100, sweeps=7, seed=1), ri.read_samples(output)
+    expected = ri.sample(GLASS, 100, sweeps=7, seed=1)
+    written = ri.read_samples(output)
     assert written == expected
     assert expected.info.items() <= written.info.items()

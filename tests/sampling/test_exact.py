@@ -56,7 +56,8 @@ def test_grids_12_matches_its_published_answers(real_data):
 
 def test_all_pairs_of_a_long_chain_come_exact_and_in_the_order_of_samples():
     model = M.chain(1100, 1.5)
-    table, drawn = ri.moments(model), ri.moments(ri.sample(model, 64, seed=0))
+    table = ri.moments(model)
+    drawn = ri.moments(ri.sample(model, 64, seed=0))
     assert table.schema == drawn.schema
     assert table.select(["u", "v"]).equals(drawn.select(["u", "v"]))
     u, v, moment, error = (table[name].to_numpy()[1100:] for name in ("u", "v", "moment", "error"))

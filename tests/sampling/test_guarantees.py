@@ -52,7 +52,8 @@ def test_certified_sweeps_reach_the_bound_from_the_worst_start(model, bound, mon
 def test_bounding_chains_enclose_the_chain_from_any_start():
     model = M.sherrington_kirkpatrick(30, 0.25, 0.1, seed=0)
     start = random_start(30, 0, 0)[0]
-    one, bounds = np.stack([start, start], axis=1), np.tile(np.array([0, 2**64 - 1], np.uint64), (30, 1))
+    one = np.stack([start, start], axis=1)
+    bounds = np.tile(np.array([0, 2**64 - 1], np.uint64), (30, 1))
     for step in range(5):
         for chains in (one, bounds):
             narrow(*scaled_graph(model), chains, 1, 0, step)
@@ -61,7 +62,8 @@ def test_bounding_chains_enclose_the_chain_from_any_start():
 
 
 def test_the_lane_kernel_computes_energies():
-    model, words = M.sherrington_kirkpatrick(30, 1, 0.3, seed=0), random_start(30, 0, 0)[0]
+    model = M.sherrington_kirkpatrick(30, 1, 0.3, seed=0)
+    words = random_start(30, 0, 0)[0]
     spins = 2.0 * unpack(words[:, None], 64) - 1
     assert exponents(*edge_arrays(model), words[None])[0] == pytest.approx(-model.energy(spins))
 
@@ -103,7 +105,8 @@ class PlainGlauber:
     sweep_cost = 100.0
 
     def __init__(self, model):
-        self.graph, self.n_spins = scaled_graph(model), model.n_spins
+        self.graph = scaled_graph(model)
+        self.n_spins = model.n_spins
 
     def run(self, start, state, spacing, n_draws):
         draws = []

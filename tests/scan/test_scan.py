@@ -28,17 +28,22 @@ def cells(n, k, missing=0.0):
 
 
 def pairwise_correlations(values):
-    seen, x = np.isfinite(values).astype(float), np.nan_to_num(values)
-    both, a, k = x.T @ x, x.T @ seen, seen.T @ seen
+    seen = np.isfinite(values).astype(float)
+    x = np.nan_to_num(values)
+    both = x.T @ x
+    a = x.T @ seen
+    k = seen.T @ seen
     with np.errstate(invalid="ignore"):
         return (k * both - a * a.T) / np.sqrt(a * (k - a) * a.T * (k - a.T))
 
 
 @pytest.mark.parametrize(("n", "k"), SHAPES)
 def test_overlaps_equal_numpy(n, k):
-    x, y = cells(n, k), cells(n // 2 + 1, k)
+    x = cells(n, k)
+    y = cells(n // 2 + 1, k)
     x[:, 0] = y[:, 0] = 1  # the fullest counters
-    left, right = ri.Samples.from_numpy(x), ri.Samples.from_numpy(y)
+    left = ri.Samples.from_numpy(x)
+    right = ri.Samples.from_numpy(y)
     np.testing.assert_array_equal(tiles.overlaps(left.bits, right.bits), x.T @ y)
     np.testing.assert_array_equal(np.triu(tiles.overlaps(left.bits, left.bits, upper=True)), np.triu(x.T @ x))
     np.testing.assert_array_equal(row_sums(left.bits, k), x.sum(axis=1))
@@ -46,7 +51,8 @@ def test_overlaps_equal_numpy(n, k):
 
 @pytest.mark.parametrize(("n", "k"), SHAPES)
 def test_taken_samples_equal_numpy(n, k):
-    x, rng = np.vstack([cells(n, k), np.zeros(n)]) > 0, np.random.default_rng(k)
+    x = np.vstack([cells(n, k), np.zeros(n)]) > 0
+    rng = np.random.default_rng(k)
     for index in (rng.permutation(k), rng.integers(-1, k, 2 * k + 1), np.arange(k // 2, k), np.array([-1]), [k - 1]):
         np.testing.assert_array_equal(take_samples(pack(x[:-1]), np.asarray(index)), pack(x[index]))
 
@@ -84,9 +90,13 @@ def test_moments_equal_numpy(n, k, missing):
 @pytest.mark.parametrize(("n", "k", "missing"), [(40, 30, 0), (140, 300, 0), (30, 17000, 0), (40, 100, 0.3)])
 def test_the_screen_loses_no_significant_pair(n, k, missing):
     values = cells(n, k, missing)
-    seen, x = np.isfinite(values).astype(int), np.nan_to_num(values).astype(int)
+    seen = np.isfinite(values).astype(int)
+    x = np.nan_to_num(values).astype(int)
     u, v = np.triu_indices(n, 1)
-    both, a, b, total = (x.T @ x)[u, v], (x.T @ seen)[u, v], (x.T @ seen)[v, u], (seen.T @ seen)[u, v]
+    both = (x.T @ x)[u, v]
+    a = (x.T @ seen)[u, v]
+    b = (x.T @ seen)[v, u]
+    total = (seen.T @ seen)[u, v]
     law = stats.hypergeom(total, a, b)
     expected = np.sort(-np.log(2 * np.minimum(law.cdf(both), law.sf(both - 1))))[::-1][:20]
     pairs, _ = Strongest.result(tiles.scan(ri.Samples.from_numpy(values), Strongest(20, exact=True)))
@@ -96,8 +106,10 @@ def test_the_screen_loses_no_significant_pair(n, k, missing):
 @pytest.mark.parametrize("rare", [True, False])
 def test_fused_and_tabled_sums_agree_with_numpy(rare):
     values = cells(150, 90) if rare else np.random.default_rng(0).integers(2, size=(90, 150)).astype(float)
-    data, k = Scannable(ri.Samples.from_numpy(values)), len(values)
-    weights, upper = data.margins.weights, np.triu_indices(150, 1)
+    data = Scannable(ri.Samples.from_numpy(values))
+    k = len(values)
+    weights = data.margins.weights
+    upper = np.triu_indices(150, 1)
     squares = np.nansum((np.outer(weights, weights) * k * (pairwise_correlations(values) ** 2 - 1 / (k - 1)))[upper])
     reducer = Strongest(1, weights=weights)
     for summary in (data.scan(reducer), reducer.reduce(tiles.whole_tile(data.source))):
@@ -107,8 +119,12 @@ def test_fused_and_tabled_sums_agree_with_numpy(rare):
 
 
 def test_familywise_is_the_sum_of_exact_null_probabilities():
-    k, margins, repeats, levels = 25, np.array([1, 2, 7, 12]), np.array([3, 1, 2, 2]), np.array([1e-4, 0.01, 0.3])
-    every, expected = np.repeat(margins, repeats), np.zeros(3)
+    k = 25
+    margins = np.array([1, 2, 7, 12])
+    repeats = np.array([3, 1, 2, 2])
+    levels = np.array([1e-4, 0.01, 0.3])
+    every = np.repeat(margins, repeats)
+    expected = np.zeros(3)
     for a, b in every[np.transpose(np.triu_indices(len(every), 1))]:
         for both in range(a + 1):
             expected += stats.hypergeom.pmf(both, k, a, b) * (np.exp(-neg_log_p(both, a, b, k)) <= levels)
@@ -124,7 +140,8 @@ def test_too_many_pairs_are_refused_at_once():
 
 
 def test_threads_count_their_tiles_at_the_same_time(monkeypatch):
-    meeting, count = threading.Barrier(2, timeout=30), tiles.count_tables
+    meeting = threading.Barrier(2, timeout=30)
+    count = tiles.count_tables
     monkeypatch.setattr(tiles, "count_tables", lambda *blocks: (meeting.wait(), count(*blocks))[1])
     x = ri.Samples.from_numpy(cells(5, 63))
     with ThreadPoolExecutor(2) as pool:
@@ -135,10 +152,12 @@ def test_threads_count_their_tiles_at_the_same_time(monkeypatch):
 @pytest.mark.parametrize("missing", [0.0, 0.3])
 @pytest.mark.parametrize("sizes", [[1], [64], [129], [3, 1, 60, 64, 200]])
 def test_centred_series_equal_numpy(sizes, missing):
-    values, k = cells(5, sum(sizes), missing), sum(sizes)
+    values = cells(5, sum(sizes), missing)
+    k = sum(sizes)
     parts = [np.ma.masked_invalid(part) for part in np.split(values, np.cumsum(sizes)[:-1])]
     expected = np.vstack([(part - part.mean(axis=0)).filled(0) for part in parts])
-    block, ends = ri.Samples.from_numpy(values).block(range(5), range(k)), np.arange(k % 7 or 7, k + 1, 7)
+    block = ri.Samples.from_numpy(values).block(range(5), range(k))
+    ends = np.arange(k % 7 or 7, k + 1, 7)
     np.testing.assert_allclose(centred_columns(block, np.array(sizes))[0].T, expected, atol=1e-6)
     sums = np.add.reduceat(expected, np.append(0, ends[:-1]))
     np.testing.assert_allclose(centred_columns(block, np.array(sizes), ends)[0].T, sums, atol=1e-5)

@@ -19,7 +19,8 @@ from tests.oracles import enumerate_model
 
 
 def divergence(p, q):
-    ours, theirs = enumerate_model(p)[1], enumerate_model(q)[1]
+    ours = enumerate_model(p)[1]
+    theirs = enumerate_model(q)[1]
     return (ours - theirs) @ np.log(ours / theirs)
 
 
@@ -35,7 +36,8 @@ def variance(values, probabilities):
 @pytest.mark.parametrize("field", [0.0, 0.05, 1.0])
 @pytest.mark.parametrize("influence", [0.0, 0.3, 0.9])
 def test_variance_bounds_hold(field, influence):
-    n, rng = 7, np.random.default_rng(0)
+    n = 7
+    rng = np.random.default_rng(0)
     for signs in (np.ones((n, n)), *rng.choice([-1, 1], (3, n, n))):
         c = np.triu(signs, 1)
         x, probabilities = enumerate_model(ri.IsingModel((c + c.T) * np.arctanh(influence / (n - 1)), field))
@@ -70,7 +72,8 @@ def test_a_ferromagnets_row_sum_has_a_light_fourth_moment():
 def test_a_short_fold_leans_the_right_way(n_terms):
     for deviation, share in itertools.product(np.geomspace(1e-4, 2, 20), (0, 0.01, 0.5, 1)):
         mean = deviation / 2
-        active, law = mean + share * (1 - mean), np.ones(1)
+        active = mean + share * (1 - mean)
+        law = np.ones(1)
         for _ in range(n_terms):
             law = np.convolve(law, [(active - mean) / 2, 1 - active, (active + mean) / 2])
         lean = law[n_terms + 1 :].sum() - law[:n_terms].sum()

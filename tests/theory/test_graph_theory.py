@@ -85,7 +85,8 @@ def test_forest_slack_is_its_definition_and_beats_the_geometric_sum():
 @pytest.mark.parametrize("coupling", [0.05, 0.3, 1.0])
 def test_bounds_on_moments_hold_for_every_graph_of_up_to_six_spins(coupling):
     for graph in nx.graph_atlas_g()[3:209]:
-        edges, degree = nx.to_numpy_array(graph), max(1, *dict(graph.degree).values())
+        edges = nx.to_numpy_array(graph)
+        degree = max(1, *dict(graph.degree).values())
         found = pair_moments(ri.IsingModel(coupling * edges)) - np.eye(len(edges))
         assert found[edges == 0].max() <= moments.no_edge_bound(degree, coupling) + 1e-12
         assert found.max() <= moments.edge_bound(degree, coupling) + 1e-12
@@ -101,11 +102,13 @@ def test_no_model_without_an_edge_is_closer_than_edge_distance():
 
 
 def test_deviance_tail_bounds_the_exact_multinomial_tail():
-    k, law = 25, np.array([0.55, 0.3, 0.1, 0.05])
+    k = 25
+    law = np.array([0.55, 0.3, 0.1, 0.05])
     counts = np.array(
         [(*cells, k - sum(cells)) for cells in itertools.product(range(k + 1), repeat=3) if sum(cells) <= k]
     )
-    deviances, probabilities = k * stats.entropy(counts, law, axis=1), stats.multinomial.pmf(counts, k, law)
+    deviances = k * stats.entropy(counts, law, axis=1)
+    probabilities = stats.multinomial.pmf(counts, k, law)
     for level in (4, 6, 10, 20):
         assert probabilities[deviances >= level].sum() <= deviance_tail(level, 3) < 1
 
@@ -150,7 +153,8 @@ def test_each_null_lacks_its_property_and_each_alternative_has_it():
 
 
 def test_packing_is_spaced_and_its_bound_is_no_sharper_than_the_truth():
-    null, rungs = hard.two_cycles(60, 0.1), np.arange(30)[:, None] + [0, 30]
+    null = hard.two_cycles(60, 0.1)
+    rungs = np.arange(30)[:, None] + [0, 30]
     assert greedy_packing(null, rungs, 4) == list(range(0, 25, 4))
     found = packing_divergence(null, rungs.tolist(), 0.1, 50)
     assert found >= min(bounds.ladder(60, 0.1, 50, spacing, closed=True) for spacing in range(1, 30))
@@ -174,7 +178,8 @@ def test_no_size_is_both_enough_and_impossible(test, size, coupling):
 
 
 def test_the_planned_size_gives_the_power_by_exact_tails_from_there_on():
-    t, planned = math.tanh(0.5), sample_size("cycle", n_spins=10, coupling=0.5)
+    t = math.tanh(0.5)
+    planned = sample_size("cycle", n_spins=10, coupling=0.5)
     for k in range(planned, 2 * planned, 7):
         critical = stats.binom.isf(0.05 / 45, k, (1 + t**2) / 2) + 1
         assert 10 * stats.binom.cdf(critical - 1, k, (1 + t) / 2) <= 0.2
