@@ -30,11 +30,12 @@ STATE = np.dtype(
     ]
 )
 """The numbers that the solver updates. They are one record, since a kernel cannot assign to a tuple's field."""
+_STATE_WITH_ATTRIBUTES = np.dtype((np.record, STATE))
 
 
 def initial_state(n_active: int, loss: float) -> np.record:
     """The `STATE` of a solver that has taken no step."""
-    state: np.record = np.zeros(1, STATE).view(np.recarray)[0]
+    state: np.record = np.zeros(1, _STATE_WITH_ATTRIBUTES)[0]
     state["n_active"] = n_active
     state["loss"] = loss
     return state
