@@ -11,7 +11,7 @@ import numpy as np
 import rayising as ri
 from benchmarks import rivals
 from benchmarks.harness import Targets
-from rayising.inference.identity.monte_carlo import statistics_for
+from rayising.inference.identity.monte_carlo import STATISTICS, resampler_for
 from rayising.sampling.choose import trusted_sampler
 from rayising.stats.monte_carlo import PILOT, resample
 
@@ -110,12 +110,12 @@ def identity_resamples(null_id, k):
     """Null copies do not depend on the data, so all data sets of one size share those of seed 0."""
     model = BY_ID[null_id]
     first = ri.Samples.from_numpy(next(data_sets(null_id, k, 1)), rows="independent")
-    statistics = statistics_for(first, model, trusted_sampler(model)[0], seed=0, refit=False)
-    resamples = statistics(range(PILOT + 999))
+    resampler = resampler_for(first, model, trusted_sampler(model)[0], seed=0, refit=False)
+    resamples = resampler(range(PILOT + 999))
 
     def pvalue(x):
-        observed = np.array(statistics.of(x.bits))
-        return resample(statistics.names, observed, lambda numbers: resamples[numbers], draws=999, nanoseconds=1).pvalue
+        observed = np.array(resampler.statistic(x.bits))
+        return resample(STATISTICS, observed, lambda numbers: resamples[numbers], draws=999, nanoseconds=1).pvalue
 
     assert pvalue(first) == ri.identity_test(first, model, seed=0).pvalue
     return pvalue

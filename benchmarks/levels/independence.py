@@ -8,7 +8,8 @@ from scipy.signal import lfilter
 
 import rayising as ri
 from benchmarks.levels import Cell
-from rayising.inference.row_order import require_independent_rows
+from rayising.inference.methods import find_method
+from rayising.inference.prepare import prepare
 
 
 def columns(rates, k, *, seed, missing=0.0, sort=False, rows="independent"):
@@ -96,7 +97,7 @@ def unordered_draws(model, k, *, seed):
 
 def order_check(data, *, alpha, seed):
     """Only the check of the rows' order, so that dependent spins count as good data."""
-    require_independent_rows(data, "this", seed)
+    prepare(data, find_method("identity"), seed)
     return SimpleNamespace(pvalue=1.0)
 
 

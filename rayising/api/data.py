@@ -16,8 +16,22 @@ from rayising.data.source import Source
 def as_samples(data: Any, *, labels: Iterable[object] | None = None, **options: Any) -> Samples:
     """Samples from an array, a data frame, a scipy.sparse matrix, a dimod sample set, or other samples.
 
-    Every test does this by itself; call it to give options. They are those of `read_samples` that do not concern a
-    file, and `labels` names the columns of an array. `counts` and `strata` may also be arrays with one value a row.
+    Every test does this by itself; call it to give options.
+
+    Parameters
+    ----------
+    data
+        A table with one row a sample, and one column a spin.
+    labels
+        The names of an array's columns.
+    **options
+        Those of `read_samples` that do not concern a file. `counts` and `strata` may also be arrays with one value
+        a row.
+
+    Returns
+    -------
+    Samples
+        The cells as bits, with their labels and what is known of the rows.
 
     Examples
     --------

@@ -95,7 +95,7 @@ def open_samples(path: PathLike, **options: Any) -> Source:
     with blaming(file.name):
         if (source := sample_file.open_file(file)) is None:
             return finished(from_file(file, checked), checked)
-        source.rows = checked.rows or source.rows
+        source.order = checked.rows or source.order
         if checked.given <= {"rows", "missing"} and not (checked.missing == "drop" and source.has_missing):
             return source
     samples = load(source)

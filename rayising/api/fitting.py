@@ -4,19 +4,18 @@ from functools import partial
 from typing import Any
 
 from rayising.api.data import as_source
-from rayising.api.verdict import Question, check_spins
 from rayising.core.errors import InputError, check_choice, check_number
 from rayising.core.result import Result
 from rayising.data.loading import load
-from rayising.data.samples import Samples
-from rayising.data.source import Source
 from rayising.fitting import exact, nodewise
 from rayising.fitting.columns import Columns
 from rayising.fitting.estimate import why_ridged
-from rayising.fitting.fit import ESTIMATORS, Fit
+from rayising.fitting.fit import Fit
 from rayising.fitting.provenance import FITTED_TO, fingerprint
 from rayising.inference.goodness_of_fit import bootstrap
-from rayising.inference.row_order import require_independent_rows
+from rayising.inference.methods import find_method
+from rayising.inference.prepare import prepare
+from rayising.inference.question import Question
 from rayising.stats.monte_carlo import n_draws
 
 _MOST_SPINS = {"exact": exact.MAX_EXACT_SPINS, "pseudo-likelihood": nodewise.MAX_PLAIN_SPINS}
@@ -42,13 +41,13 @@ def fit(data: Any, *, method: str = "auto", gamma: float | None = None, rule: st
     >>> found.method, round(float(found.model.couplings[0, 1]), 3)
     ('exact', 0.693)
     """
-    check_choice("method", method, ("auto", *ESTIMATORS))
+    declared = find_method("fitting", method)
     tuned = gamma is not None or rule is not None
     if tuned and method not in ("auto", "l1"):
         raise InputError(f'gamma and rule belong to method="l1", not to {method!r}. Leave them out.')
     gamma = check_number("gamma", 0.25 if gamma is None else gamma, 0, closed=True)
     both = check_choice("rule", "and" if rule is None else rule, ("and", "or")) == "and"
-    columns = Columns.of(_complete_rows(as_source(data), "A fit"))
+    columns = Columns.of(load(prepare(as_source(data), declared).data))
     rows, free = columns.data, columns.free_data()
     if method == "auto":
         method = "l1" if tuned or free.n_spins > exact.MAX_EXACT_SPINS else "exact"
@@ -88,17 +87,18 @@ def fit_test(
 
     Examples
     --------
+    >>> import rayising as ri
     >>> parity = [[0, 0, 0], [0, 1, 1], [1, 0, 1], [1, 1, 0]] * 25
-    >>> fit_test(Samples.from_numpy(parity, rows="independent"), seed=0).conclusion
+    >>> fit_test(ri.as_samples(parity, rows="independent"), seed=0).conclusion
     'a pairwise model is not enough'
     """
-    question = Question.checked("fit", method, ("auto", "bootstrap"), alpha, seed, resamples)
-    source, draws = as_source(data), n_draws(question.alpha / bootstrap.MARGIN, question.draws)
-    check_spins(source, 3, "fit")
-    columns = Columns.of(_complete_rows(source, "The fit test"))
+    question = Question.checked("fit", method, alpha, seed, resamples)
+    draws = n_draws(question.alpha / bootstrap.MARGIN, question.draws)
+    prepared = prepare(as_source(data), question.method, question.seed)
+    columns = Columns.of(load(prepared.data))
     free = columns.free_data()
     bootstrap.check_size(free)
-    notes = require_independent_rows(columns.data, "the fit test", question.seed)
+    notes: tuple[str, ...] = ()
     evidence = bootstrap.bootstrap_test(free, seed=question.seed, draws=draws)
     worst = evidence.details["triplets"][0]
     if max(evidence.pvalue, worst["pvalue"]) <= question.alpha:
@@ -106,16 +106,7 @@ def fit_test(
         notes += (f"The triplet that fits worst is {' - '.join(map(str, worst['spins']))}: {blame}.",)
     return question.result(
         evidence.noting(*notes, *columns.notes("were left out", "were left out")),
-        columns.data,
+        prepared,
         kept="no evidence against a pairwise model",
         rejected="a pairwise model is not enough",
     )
-
-
-def _complete_rows(source: Source, what: str) -> Samples:
-    if source.strata is not None and source.strata.any():
-        raise InputError(
-            f"{what} takes one population, but the data have strata. Take each stratum's rows on their own, "
-            "or leave out strata= (--strata) to pool them."
-        )
-    return load(source).complete(2)

@@ -1,22 +1,15 @@
 """Are the spins independent?"""
 
-from functools import partial
 from typing import Any
 
 from rayising.api.data import as_source
-from rayising.api.guarantees import Guarantee, n_hypotheses
-from rayising.api.verdict import Question, check_spins
-from rayising.core.errors import InputError
 from rayising.core.result import Result
-from rayising.data.loading import load
-from rayising.data.source import Source
-from rayising.inference.independence.combined import combined_test
-from rayising.inference.independence.localization import localize
-from rayising.inference.row_order import require_independent_rows, under_each_reading
-from rayising.stats.evidence import Evidence
-from rayising.stats.monte_carlo import ROUTES
-from rayising.theory.alternatives import ZERO_FIELD_METHODS, Bounds
-from rayising.theory.distribution_sizes import GENERAL_METHODS, METHODS
+from rayising.inference.guarantees import Alternative
+from rayising.inference.independence.run import run_independence
+from rayising.inference.methods import find_method
+from rayising.inference.prepare import prepare
+from rayising.inference.question import Question
+from rayising.theory.alternatives import Bounds
 
 
 def independence_test(
@@ -44,8 +37,12 @@ def independence_test(
         "auto" combines several statistics, by "resampling" while that is cheap and in "one-pass" beyond. The others
         are from Daskalakis, Dikkala and Kamath: "localization", "learn-then-test" and, in zero field, "forest",
         "ferromagnet" and "high-temperature-ferromagnet". Data that contradict their assumptions raise `Refusal`.
+    alpha
+        The level at which to reject.
+    seed
+        One seed gives one answer. By default a fresh one is drawn and recorded.
     resamples
-        The most null copies to draw.
+        The most resamples to draw. By default 999, or 5 / alpha if that is more.
     hypotheses
         The number of sign vectors that learn-then-test learns; about n^(2/3) by default.
     epsilon, power
@@ -54,53 +51,23 @@ def independence_test(
     max_coupling, max_field, max_degree, max_edges
         Bounds on the data's model, for the guarantee. `max_field=0` selects the zero-field learn-then-test.
 
+    Returns
+    -------
+    Result
+        The verdict. Its `witnesses` are the most dependent pairs, with their correlations.
+
+    References
+    ----------
+    Daskalakis, Dikkala and Kamath, Testing Ising Models.
+
     Examples
     --------
     >>> import rayising as ri
     >>> independence_test(ri.stream(ri.models.chain(20, 0.3), seed=0), method="forest", epsilon=1.0, seed=0).conclusion
     'dependent'
     """
-    methods = (*GENERAL_METHODS, *METHODS["independence"])
-    question = Question.checked("independence", method, methods, alpha, seed, resamples)
-    source, seed, draws = as_source(data), question.seed, question.draws
-    check_spins(source, 2, "independence")
+    question = Question.checked("independence", method, alpha, seed, resamples)
+    source = as_source(data)
     bounds = Bounds.checked(method, source.n_spins, max_coupling, max_field, max_degree, max_edges)
-    algorithm = bounds.algorithm(method)
-    if algorithm in ZERO_FIELD_METHODS and source.strata is not None:
-        raise InputError(f'method="{method}" takes no strata. Use "localization", "learn-then-test" or "auto".')
-    if algorithm == "high-temperature-ferromagnet" and source.has_missing:
-        source = load(source).complete(least=2)
-    guarantee = Guarantee.of(question, source, bounds, epsilon, power, hypotheses)
-    source = guarantee.source
-
-    def any_rows(source: Source) -> Evidence:
-        localization = partial(localize, source, seed=seed, draws=draws)
-        if algorithm == "localization":
-            return localization()
-        resample = ROUTES.get(method)
-        return guarantee.backing(
-            partial(combined_test, source, seed=seed, draws=draws, resample=resample), localization
-        )
-
-    def independent_rows() -> Evidence:
-        if algorithm in ZERO_FIELD_METHODS:
-            from rayising.inference.independence.zero_field import structured_test
-
-            return structured_test(source, algorithm)
-        from rayising.inference.learn_then_test.algorithms import learn_dependence
-
-        count = n_hypotheses(question.test, bounds, source.n_samples, hypotheses)
-        return learn_dependence(source, n_hypotheses=count, zero_field=bounds.max_field == 0, seed=seed, draws=draws)
-
-    if algorithm in (*GENERAL_METHODS, "localization"):
-        evidence = under_each_reading(any_rows, source, alpha=question.alpha, seed=seed)
-    else:
-        notes = require_independent_rows(source, method, seed)
-        evidence = independent_rows().noting(*notes)
-    return question.result(
-        evidence.noting(*guarantee.notes),
-        source,
-        kept="no evidence of dependence",
-        rejected="dependent",
-        power_guaranteed=guarantee.met,
-    )
+    prepared = prepare(source, find_method("independence", bounds.algorithm(method)), question.seed)
+    return run_independence(question, prepared, Alternative(bounds, epsilon, power, hypotheses))

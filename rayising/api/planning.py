@@ -3,14 +3,13 @@
 from collections.abc import Callable
 from typing import Any, Self, TypeVar
 
-from rayising.core.errors import InputError, check_call, check_choice, check_count, check_number
+from rayising.core.errors import check_call, check_choice, check_count
 from rayising.theory.alternatives import Bounds
 from rayising.theory.distribution_rates import LowerBound, lower_bounds, upper_rate
-from rayising.theory.distribution_sizes import GENERAL_METHODS, METHODS, Promise
+from rayising.theory.distribution_sizes import GENERAL_METHODS, METHODS, Promise, checked_promise
 from rayising.theory.variances import bilinear_variance, centred_variance, linear_variance
 
 GRAPH_TESTS = ("connectivity", "cycle", "clique")
-MAX_POWER = 0.999
 T = TypeVar("T")
 
 
@@ -129,16 +128,6 @@ def _distribution_size(
 def _with_options(function: Callable[..., T], test: str, options: dict[str, Any]) -> T:
     check_call(function, 1, options, f"{test} option")
     return function(test, **options)
-
-
-def checked_promise(
-    test: str, method: str, bounds: Bounds, epsilon: float, alpha: float, power: float, hypotheses: int | None
-) -> Promise:
-    if check_number("power", power, 0, 1) > MAX_POWER:
-        raise InputError(f"power must be at most {MAX_POWER}, not {power}: a test may refuse good data once in 1,000.")
-    epsilon, alpha = check_number("epsilon", epsilon, 0), check_number("alpha", alpha, 0, 1)
-    count = None if hypotheses is None else check_count("hypotheses", hypotheses)
-    return Promise(test, method, bounds, epsilon, alpha, power, count)
 
 
 def risk_lower_bound(test: str, **options: Any) -> float:

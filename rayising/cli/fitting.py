@@ -1,22 +1,19 @@
-"""`rayising fit` and `rayising test fit`."""
+"""`rayising fit`."""
 
 import json
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 import rayising as ri
 from rayising.cli.inputs import data_options
-from rayising.cli.options import computes, given, resamples_option, tests
-
-if TYPE_CHECKING:
-    from rayising.core.result import Result
+from rayising.cli.options import computes, given, method_help
 
 
 @click.command()
 @click.argument("data")
 @click.option("-o", "--output", metavar="FILE", help="Write the model to a .parquet or .csv file.")
-@click.option("--method", help="One of: auto (the default), exact, pseudo-likelihood, l1.")
+@click.option("--method", help=method_help("fitting"))
 @click.option("--gamma", type=float, help="For l1: EBIC's extra charge for an edge, 0.25 by default.")
 @click.option("--rule", help="For l1: keep an edge that both spins chose (and, the default), or either (or).")
 @click.option("--form", type=click.Choice(["spin", "0/1"]), default="spin", help="The form on the screen and in CSV.")
@@ -53,15 +50,4 @@ def fit(
         click.echo(found.to_text(form, top))
 
 
-@click.command("fit")
-@click.argument("data")
-@resamples_option
-@data_options
-@tests("auto, bootstrap")
-def fit_test(data: str, reading: dict[str, Any], **options: Any) -> "Result":
-    """Is a pairwise model enough for DATA?"""
-    return ri.fit_test(ri.open_samples(data, **reading), **options)
-
-
 COMMANDS = (fit,)
-TESTS = (fit_test,)

@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from rayising.cli import correlations, distribution_tests, fitting, graph_tests, plan, report, run, sample, two_sample
+from rayising.cli import correlations, fitting, plan, report, run, sample, tests
 from rayising.core.errors import InputError, MixingError, without_secrets
 
 
@@ -21,16 +21,9 @@ def rayising() -> None:
     """
 
 
-@rayising.group()
-def test() -> None:
-    """Test a file of binary data."""
-
-
-for module in (sample, correlations, fitting, plan, run, report, distribution_tests, graph_tests, two_sample):
-    for command in getattr(module, "COMMANDS", ()):
+for module in (sample, correlations, fitting, plan, run, report, tests):
+    for command in module.COMMANDS:
         rayising.add_command(command)
-    for command in getattr(module, "TESTS", ()):
-        test.add_command(command)
 
 
 def main() -> None:

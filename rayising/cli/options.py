@@ -1,16 +1,13 @@
 """The options that commands share, and what they do."""
 
 import functools
-import json
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import click
 
 import rayising as ri
-
-if TYPE_CHECKING:
-    from rayising.core.result import Result
+from rayising.inference.methods import methods_of
 
 Command: TypeAlias = Callable[..., Any]
 
@@ -51,28 +48,12 @@ def computes(command: Command) -> Command:
     return on_workers
 
 
-def tests(methods: str) -> Callable[[Callable[..., "Result"]], Command]:
-    """Make a test command from a function that takes `method`, `alpha` and `seed` and returns the result."""
-
-    def decorate(command: Callable[..., "Result"]) -> Command:
-        @click.option("--method", default="auto", show_default=True, help=f"One of: {methods}.")
-        @click.option("--alpha", default=0.05, show_default=True, help="The level at which to reject.")
-        @click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
-        @click.option("--fail-on-reject", is_flag=True, help="Exit with status 3 if the null is rejected.")
-        @computes
-        @functools.wraps(command)
-        def report(as_json: bool, fail_on_reject: bool, **options: Any) -> int:
-            result = command(**options)
-            click.echo(json.dumps(result.to_dict()) if as_json else str(result))
-            return 3 if fail_on_reject and result.reject else 0
-
-        return report
-
-    return decorate
+def method_help(analysis: str) -> str:
+    return f"One of: {', '.join(methods_of(analysis))}. The default is auto."
 
 
 resamples_option = click.option(
-    "--resamples", type=int, help="The most null copies to draw. By default, enough for --alpha."
+    "--resamples", type=int, help="The most resamples to draw. By default, enough for --alpha."
 )
 
 

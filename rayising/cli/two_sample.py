@@ -1,12 +1,12 @@
-"""`rayising test two-sample`."""
+"""The two groups of a command: two files, or one file and a column that splits it."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
 
 import rayising as ri
-from rayising.cli.inputs import data_options
-from rayising.cli.options import resamples_option, tests
+from rayising.cli.options import stacked
 from rayising.core.errors import InputError, some
 
 if TYPE_CHECKING:
@@ -14,32 +14,31 @@ if TYPE_CHECKING:
     from rayising.data.samples import Samples
 
 
-@click.command("two-sample")
-@click.argument("data")
-@click.argument("second", required=False)
-@click.option("--group", metavar="COLUMN", help="The column that splits DATA into the two groups.")
-@click.option("--compare", nargs=2, metavar="FIRST SECOND", help="The two values of --group to compare, in this order.")
-@resamples_option
-@data_options
-@tests("auto, resampling, one-pass")
-def two_sample(
+group_options = stacked(
+    click.argument("second", required=False),
+    click.option("--group", metavar="COLUMN", help="The column that splits DATA into the two groups."),
+    click.option("--compare", nargs=2, metavar="FIRST SECOND", help="The two values of --group to compare, in order."),
+)
+
+
+def on_two_groups(
+    test: Callable[..., "Result"],
     data: str,
+    reading: dict[str, Any],
     second: str | None,
     group: str | None,
     compare: tuple[str, str] | None,
-    reading: dict[str, Any],
-    **options: Any,
 ) -> "Result":
-    """Do DATA and SECOND differ, or the two groups of DATA?"""
+    """Run the test on two files, or on the two groups of one."""
     from dataclasses import replace
 
     if (second is None) == (group is None) or (compare and group is None):
         raise click.UsageError("Give either two files, or one file and --group COLUMN.")
     if second is not None:
-        return ri.two_sample_test(ri.open_samples(data, **reading), ri.open_samples(second, **reading), **options)
+        return test(ri.open_samples(data, **reading), ri.open_samples(second, **reading))
     samples = ri.read_samples(data, **reading | {"strata": [group, *reading.get("strata", ())]})
     (first_name, ours), (second_name, theirs) = _split(samples, str(group), compare)
-    result = ri.two_sample_test(ours, theirs, **options)
+    result = test(ours, theirs)
     order = f"Effects are {group} = {first_name} less {group} = {second_name}."
     return replace(result, notes=(order, *result.notes), details=result.details | {"groups": [first_name, second_name]})
 
@@ -60,6 +59,3 @@ def _split(samples: "Samples", column: str, compare: tuple[str, str] | None) -> 
     ours, theirs = (rows.take(groups[codes] == value) for value in chosen)
     # Rows that were dropped in reading are counted once.
     return [(chosen[0], ours), (chosen[1], theirs.replace(info=theirs.info | {"dropped_rows": 0}))]
-
-
-TESTS = (two_sample,)

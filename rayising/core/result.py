@@ -12,6 +12,7 @@ _SCHEMA = pa.schema(
     {
         "test": pa.string(),
         "method": pa.string(),
+        "route": pa.string(),
         "conclusion": pa.string(),
         "reject": pa.bool_(),
         "pvalue": pa.float64(),
@@ -38,6 +39,8 @@ class Result:
 
     Attributes
     ----------
+    route
+        How the p-value was reached: by "resampling", in "one-pass", by a "bound" alone, or by "learn-then-test".
     conclusion
         The verdict in words.
     statistic
@@ -47,23 +50,35 @@ class Result:
     effect, effect_name
         How large the departure from the null is, and in what.
     n_resamples, mc_error
-        The null copies drawn, and the p-value's Monte Carlo standard error. Both are 0 without resampling.
+        The resamples drawn, and the p-value's Monte Carlo standard error. Both are 0 without resampling.
     power_guaranteed
         Whether there were as many samples as `sample_size` asks for; None if no alternative was stated.
     witnesses
         (u, v, effect, pvalue), strongest first, with family-wise adjusted p-values. v is null for a single spin.
     components
         (name, statistic, pvalue): each statistic with its own p-value.
+    null_distribution
+        The resampled statistics, one column each; None without resampling.
     hypotheses
         For learn-then-test, one row for each sign vector.
     notes
         What the verdict assumes, and what it could not see.
+    temperature, inverse_temperature, inverse_temperature_error
+        For the identity test with `fit_temperature`: the fit, and a rough standard error.
+    differs, means_pvalue, dependence_pvalue, group_sizes
+        For the two-sample test: what was shown to differ, the p-value of each part, and the rows that were used.
+    groups, weakest_link
+        For the connectivity test: the spins that were joined, and the last pair to join them. For
+        `rayising test two-sample --group`, `groups` names the two groups.
+    triplets
+        For the goodness-of-fit test: the triplets that fit worst.
     details
-        Findings particular to the test, such as "temperature". They can be read as attributes too.
+        Those of the findings above that this test gives, by name. The others are None.
     """
 
     test: str
     method: str
+    route: str
     conclusion: str
     pvalue: float
     alpha: float
@@ -79,19 +94,32 @@ class Result:
     seed: int
     witnesses: pa.Table
     components: pa.Table
+    null_distribution: pa.Table | None = None
     hypotheses: pa.Table | None = None
     notes: tuple[str, ...] = ()
     details: dict[str, Any] = field(default_factory=dict)
 
+    temperature: float | None = field(init=False)
+    inverse_temperature: float | None = field(init=False)
+    inverse_temperature_error: float | None = field(init=False)
+    differs: list[str] | None = field(init=False)
+    means_pvalue: float | None = field(init=False)
+    dependence_pvalue: float | None = field(init=False)
+    group_sizes: list[int] | None = field(init=False)
+    groups: list[Any] | None = field(init=False)
+    weakest_link: list[Any] | None = field(init=False)
+    triplets: list[dict[str, Any]] | None = field(init=False)
+
+    def __post_init__(self) -> None:
+        findings = [item.name for item in fields(self) if not item.init]
+        if undeclared := self.details.keys() - findings:
+            raise TypeError(f"Result declares no field for {sorted(undeclared)}.")
+        for name in findings:
+            object.__setattr__(self, name, self.details.get(name))
+
     @property
     def reject(self) -> bool:
         return self.pvalue <= self.alpha
-
-    def __getattr__(self, name: str) -> Any:
-        try:
-            return self.__dict__["details"][name]
-        except KeyError:
-            raise AttributeError(f"The result has no attribute {name!r}.") from None
 
     def to_arrow(self) -> pa.Table:
         """One row, with the same schema for every test. `details` is JSON text."""
@@ -99,12 +127,15 @@ class Result:
         return pa.Table.from_pylist([row], _SCHEMA)
 
     def to_dict(self) -> dict[str, Any]:
-        """Every field as plain Python values, with tables as lists of rows."""
-        values = {item.name: getattr(self, item.name) for item in fields(self)} | {"reject": self.reject}
+        """The fields as plain Python values, with tables as lists of rows. The null distribution is left out."""
+        names = [item.name for item in fields(self) if item.init and item.name != "null_distribution"]
+        values = {name: getattr(self, name) for name in [*names, "reject"]}
         return {name: value.to_pylist() if isinstance(value, pa.Table) else value for name, value in values.items()}
 
     def __repr__(self) -> str:
-        error = f" +- {self.mc_error:.1g}, {self.n_resamples:,} resamples" if self.n_resamples else ""
+        error = f" +- {self.mc_error:.1g}" if self.mc_error else ""
+        if self.n_resamples:
+            error += f", {self.n_resamples:,} resamples"
         lines = [
             f"{self.test} test ({self.method}): {self.conclusion}",
             f"  p = {self.pvalue:.3g}{error} ({self.calibration}); "

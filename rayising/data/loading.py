@@ -26,5 +26,6 @@ def load(source: Source) -> Samples:
         if source.has_missing and block.observed is not None:
             planes[1, :, words] = block.observed
     observed = planes[1] if source.has_missing else None
-    described: dict[str, Any] = {name: getattr(source, name) for name in ("labels", "rows", "strata", "info")}
+    names = ("labels", "rows", "strata", "subjects", "info")
+    described: dict[str, Any] = {name: getattr(source, name) for name in names}
     return Samples(planes[0], source.n_samples, observed=observed, **described)

@@ -6,17 +6,16 @@ from typing import Any, Self, get_args
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from rayising.arrays import Array, Words, frozen
+from rayising.arrays import Array, Integers, Words, frozen
 from rayising.core.errors import InputError, check_choice, some
 from rayising.core.labels import check_labels
-from rayising.data.source import Block, Rows
-from rayising.kernels.bits.packing import all_up, pack, trimmed, unpack
+from rayising.core.rows import RowDesign, Rows, strata_codes, subject_numbers
+from rayising.data.source import Block, Designed, Source
+from rayising.kernels.bits.packing import pack, trimmed, unpack
 from rayising.kernels.bits.reorder import take_samples
 
-_NULLS = ("None", "nan", "NaT", "<NA>")
 
-
-class Samples:
+class Samples(Designed):
     """k samples of n spins, packed one bit a cell. Build it with `from_numpy`, `read_samples` or `sample`.
 
     Attributes
@@ -27,6 +26,10 @@ class Samples:
         What is known of the rows: "independent", "time-series" or "unknown".
     strata
         None, or each row's group as a code from 0 up.
+    subjects
+        None, or a whole number for each row's subject: its id if that is one, and otherwise a hash of the id's text.
+    design
+        `rows`, `strata` and `subjects` as one `RowDesign`.
     info
         How the samples were drawn or read. It is JSON, and is saved with them.
     """
@@ -42,6 +45,7 @@ class Samples:
         observed: Words | None = None,
         rows: Rows | None = None,
         strata: ArrayLike | None = None,
+        subjects: ArrayLike | None = None,
         info: dict[str, Any] | None = None,
     ) -> None:
         if not (len(bits) and n_samples):
@@ -55,9 +59,13 @@ class Samples:
                 self.bits = _plane(self.bits & self.observed, self.n_spins, n_samples)
             if np.bitwise_count(self.observed).sum(dtype=np.int64) == self.n_spins * n_samples:
                 self.observed = None
-        self.rows: Rows = "unknown" if rows is None else rows
-        check_choice("rows", self.rows, get_args(Rows))
-        self.strata = None if strata is None else _codes(strata, n_samples)
+        order: Rows = "unknown" if rows is None else rows
+        check_choice("rows", order, get_args(Rows))
+        self._design = RowDesign(
+            order,
+            None if strata is None else strata_codes(strata, n_samples),
+            None if subjects is None else subject_numbers(subjects, n_samples),
+        )
         self.info = dict(info or {})
         if len(self.info.get("strata_names", ())) != (0 if self.strata is None else self.strata.max() + 1):
             self.info.pop("strata_names", None)
@@ -70,6 +78,7 @@ class Samples:
         labels: Iterable[object] | None = None,
         rows: Rows | None = None,
         strata: ArrayLike | None = None,
+        subjects: ArrayLike | None = None,
         missing: str = "pairwise",
     ) -> Self:
         """Samples from a (k, n) array of 0/1, -1/+1 or booleans. NaN, None and masked cells are missing.
@@ -93,9 +102,13 @@ class Samples:
                 f"The data must be 0/1 or -1/+1, but hold {len(seen):,} values ({some(seen)}): "
                 f"row {row}, column {column} is {cells[row, column]}. Mark missing cells as NaN."
             )
-        samples = cls(pack(up), len(cells), labels=labels, observed=observed, rows=rows)
+        samples = cls(pack(up), len(cells), labels=labels, observed=observed, rows=rows, subjects=subjects)
         samples = samples if strata is None else samples.grouped(strata)
         return samples.complete() if check_choice("missing", missing, ("pairwise", "drop")) == "drop" else samples
+
+    @property
+    def design(self) -> RowDesign:
+        return self._design
 
     @property
     def has_missing(self) -> bool:
@@ -118,7 +131,8 @@ class Samples:
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some of the constructor's arguments changed."""
-        kept = {name: getattr(self, name) for name in ("bits", "n_samples", "labels", "observed", "rows", "strata")}
+        names = ("bits", "n_samples", "labels", "observed", "rows", "strata", "subjects")
+        kept = {name: getattr(self, name) for name in names}
         stale = "strata_names" if "strata" in changes else None
         info = {name: value for name, value in self.info.items() if name != stale}
         return type(self)(**{**kept, "info": info, **changes})
@@ -126,7 +140,7 @@ class Samples:
     def grouped(self, strata: ArrayLike) -> Self:
         """A copy whose rows are in these groups. `info["strata_names"]` lists the groups in code order."""
         groups = np.asarray(strata)
-        codes = _codes(groups, self.n_samples)
+        codes = strata_codes(groups, self.n_samples)
         first = np.empty(codes.max() + 1, np.int64)
         first[codes] = np.arange(len(codes))
         names = [name if isinstance(name, str | int | float) else str(name) for name in groups[first].tolist()]
@@ -134,16 +148,15 @@ class Samples:
 
     def take(self, rows: ArrayLike) -> Self:
         """These rows, by position, in this order."""
-        index, info = np.arange(self.n_samples)[np.asarray(rows)], self.info
-        strata = None if self.strata is None else self.strata[index]
-        if strata is not None and "strata_names" in info:
-            info = info | {"strata_names": [info["strata_names"][code] for code in np.flatnonzero(np.bincount(strata))]}
+        index = np.arange(self.n_samples)[np.asarray(rows)]
+        design = self.design.take(index)
         return self.replace(
             bits=take_samples(self.bits, index),
             n_samples=len(index),
             observed=None if self.observed is None else take_samples(self.observed, index),
-            strata=strata,
-            info=info,
+            strata=design.strata,
+            subjects=design.subjects,
+            info=info_of_rows(self, index),
         )
 
     def subset(self, spins: Array) -> Self:
@@ -158,14 +171,10 @@ class Samples:
         """The rows with no missing cell. `info["dropped_rows"]` counts the others."""
         if self.observed is None:
             return self
-        rows = np.flatnonzero(complete_rows(self))
-        if len(rows) < least:
-            raise InputError(
-                f"Dropping rows with missing cells keeps {len(rows):,} of {self.n_samples:,} rows, which is too few. "
-                'Leave out the columns with the most gaps, or use a test that takes missing="pairwise".'
-            )
+        rows = np.flatnonzero(is_complete(Block(self.bits, self.observed, self.n_samples)))
+        check_complete_rows(len(rows), self.n_samples, least)
         kept = self.take(rows)
-        kept.info["dropped_rows"] = self.info.get("dropped_rows", 0) + self.n_samples - len(rows)
+        kept.info = info_of_rows(self, rows, dropped=True)
         return kept
 
     def __len__(self) -> int:
@@ -174,20 +183,38 @@ class Samples:
     def __eq__(self, other: object) -> bool:
         return (
             isinstance(other, Samples)
-            and (self.shape, self.labels, self.rows) == (other.shape, other.labels, other.rows)
-            and all(
-                np.array_equal(getattr(self, name), getattr(other, name)) for name in ("bits", "observed", "strata")
-            )
+            and (self.shape, self.labels, self.design) == (other.shape, other.labels, other.design)
+            and all(np.array_equal(getattr(self, name), getattr(other, name)) for name in ("bits", "observed"))
         )
 
     def __repr__(self) -> str:
         return f"Samples({self.n_samples:,} rows x {self.n_spins:,} spins)"
 
 
-def complete_rows(data: Samples) -> Array:
+def is_complete(block: Block) -> Array:
     """For each row, whether it has no missing cell."""
-    seen = all_up(len(data)) if data.observed is None else np.bitwise_and.reduce(data.observed, keepdims=True)
-    return unpack(seen, len(data))[:, 0].view(bool)
+    if block.observed is None:
+        return np.ones(block.n_samples, bool)
+    return unpack(np.bitwise_and.reduce(block.observed, keepdims=True), block.n_samples)[:, 0].view(bool)
+
+
+def check_complete_rows(n_complete: int, n_samples: int, least: int) -> None:
+    if n_complete < least:
+        raise InputError(
+            f"Dropping rows with missing cells keeps {n_complete:,} of {n_samples:,} rows, which is too few. "
+            "Leave out the columns with the most missing cells, or use a method that keeps incomplete rows."
+        )
+
+
+def info_of_rows(source: Source, rows: Integers, *, dropped: bool = False) -> dict[str, Any]:
+    """The `info` of these rows of a source. With `dropped`, the others count as dropped for their missing cells."""
+    info = dict(source.info)
+    if source.strata is not None and "strata_names" in info:
+        present = np.flatnonzero(np.bincount(source.strata[rows]))
+        info["strata_names"] = [info["strata_names"][code] for code in present]
+    if dropped:
+        info["dropped_rows"] = info.get("dropped_rows", 0) + source.n_samples - len(rows)
+    return info
 
 
 def _plane(words: Words, n_spins: int, n_samples: int) -> Words:
@@ -202,21 +229,6 @@ def _any_outside(bits: Words, observed: Words) -> bool:
     """Whether a missing cell has its bit set. It goes a slab at a time, to need no third plane."""
     ones, seen, step = bits.ravel(), observed.ravel(), 2**16
     return any((ones[at : at + step] & ~seen[at : at + step]).any() for at in range(0, len(ones), step))
-
-
-def _codes(strata: ArrayLike, n_samples: int) -> Array:
-    groups = np.asarray(strata)
-    if groups.shape != (n_samples,):
-        raise InputError(f"strata must hold one value for each of the {n_samples:,} rows, not shape {groups.shape}.")
-    if groups.dtype.kind == "i" and groups.min() == 0 and groups.max() < n_samples and np.bincount(groups).all():
-        return groups.astype(np.int32)
-    if groups.dtype == object:
-        absent = np.array([not isinstance(group, str) and str(group) in _NULLS for group in groups])
-    else:
-        absent = groups != groups
-    if absent.any():
-        raise InputError(f"Every row needs a stratum, but row {np.argmax(absent)} has none.")
-    return np.unique(groups.astype(str) if groups.dtype == object else groups, return_inverse=True)[1].astype(np.int32)
 
 
 def _cells(array: ArrayLike) -> tuple[Array, Array | None]:

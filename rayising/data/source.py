@@ -1,11 +1,10 @@
 """What the algorithms read samples through, wherever the bits are kept."""
 
-from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from rayising.arrays import Array, Words
 from rayising.core.labels import Labels
-
-Rows: TypeAlias = Literal["independent", "time-series", "unknown"]
+from rayising.core.rows import RowDesign, Rows
 
 ALIGNMENT = 512
 """Readers cut a source at multiples of this many samples, so that a sampler draws no chain twice."""
@@ -19,8 +18,27 @@ class Block(NamedTuple):
     n_samples: int
 
 
+class Designed(Protocol):
+    """Whatever has a `RowDesign`. The design's parts can be read as attributes."""
+
+    @property
+    def design(self) -> RowDesign: ...
+
+    @property
+    def rows(self) -> Rows:
+        return self.design.order
+
+    @property
+    def strata(self) -> Array | None:
+        return self.design.strata
+
+    @property
+    def subjects(self) -> Array | None:
+        return self.design.subjects
+
+
 @runtime_checkable
-class Source(Protocol):
+class Source(Designed, Protocol):
     """Samples in memory, in a file, on workers, or still to be drawn. It can be pickled."""
 
     @property
@@ -29,10 +47,6 @@ class Source(Protocol):
     def n_samples(self) -> int: ...
     @property
     def labels(self) -> Labels: ...
-    @property
-    def rows(self) -> Rows: ...
-    @property
-    def strata(self) -> Array | None: ...
     @property
     def info(self) -> dict[str, Any]: ...
     @property

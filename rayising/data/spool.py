@@ -5,15 +5,14 @@ Each file holds all spins over one range of samples, spin-major, so a panel of s
 
 import shutil
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from rayising.arrays import Array, Words, frozen
+from rayising.arrays import Words, frozen
 from rayising.core.errors import ClusterError, InputError
-from rayising.core.labels import Labels
 from rayising.data.ranges import n_bytes, read_range, sample_ranges
-from rayising.data.source import ALIGNMENT, Block, Rows, Source
+from rayising.data.source import ALIGNMENT, Block, Source
+from rayising.data.views import View
 from rayising.engine.checkpoint.journal import scratch
 from rayising.engine.run import each
 from rayising.engine.settings import setting
@@ -28,40 +27,13 @@ _MARK = "spool-1"
 
 
 @dataclass(frozen=True)
-class Spool:
-    source: Source
+class Spool(View):
     starts: range
     folder: Location
 
-    stored = True
-
     @property
-    def n_spins(self) -> int:
-        return self.source.n_spins
-
-    @property
-    def n_samples(self) -> int:
-        return self.source.n_samples
-
-    @property
-    def labels(self) -> Labels:
-        return self.source.labels
-
-    @property
-    def rows(self) -> Rows:
-        return self.source.rows
-
-    @property
-    def strata(self) -> Array | None:
-        return self.source.strata
-
-    @property
-    def info(self) -> dict[str, Any]:
-        return self.source.info
-
-    @property
-    def has_missing(self) -> bool:
-        return self.source.has_missing
+    def stored(self) -> bool:
+        return True
 
     def store(self, index: int) -> None:
         """Draw one file, unless it is there."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from rayising.arrays import Array
 from rayising.core.errors import InputError, check_choice, check_count, check_names
-from rayising.data.source import Rows
+from rayising.core.rows import Rows
 
 Columns: TypeAlias = tuple[int | str, ...]
 

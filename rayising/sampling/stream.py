@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 from rayising.core.errors import InputError
 from rayising.core.labels import Labels
-from rayising.data.source import Block, Rows
+from rayising.core.rows import RowDesign
+from rayising.data.source import Block, Designed
 from rayising.kernels.bits.packing import trimmed
 
 if TYPE_CHECKING:  # Reading a file should not load the samplers' kernels.
@@ -13,7 +14,7 @@ if TYPE_CHECKING:  # Reading a file should not load the samplers' kernels.
 
 
 @dataclass(frozen=True, repr=False)
-class Stream:
+class Stream(Designed):
     """Rows `first` onwards of a sampler under one key. Without a length, a test's `epsilon=` sets one."""
 
     sampler: "Sampler"
@@ -23,10 +24,12 @@ class Stream:
     info: dict[str, Any]
     first: int = 0
 
-    rows: Rows = "independent"
-    strata = None
     has_missing = False
     stored = False
+
+    @property
+    def design(self) -> RowDesign:
+        return RowDesign("independent")
 
     @property
     def n_spins(self) -> int:

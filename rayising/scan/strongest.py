@@ -82,3 +82,8 @@ class Strongest:
     def result(summary: Summary) -> tuple[Pairs, Sums]:
         score, u, v, correlation = ranked(summary["pairs"]).T
         return Pairs(score, u.astype(np.int64), v.astype(np.int64), correlation), Sums(*summary["sums"].tolist())
+
+
+def check_pairs_fit(n_pairs: int, advice: str) -> None:
+    if n_pairs > MAX_PAIRS:
+        raise InputError(f"{n_pairs:,} pairs are past the limit of {MAX_PAIRS:,} in one table. {advice}")

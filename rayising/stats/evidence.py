@@ -8,18 +8,19 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
-from rayising.arrays import Array
+from rayising.arrays import Array, Floats
 from rayising.core.result import Calibration
+from rayising.stats.multiplicity import bonferroni
 
 MAX_WITNESSES = 100
 CHANCE_CANDIDATES = 30
-"""A screen skips surprises that more pairs than this reach by chance, as their adjusted p-values are 1."""
+"""A screen skips values of -log p that more pairs than this reach by chance, as their adjusted p-values are 1."""
 SMALLEST_PVALUE = sys.float_info.min
 """A p-value that underflows is reported as this, never as 0."""
 
 
 DECISIVE = 1e-12
-"""A bound this small settles a test with no null copies. That adds at most as much to its level."""
+"""A bound this small settles a test with no resamples. That adds at most as much to its level."""
 
 
 class Component(NamedTuple):
@@ -62,6 +63,9 @@ class Evidence:
     pvalue: float
     calibration: Calibration
     components: list[Component]
+    route: str = "bound"
+    null: dict[str, Floats] = field(default_factory=dict)
+    """Each resampled statistic's values under the null."""
     witnesses: Witnesses = field(default_factory=Witnesses.none)
     effect: float | None = None
     effect_name: str | None = None
@@ -88,17 +92,19 @@ class Evidence:
         return replace(self, notes=(*self.notes, *notes))
 
 
-def bonferroni(components: list[Component], **grounds: Any) -> Evidence:
+def combine_components(components: list[Component], **grounds: Any) -> Evidence:
     """Evidence whose p-value is the smallest of the components' times their number."""
     ranked = sorted(components, key=lambda component: component.pvalue)
-    return Evidence(pvalue=min(1.0, len(ranked) * ranked[0].pvalue), components=ranked, **grounds)
+    return Evidence(pvalue=float(bonferroni(ranked[0].pvalue, len(ranked))), components=ranked, **grounds)
 
 
-def joint(parts: list[Evidence], **grounds: Any) -> Evidence:
+def combine_tests(parts: list[Evidence], **grounds: Any) -> Evidence:
     """Bonferroni over whole tests, each of which then lists its own statistics."""
     ranked = sorted(parts, key=lambda part: part.pvalue)
     return Evidence(
-        pvalue=min(1.0, len(parts) * ranked[0].pvalue),
+        pvalue=float(bonferroni(ranked[0].pvalue, len(parts))),
+        route="one-pass",
+        null={name: values for part in parts for name, values in part.null.items()},
         calibration="bound",
         components=[component for part in ranked for component in part.components],
         n_resamples=sum(part.n_resamples for part in parts),

@@ -21,17 +21,10 @@ from rayising.stats.evidence import Component, Evidence
 Resamples: TypeAlias = Callable[[range], Floats]
 """The statistics of the null copies with these numbers, one row each, large when surprising. It must pickle."""
 
-ROUTES = {"resampling": True, "one-pass": False}
-"""The methods that force a route, and whether it resamples."""
 PILOT = 128
 HITS = 25
 """Resampling stops once this many copies have scored as high as the data."""
 MAX_RESAMPLES = 10**7
-CHEAP_NANOSECONDS = 2e9
-"""Rearranged data that cost more than this in all give way to one pass."""
-QUICK_NANOSECONDS = 1e8
-"""Null copies that cost less than this in all are drawn even if a bound is decisive."""
-SETTLED = "A bound was decisive by itself, so the data were not resampled."
 _TIE = 1e-9
 _UNIT_NANOSECONDS = 2e6
 _DEAR_NANOSECONDS = 2e7
@@ -72,6 +65,8 @@ class Resampled:
         found: dict[str, Any] = {
             "pvalue": self.pvalue,
             "calibration": "exact",
+            "route": "resampling",
+            "null": dict(zip(self.names, self.null.T, strict=True)),
             "n_resamples": len(self.null),
             "mc_error": error,
             "floor_factor": 1.0 if self.pvalue == 1 / (self.n_compared + 1) else math.inf,
@@ -85,7 +80,9 @@ def resample(
     """Compare the data with up to `draws` copies. `nanoseconds`, a copy's rough cost by shape, sizes the units."""
     if draws > MAX_RESAMPLES:
         raise InputError(f"This needs {draws:,} resamples, past the limit of {MAX_RESAMPLES:,}. Use a larger alpha.")
-    pilot = 0 if len(names) == 1 else PILOT if nanoseconds < _DEAR_NANOSECONDS else PILOT // 4
+    pilot = PILOT if nanoseconds < _DEAR_NANOSECONDS else PILOT // 4
+    if len(names) == 1:
+        pilot = 0
     batch = 1 << min(6, max(0, int(math.log2(_UNIT_NANOSECONDS / max(nanoseconds, 1)))))
     starts = range(0, pilot + draws, batch)
     seen: list[Floats] = []

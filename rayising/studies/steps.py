@@ -19,12 +19,12 @@ from rayising.core.model import IsingModel
 from rayising.core.result import Result
 from rayising.core.seeds import derive
 from rayising.data.source import Source
+from rayising.inference.methods import find_method, tests
 from rayising.io.paths import blaming
 from rayising.studies import jobs, power
 from rayising.studies.inputs import Inputs
 
 Tables = dict[str, pa.Table]
-_NEEDS_MODEL = ("identity", "two-sample")
 
 
 @dataclass(frozen=True)
@@ -60,24 +60,25 @@ def _check_distinct(names: list[str]) -> None:
 
 
 def _find_test(name: str, options: dict[str, Any]) -> tuple[Callable[..., Result], dict[str, Any]]:
-    """The API's test of that name, and the options as it takes them."""
-    known = {public[:-5].replace("_", "-"): public for public in ri.__all__ if public.endswith("_test")}  # type: ignore[attr-defined]
-    check_names([name], known, "test")
-    test = getattr(ri, known[name])
+    """The test of that name in the table of methods, and the options as it takes them."""
+    check_names([name], tests(), "test")
+    find_method(name, options.get("method", "auto"))
+    test = tests()[name].load()
     if name == "property" and isinstance(options.get(key := list(inspect.signature(test).parameters)[1]), str):
         try:
             options = options | {key: pkgutil.resolve_name(options[key])}
         except (ImportError, AttributeError, ValueError) as error:
             raise InputError(f'{key} must name a function, as "module:function": {error}.') from None
-    check_call(test, 1 + (name in _NEEDS_MODEL), options, f"{name} option")
+    check_call(test, 1 if tests()[name].second_input is None else 2, options, f"{name} option")
     return test, options
 
 
 def _test_step(spec: jobs.Test, data: jobs.Data, inputs: Inputs, seed: int) -> Step:
     test, options = _find_test(spec.test, spec.options)
-    for key, owner in (("against", "identity"), ("other", "two-sample")):
-        if (getattr(spec, key) is None) == (spec.test == owner):
-            raise InputError(f"The {owner} test, and no other, takes {key}.")
+    for key, kind in (("against", "model"), ("other", "samples")):
+        owners = [name for name, analysis in tests().items() if analysis.second_input == kind]
+        if (getattr(spec, key) is None) == (spec.test in owners):
+            raise InputError(f"The {' or '.join(owners)} test, and no other, takes {key}.")
     opens = [inputs.data(data, seed), *([inputs.data(spec.other, seed, "other")] if spec.other else [])]
     models = [inputs.model(spec.against, seed)] if spec.against else []
     name = spec.name or " ".join([spec.test, *([str(options["method"])] if "method" in options else [])])
@@ -154,9 +155,9 @@ def _cell_steps(cell: _Cell, row: pa.Table, inputs: Inputs, seed: int) -> list[S
         except ValidationError as error:
             raise InputError(f"model: {jobs.explain(error)}") from None
         test, options = _find_test(study.test, cell.options)
-        if study.test in _NEEDS_MODEL:
+        if second_input := tests()[study.test].second_input:
             against = truth if study.against is None else inputs.model(study.against, seed)
-            test = partial(_with_model if study.test == "identity" else _with_draws, test, against)
+            test = partial(_with_model if second_input == "model" else _with_draws, test, against)
         elif study.against is not None:
             raise InputError("Only the identity and two-sample tests take against.")
     settings = {"replicates": study.replicates, "seed": seed}

@@ -6,7 +6,7 @@ Each method turns a symmetric KL divergence of epsilon into a signal that one of
 import math
 from dataclasses import dataclass
 
-from rayising.core.errors import InputError
+from rayising.core.errors import InputError, check_count, check_number
 from rayising.theory.alternatives import ZERO_FIELD_METHODS, Bounds, default_hypotheses
 from rayising.theory.detection import (
     finds_magnetization,
@@ -17,6 +17,7 @@ from rayising.theory.detection import (
 )
 from rayising.theory.search import least
 
+MAX_POWER = 0.999
 REFUSAL_RATE = 2e-4
 """The most often that the checks of a method's assumptions refuse good data. It comes out of the power."""
 GENERAL_METHODS = ("auto", "resampling", "one-pass")
@@ -137,3 +138,13 @@ def forest_stiffness(max_coupling: float) -> float:
         return math.inf
     slope = math.tanh(max_coupling)
     return (1 + 2 * slope) * max_coupling / slope * math.cosh(max_coupling) ** 2
+
+
+def checked_promise(
+    test: str, method: str, bounds: Bounds, epsilon: float, alpha: float, power: float, hypotheses: int | None
+) -> Promise:
+    if check_number("power", power, 0, 1) > MAX_POWER:
+        raise InputError(f"power must be at most {MAX_POWER}, not {power}: a test may refuse good data once in 1,000.")
+    epsilon, alpha = check_number("epsilon", epsilon, 0), check_number("alpha", alpha, 0, 1)
+    count = None if hypotheses is None else check_count("hypotheses", hypotheses)
+    return Promise(test, method, bounds, epsilon, alpha, power, count)

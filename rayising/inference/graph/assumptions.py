@@ -8,39 +8,20 @@ from rayising.arrays import Array
 from rayising.core.errors import Refusal
 from rayising.data.samples import Samples
 from rayising.inference.graph.cycles import any_field_cycle
-from rayising.inference.graph.pairs import binomial_tail
 from rayising.kernels.pairs.edge_scores import MAGNITUDE
 from rayising.scan.edges import Edges, TopEdges
-from rayising.scan.margins import margins_of
 from rayising.stats.evidence import Evidence
+from rayising.stats.zero_field import binomial_tail
 from rayising.theory.graph_class import GraphClass
 from rayising.theory.graph_correlations import edge_bound
 
-_RISK = 3e-4
-
-
-def biased_spin(data: Samples) -> str | None:
-    """Words for a spin whose observed cells are clearly not a fair coin's, as all are when there is no field."""
-    ones, total = margins_of(data)
-    tails = binomial_tail(np.maximum(ones, total - ones), total, 0.0)
-    if 2 * data.n_spins * tails[u := int(np.argmin(tails))] > _RISK:
-        return None
-    return f"Spin {data.labels[u]!r} is +1 in {ones[u]:,} of {total[u]:,} rows"
-
-
-def require_zero_field(data: Samples, stated: GraphClass) -> None:
-    if finding := biased_spin(data):
-        takes_fields = stated.test in ("connectivity", "cycle")
-        raise Refusal(
-            f"{finding}, but this method needs a model with no field, in which every spin is a fair coin. "
-            + ('Use method="auto".' if takes_fields else "Only the connectivity and cycle tests allow fields.")
-        )
+RISK = 3e-4
 
 
 def exceeds(data: Samples, moments: Array | float, bound: float) -> Array:
     """Whether these sample moments are too large for pairs whose |moment| is at most `bound`."""
     counts = np.floor(data.n_samples * (1 + np.asarray(moments)) / 2 + 1e-3)
-    return np.asarray(2 * math.comb(data.n_spins, 2) * binomial_tail(counts, data.n_samples, bound) <= _RISK)
+    return np.asarray(2 * math.comb(data.n_spins, 2) * binomial_tail(counts, data.n_samples, bound) <= RISK)
 
 
 def require_caps(data: Samples, stated: GraphClass, largest: float) -> None:

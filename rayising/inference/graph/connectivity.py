@@ -8,13 +8,15 @@ from scipy.sparse.csgraph import connected_components
 from rayising.arrays import Floats
 from rayising.core.errors import some
 from rayising.data.samples import Samples
-from rayising.inference.graph.pairs import MAX_RANKED_SPINS, adjacency, binomial_tail, correlations, tables_of
+from rayising.inference.graph.pairs import MAX_RANKED_SPINS, adjacency, correlations, tables_of
 from rayising.kernels.graphs.forests import kruskal
 from rayising.kernels.pairs.edge_scores import INFORMATION
 from rayising.kernels.tails.conditional_independence import neg_log_ps
 from rayising.scan.edges import Edges, SpanningForest
 from rayising.scan.margins import margins_of
 from rayising.stats.evidence import Component, Evidence, Witnesses
+from rayising.stats.multiplicity import bonferroni
+from rayising.stats.zero_field import binomial_tail
 
 
 def any_field_connectivity(data: Samples, alpha: float) -> Evidence:
@@ -36,7 +38,7 @@ def weakest_link(data: Samples, forest: Edges, effects: Floats, pvalues: Floats,
     n, order = data.n_spins, np.lexsort((-abs(effects), pvalues))
     u, v = forest.u[order], forest.v[order]
     side = np.maximum(kruskal(u, v, n), n // 2)
-    adjusted = np.minimum(1.0, np.maximum.accumulate(side * (n - side) * pvalues[order]))
+    adjusted = np.maximum.accumulate(bonferroni(pvalues[order], side * (n - side)))
     spans = len(u) == n - 1
     pvalue, weakest = (float(adjusted[-1]), float(effects[order[-1]])) if spans else (1.0, 0.0)
     groups: list[list[object]] = [[] for _ in range(n - np.count_nonzero(adjusted <= alpha))]
@@ -52,7 +54,7 @@ def weakest_link(data: Samples, forest: Edges, effects: Floats, pvalues: Floats,
         witnesses=Witnesses(u, v, effects[order], adjusted),
         effect=weakest if spans else None,
         effect_name=f"{what} of the weakest link" if spans else None,
-        notes=(apart,) * (len(groups) > 1),
+        notes=(apart,) if len(groups) > 1 else (),
         details={"weakest_link": [data.labels[u[-1]], data.labels[v[-1]]] if spans else None, "groups": groups},
     )
 

@@ -22,6 +22,7 @@ from rayising.kernels.pairs.edge_scores import INFORMATION
 from rayising.scan.edges import Edges, Partners
 from rayising.scan.margins import margins_of
 from rayising.stats.evidence import Component, Evidence, Witnesses
+from rayising.stats.multiplicity import bonferroni
 
 _ROUNDS = 100
 _DECISIVE = 30.0
@@ -67,7 +68,7 @@ def any_field_cycle(data: Samples, alpha: float) -> Evidence:
         if best_score >= log_tries + _DECISIVE:
             break
     u, v = pairs.u[best], pairs.v[best]
-    pvalues = np.exp(np.minimum(0.0, log_tries - scores[best]))
+    pvalues = bonferroni(np.exp(-scores[best]), math.comb(n - 1, 2))
     evidence = weakest_edge(Witnesses(u, v, correlations(tables_of(data, u, v)), pvalues), "correlation")
     return evidence if evidence.pvalue <= alpha else evidence.noting(*_obstacles(data, pairs))
 

@@ -3,11 +3,8 @@
 A scan only proposes a witness. Its p-value comes from these counts, and is valid whichever witness was proposed.
 """
 
-from typing import Any
-
 import numpy as np
 import scipy.sparse as sp
-from scipy.special import betainc
 
 from rayising.arrays import Array, Floats, Integers, Words, frozen
 from rayising.data.samples import Samples
@@ -39,11 +36,6 @@ def agreements(data: Samples, u: Array, v: Array) -> Integers:
 def correlations(tables: Integers) -> Floats:
     both, a, b, k = tables.T.astype(float)
     return np.asarray((both * k - a * b) / np.sqrt(np.maximum(a * (k - a) * b * (k - b), 1)))
-
-
-def binomial_tail(count: Any, k: Any, moment: float) -> Floats:
-    """The chance of at least `count` agreements in k samples, for a pair with this moment."""
-    return np.where(count > 0, betainc(np.maximum(count, 1), k - count + 1, (1 + moment) / 2), 1.0)
 
 
 def adjacency(n_spins: int, u: Array, v: Array) -> "sp.csr_array[np.float64]":

@@ -15,10 +15,12 @@ from rayising.data.samples import Samples
 from rayising.inference.graph.assumptions import confirmed, exceeds, require_caps, require_degrees, strongest_pair
 from rayising.inference.graph.connectivity import weakest_link
 from rayising.inference.graph.cycles import first_cycle, weakest_edge
-from rayising.inference.graph.pairs import MAX_RANKED_SPINS, agreements, binomial_tail, tables_of
+from rayising.inference.graph.pairs import MAX_RANKED_SPINS, agreements, tables_of
 from rayising.kernels.pairs.edge_scores import AGREEMENT, MAGNITUDE
 from rayising.scan.edges import Edges, FirstCycle, SpanningForest, TopEdges
 from rayising.stats.evidence import Evidence, Witnesses
+from rayising.stats.multiplicity import bonferroni
+from rayising.stats.zero_field import binomial_tail
 from rayising.theory.graph_class import GraphClass
 
 MAX_EDGES = 5 * 10**6
@@ -89,5 +91,5 @@ def _judged(data: Samples, stated: GraphClass, witness: Edges, *, careful: bool 
     if careful:
         sizes = np.minimum(abs(sums), np.sign(sums) * (sums - (2 * a - k) / k * (2 * b - k)))
     tails = binomial_tail((k + sizes) / 2, k, stated.null_moment())
-    edges = Witnesses(witness.u, witness.v, sums / k, np.minimum(1.0, (1 + careful) * stated.n_pairs * tails))
+    edges = Witnesses(witness.u, witness.v, sums / k, bonferroni(2 * tails if careful else tails, stated.n_pairs))
     return weakest_edge(edges.take(np.argsort(-sizes, kind="stable")), "moment")

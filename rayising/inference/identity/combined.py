@@ -1,73 +1,91 @@
 """The default identity test: fields, moments, scores on the model's edges and energy, combined."""
 
 from dataclasses import replace
+from typing import Any
 
 from rayising.core.model import IsingModel
 from rayising.core.seeds import derive
 from rayising.data.loading import load
+from rayising.data.samples import Samples
 from rayising.data.source import Source
 from rayising.inference.identity.exchangeable_pairs import all_pairs_test, swap_test
 from rayising.inference.identity.monte_carlo import MAX_REDRAWN_SPINS, monte_carlo_test, resample_nanoseconds
 from rayising.inference.identity.residuals import Conditionals, fit_factor
 from rayising.inference.identity.strongest import strongest_scores
+from rayising.inference.question import Question
 from rayising.sampling.choose import trusted_sampler
+from rayising.sampling.glauber import Sampler
 from rayising.sampling.stream import Stream
-from rayising.stats.evidence import DECISIVE, Component, Evidence, bonferroni, joint
-from rayising.stats.monte_carlo import QUICK_NANOSECONDS, SETTLED, n_draws
+from rayising.stats.evidence import Component, Evidence, combine_components, combine_tests
+from rayising.stats.monte_carlo import n_draws
+from rayising.stats.routes import SETTLED, choose_route
 
-_CHEAP_NANOSECONDS = 1e10
+_BUDGET_NANOSECONDS = 1e10
+"""Resampling gets more time here than in other tests, since one pass sees less."""
 _LARGEST = "estimated error in the coupling or field most to blame"
 _SPREAD = "root mean square error in the fields and edges beyond chance"
 _BLIND = "Each spin was checked given the others, but wrong weights between distant modes would go unseen: "
 
 
-def combined_test(
-    source: Source,
-    model: IsingModel,
-    *,
-    alpha: float,
-    seed: int,
-    draws: int,
-    fit_temperature: bool,
-    resample: bool | None = None,
-) -> Evidence:
-    """Compare complete data with null copies while that is cheap, and with one partner for each row beyond."""
-    data, details = load(source), {}
-    if fit_temperature:
-        factor, error = fit_factor(Conditionals.of(model), data)
-        model = model.scaled(factor)
-        details = {"temperature": 1 / factor if factor else None, "inverse_temperature": factor}
-        details["inverse_temperature_error"] = error
-    conditionals, trusted = Conditionals.of(model), trusted_sampler(model)
+def combined_test(source: Source, model: IsingModel, question: Question, *, fit_temperature: bool) -> Evidence:
+    """Compare complete data with resamples while that is cheap, and with one partner for each row beyond."""
+    data = load(source)
+    if not fit_temperature:
+        return _at_temperature(data, model, question, fitted=False)
+    factor, error = fit_factor(Conditionals.of(model), data)
+    evidence = _at_temperature(data, model.scaled(factor), question, fitted=True)
+    details = {
+        "temperature": 1 / factor if factor else None,
+        "inverse_temperature": factor,
+        "inverse_temperature_error": error,
+    }
+    return replace(evidence, details=details, calibration="approximate")
+
+
+def _at_temperature(data: Samples, model: IsingModel, question: Question, *, fitted: bool) -> Evidence:
+    conditionals = Conditionals.of(model)
+    trusted = trusted_sampler(model)
     sampler = trusted[0] if trusted else None
-    cost, may_settle = draws * resample_nanoseconds(data, model, sampler), resample is None and not fit_temperature
-    if resample is None:
-        resample = data.n_spins <= MAX_REDRAWN_SPINS and cost <= _CHEAP_NANOSECONDS
-    moved = conditionals.moved(data, (1, 1), derive(seed, "partners"))
+    route = choose_route(
+        question.method.name,
+        question.draws * resample_nanoseconds(data, model, sampler),
+        can_resample=data.n_spins <= MAX_REDRAWN_SPINS,
+        budget=_BUDGET_NANOSECONDS,
+    )
+    moved = conditionals.moved(data, (1, 1), derive(question.seed, "partners"))
     witnesses, neg_log_p, spread = strongest_scores(conditionals, model, data, moved)
-    effect, name = (abs(float(witnesses.effect[0])), _LARGEST) if witnesses.pvalue[0] <= 0.05 else (spread, _SPREAD)
-    grounds = {"witnesses": witnesses, "effect": effect, "effect_name": name}
-    strongest = bonferroni([Component("max score", neg_log_p, witnesses.pvalue.min())], calibration="bound", **grounds)
-    if may_settle and cost > QUICK_NANOSECONDS and strongest.pvalue <= min(DECISIVE, alpha):
+    grounds: dict[str, Any] = {"witnesses": witnesses, "effect": spread, "effect_name": _SPREAD}
+    if witnesses.pvalue[0] <= 0.05:
+        grounds |= {"effect": abs(float(witnesses.effect[0])), "effect_name": _LARGEST}
+    largest = Component("max score", neg_log_p, witnesses.pvalue.min())
+    strongest = combine_components([largest], calibration="bound", **grounds)
+    if not fitted and route.is_settled_by(strongest.pvalue, question.alpha):
         return strongest.noting(SETTLED)
-    if resample:
-        evidence = monte_carlo_test(data, model, sampler, seed=seed, draws=draws, refit=fit_temperature).evidence(
-            **grounds
-        )
-        evidence = evidence.sharpened(strongest.pvalue)
+    if route.name == "resampling":
+        resampled = monte_carlo_test(data, model, sampler, seed=question.seed, draws=question.draws, refit=fitted)
+        evidence = resampled.evidence(**grounds).sharpened(strongest.pvalue)
     else:
         # A fitted temperature is too rough for a comparison with fresh draws, and leaves no energy to test.
-        partners = {"local": moved}
-        if sampler and not fit_temperature:
-            partners["global"] = load(Stream(sampler, derive(seed, "fresh"), data.labels, data.n_samples, {}))
-        n_draws(alpha / (len(partners) + 2), draws)
-        swaps = [
-            swap_test(name, data, other, model, seed, draws, not fit_temperature) for name, other in partners.items()
-        ]
-        swaps.append(all_pairs_test(data, moved, seed, draws))
-        evidence = joint([strongest, *(swap.evidence() for swap in swaps)], **grounds)
+        swaps = _swap_tests(data, moved, model, None if fitted else sampler, question, with_energy=not fitted)
+        evidence = combine_tests([strongest, *swaps], **grounds)
     if sampler is None:
-        evidence = evidence.noting(_BLIND + "the model cannot be sampled with a guarantee.")
-    elif fit_temperature and not resample:
-        evidence = evidence.noting(_BLIND + 'with a fitted temperature, only method="resampling" sees them.')
-    return replace(evidence, details=details, calibration="approximate" if fit_temperature else evidence.calibration)
+        return evidence.noting(_BLIND + "the model cannot be sampled with a guarantee.")
+    if fitted and route.name == "one-pass":
+        return evidence.noting(_BLIND + 'with a fitted temperature, only method="resampling" sees them.')
+    return evidence
+
+
+def _swap_tests(
+    data: Samples, moved: Samples, model: IsingModel, sampler: Sampler | None, question: Question, *, with_energy: bool
+) -> list[Evidence]:
+    """Each row against a reversible step from it and, given a sampler, against a fresh draw."""
+    partners = {"local": moved}
+    if sampler:
+        partners["global"] = load(Stream(sampler, derive(question.seed, "fresh"), data.labels, data.n_samples, {}))
+    n_draws(question.alpha / (len(partners) + 2), question.draws)
+    swaps = [
+        swap_test(name, data, other, model, question.seed, question.draws, with_energy)
+        for name, other in partners.items()
+    ]
+    swaps.append(all_pairs_test(data, moved, question.seed, question.draws))
+    return [swap.evidence() for swap in swaps]

@@ -21,9 +21,10 @@ from rayising.stats.evidence import (
     Component,
     Evidence,
     Witnesses,
-    bonferroni,
+    combine_components,
     highest,
 )
+from rayising.stats.multiplicity import bonferroni
 
 
 def localize_deviations(data: Source, expected: Expected, counted: Tile | None = None) -> Evidence:
@@ -36,15 +37,15 @@ def localize_deviations(data: Source, expected: Expected, counted: Tile | None =
     else:
         summary = Tiling(data.n_spins).fold(partial(_compare_tile, compare, make_rereadable(data)), _merge)
     neg_log_ps, u, v, deviations = summary["found"].T
-    pvalues = np.minimum(1.0, n_tests * np.exp(-neg_log_ps))
+    pvalues = bonferroni(np.exp(-neg_log_ps), n_tests)
     witnesses = Witnesses(u.astype(np.int64), np.where(u == v, -1, v).astype(np.int64), deviations, pvalues).notable()
     strongest = Component("max", neg_log_ps[0], pvalues[0]) if len(deviations) else Component("max", 0.0, 1.0)
-    return bonferroni(
+    return combine_components(
         [strongest],
         calibration="bound",
         witnesses=witnesses,
         effect=float(abs(deviations[0])) if len(deviations) else 0.0,
-        effect_name="gap in the most surprising moment",
+        effect_name="deviation of the most significant moment",
         notes=expected.notes,
     )
 

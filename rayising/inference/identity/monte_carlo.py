@@ -1,10 +1,11 @@
-"""Identity by null copies of the whole data set.
+"""Identity by resamples of the whole data set.
 
-Copies are fresh draws where the model can be sampled. Elsewhere the data are run backwards to a hub, and each copy
-forwards from it (Besag and Clifford 1989): they are exchangeable with the data however slowly the chain mixes.
+They are fresh draws where the model can be sampled. Elsewhere they come from Besag and Clifford's (1989) parallel
+method: the data are run backwards to a common start, and each resample forwards from it. They are then exchangeable
+with the data however slowly the chain mixes.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -24,12 +25,13 @@ from rayising.kernels.statistics.identity import moment_departures, score_depart
 from rayising.sampling.glauber import Sampler
 from rayising.scan.tiles import overlaps
 from rayising.stats.monte_carlo import Resampled, resample
+from rayising.stats.schemes import NullScheme, Resampler
 
 MAX_REDRAWN_SPINS = 2048
 _SWEEPS = 12
 _REFERENCE_RESAMPLES = 32
-_KNOWN = ("means", "max moment", "moments", "fields", "max score", "edge scores", "energy")
-_REFITTED = ("means", "fields", "max score", "edge scores", "scores")
+STATISTICS = ("means", "max moment", "moments", "fields", "max score", "edge scores", "energy")
+REFITTED_STATISTICS = ("means", "fields", "max score", "edge scores", "scores")
 
 
 def resample_nanoseconds(data: Samples, model: IsingModel, sampler: Sampler | None) -> float:
@@ -40,30 +42,41 @@ def resample_nanoseconds(data: Samples, model: IsingModel, sampler: Sampler | No
 
 
 @dataclass(frozen=True)
-class _Draws:
-    conditionals: Conditionals
-    start: Sampler | Words
-    """A sampler, or the hub."""
-    symmetric: bool
+class Redraw:
+    """The null scheme that draws from the model."""
+
+    sampler: Sampler
     n_samples: int
     key: int
 
     def __call__(self, index: int) -> Words:
-        key, words = derive(self.key, "copy", index), -(-self.n_samples // 64)
-        if not isinstance(self.start, np.ndarray):
-            bits = self.start.draw(key, range(words))
-        else:
-            bits = self.conditionals.advance(self.start, (_SWEEPS, 0), key)
-            if self.symmetric:
-                bits ^= numpy_generator(key, "flips").integers(2**64, size=words, dtype=np.uint64)
-        return trimmed(bits, self.n_samples)
+        words = range(-(-self.n_samples // 64))
+        return trimmed(self.sampler.draw(derive(self.key, "copy", index), words), self.n_samples)
+
+
+@dataclass(frozen=True)
+class ParallelMethod:
+    """The null scheme that runs each row forwards from `start`. If the model has no field, rows are also flipped."""
+
+    conditionals: Conditionals
+    start: Samples
+    symmetric: bool
+    key: int
+
+    def __call__(self, index: int) -> Words:
+        key = derive(self.key, "copy", index)
+        bits = self.conditionals.advance(self.start.bits, (_SWEEPS, 0), key)
+        if self.symmetric:
+            bits ^= numpy_generator(key, "flips").integers(2**64, size=bits.shape[1], dtype=np.uint64)
+        return trimmed(bits, self.start.n_samples)
 
 
 @dataclass(frozen=True)
 class Statistics:
     """`rates` holds the chance that both spins are +1, with the spins' own on its diagonal, from reference copies."""
 
-    draws: _Draws
+    conditionals: Conditionals
+    n_samples: int
     ends: tuple[Array, Array]
     partners: Partners
     on_edge: Array
@@ -72,15 +85,9 @@ class Statistics:
     drift: Floats | None = None
     """If the temperature is refitted: how each spin's rate grows with a factor on the model."""
 
-    @property
-    def names(self) -> tuple[str, ...]:
-        return _KNOWN if self.drift is None else _REFITTED
-
-    def __call__(self, resamples: range) -> Floats:
-        return np.array([self.of(self.draws(index)) for index in resamples])
-
-    def of(self, bits: Words) -> list[float]:
-        k, rates = self.draws.n_samples, self.rates.diagonal()
+    def __call__(self, bits: Words) -> list[float]:
+        k = self.n_samples
+        rates = self.rates.diagonal()
         factor = 1.0 if self.drift is None else self._refit(bits)
         scores = self._scores(bits, self.partners, factor)
         fields, peak, edges, pairs = score_departures(
@@ -94,7 +101,7 @@ class Statistics:
         return [means, largest, squares, fields, peak, edges, abs(energy) / k]
 
     def _scores(self, bits: Words, partners: Partners, factor: float) -> Scores:
-        return Scores.of(*self.draws.conditionals.sums(bits, self.draws.n_samples, partners, factor), partners)
+        return Scores.of(*self.conditionals.sums(bits, self.n_samples, partners, factor), partners)
 
     def _refit(self, bits: Words) -> float:
         factor, nobody = 1.0, Partners.none(len(bits))
@@ -106,42 +113,55 @@ class Statistics:
         return factor
 
 
-def _reference(draws: _Draws, model: IsingModel | None, index: int) -> Summary:
+def _reference(scheme: NullScheme, n_samples: int, model: IsingModel | None, index: int) -> Summary:
     """A reference copy's overlaps and, given the model, the covariance of each spin with the exponent."""
-    bits = draws(-1 - index)
+    bits = scheme(-1 - index)
     sums = {"overlaps": np.triu(overlaps(bits, bits, upper=True)).astype(np.int64)}
     if model is not None:
-        spins = Samples(bits, draws.n_samples).to_numpy()
+        spins = Samples(bits, n_samples).to_numpy()
         energy = model.spin_energy(spins)
         sums["drift"] = np.einsum("k,ku->u", energy.mean() - energy, spins) / 2
     return sums
 
 
-def statistics_for(data: Samples, model: IsingModel, sampler: Sampler | None, *, seed: int, refit: bool) -> Statistics:
-    """With `refit`, the model is at its fitted temperature, which is fitted again to every copy."""
-    n, k = data.n_spins, data.n_samples
+def resampler_for(data: Samples, model: IsingModel, sampler: Sampler | None, *, seed: int, refit: bool) -> Resampler:
+    """With `refit`, the model is at its fitted temperature, which is fitted again to every resample."""
+    k, n = data.shape
     if n > MAX_REDRAWN_SPINS:
         raise InputError(f'Resampling takes at most {MAX_REDRAWN_SPINS:,} spins, not {n:,}. Use method="one-pass".')
     conditionals = Conditionals.of(model)
-    start = sampler or conditionals.moved(data, (0, _SWEEPS), derive(seed, "hub")).bits
-    resamples = _Draws(conditionals, start, not model.fields.any(), k, derive(seed, "identity"))
-    reference = fold(partial(_reference, resamples, model if refit else None), add, _REFERENCE_RESAMPLES, "reference")
-    couplings, rows = model.couplings.toarray(), k * _REFERENCE_RESAMPLES
+    scheme: NullScheme
+    if sampler:
+        scheme = Redraw(sampler, k, derive(seed, "identity"))
+    else:
+        start = conditionals.moved(data, (0, _SWEEPS), derive(seed, "hub"))
+        scheme = ParallelMethod(conditionals, start, not model.fields.any(), derive(seed, "identity"))
+    reference = fold(partial(_reference, scheme, k, model if refit else None), add, _REFERENCE_RESAMPLES, "reference")
+    n_reference_rows = k * _REFERENCE_RESAMPLES
+    couplings = model.couplings.toarray()
     # Moments move with the temperature, so a refit tests scores on all pairs in their place.
     u, v = np.triu_indices(n, 1) if refit else model.edges[:2]
-    weights = thresholds(model), 4 * couplings
-    statistics = Statistics(
-        resamples, (u, v), Partners.of(n, u, v), couplings[u, v] != 0, reference["overlaps"] / rows, weights
-    )
+    drift = None
     if refit:
-        # Chains from a hub keep to their modes, so their rates do not follow the temperature as the model's do.
-        statistics = replace(statistics, drift=reference["drift"] / rows * (sampler is not None))
-    return statistics
+        # The parallel method's chains keep to their modes, so their rates do not follow the temperature.
+        drift = reference["drift"] / n_reference_rows if sampler else np.zeros(n)
+    statistics = Statistics(
+        conditionals,
+        n_samples=k,
+        ends=(u, v),
+        partners=Partners.of(n, u, v),
+        on_edge=couplings[u, v] != 0,
+        rates=reference["overlaps"] / n_reference_rows,
+        weights=(thresholds(model), 4 * couplings),
+        drift=drift,
+    )
+    return Resampler(scheme, statistics)
 
 
 def monte_carlo_test(
     data: Samples, model: IsingModel, sampler: Sampler | None, *, seed: int, draws: int, refit: bool
 ) -> Resampled:
-    statistics = statistics_for(data, model, sampler, seed=seed, refit=refit)
-    observed, cost = np.array(statistics.of(data.bits)), resample_nanoseconds(data, model, sampler)
-    return resample(statistics.names, observed, statistics, draws=draws, nanoseconds=cost)
+    resampler = resampler_for(data, model, sampler, seed=seed, refit=refit)
+    observed = np.array(resampler.statistic(data.bits))
+    cost = resample_nanoseconds(data, model, sampler)
+    return resample(REFITTED_STATISTICS if refit else STATISTICS, observed, resampler, draws=draws, nanoseconds=cost)

@@ -20,6 +20,7 @@ from rayising.kernels.statistics.deviations import bennett
 from rayising.kernels.statistics.identity_screen import moved_pairs
 from rayising.scan.tiles import Tiling, overlaps
 from rayising.stats.evidence import Witnesses, highest
+from rayising.stats.multiplicity import bonferroni
 
 _VERIFY_ALL = 256
 _CANDIDATES_A_SPIN = 20
@@ -43,7 +44,7 @@ def strongest_scores(
     )
     total = np.concatenate([scores.fields, scores.pairs.sum(axis=0)])
     variance = np.concatenate([scores.variances, scores.variances[ends].sum(axis=0)]) + 1
-    pvalue = np.minimum(1.0, 2.0 * n * n * np.exp(-neg_log_p))
+    pvalue = bonferroni(2 * np.exp(-neg_log_p), n * n)
     # A wrong coupling moves the scores of both its ends, which sets it apart from the pairs that it merely touches.
     notable = np.flatnonzero((pvalue < 1) | (neg_log_p == neg_log_p.max()))
     ranked = notable[highest(bennett(total[notable] / 2, variance[notable] / 4))]

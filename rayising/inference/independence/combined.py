@@ -13,26 +13,32 @@ from rayising.inference.independence.permutation import (
     permutation_test,
     resample_nanoseconds,
 )
+from rayising.inference.question import Question
 from rayising.scan.margins import Scannable
 from rayising.stats.cumulants import Shape, squares_shape, sum_shape
-from rayising.stats.evidence import DECISIVE, Component, Evidence, bonferroni
-from rayising.stats.monte_carlo import CHEAP_NANOSECONDS, MAX_RESAMPLES, QUICK_NANOSECONDS, SETTLED
+from rayising.stats.evidence import Component, Evidence, combine_components
+from rayising.stats.routes import SETTLED, choose_route
 
 
-def combined_test(data: Source, *, seed: int, draws: int, resample: bool | None = None) -> Evidence:
-    """Resample while that is cheap, and take one pass over the pairs beyond. `resample` forces either route."""
-    cost = draws * resample_nanoseconds(data)
-    may_settle = resample is None and cost > QUICK_NANOSECONDS and draws <= MAX_RESAMPLES
-    if needs_resampling(data):
-        return permutation_test(data, seed=seed, draws=draws, may_settle=may_settle)
-    if not (data.n_spins <= MAX_PERMUTED_SPINS and cost <= CHEAP_NANOSECONDS if resample is None else resample):
+def combined_test(data: Source, question: Question) -> Evidence:
+    """Resample while that is cheap, and take one pass over the pairs beyond."""
+    route = choose_route(
+        question.method.name,
+        question.draws * resample_nanoseconds(data),
+        can_resample=data.n_spins <= MAX_PERMUTED_SPINS,
+        can_pass_once=not needs_resampling(data),
+    )
+    if route.name == "one-pass":
         return one_pass_test(data)
+    if needs_resampling(data):
+        return permutation_test(data, question, route=route)
     check_spins(data)
-    strongest, _ = screen_pairs(Scannable(data := load(data)))
-    if may_settle and strongest.pvalue <= DECISIVE:
+    data = load(data)
+    strongest, _ = screen_pairs(Scannable(data))
+    if route.is_settled_by(strongest.pvalue, question.alpha):
         return strongest.noting(SETTLED)
-    # Exact tails name a pair more sharply than the copies' maxima, whose p-values stop at 1 / draws.
-    return permutation_test(data, seed=seed, draws=draws, screened=strongest).sharpened(strongest.pvalue)
+    # Exact tails name a pair more sharply than the resamples' maxima, whose p-values stop at 1 / draws.
+    return permutation_test(data, question, screened=strongest).sharpened(strongest.pvalue)
 
 
 def one_pass_test(source: Source) -> Evidence:
@@ -60,4 +66,4 @@ def one_pass_test(source: Source) -> Evidence:
         Component("sum", sums.deviations, min(1.0, 2 * plain.tail(abs(sums.deviations) - 0.5))),
     ]
     grounds = {name: getattr(strongest, name) for name in ("witnesses", "effect", "effect_name")}
-    return bonferroni(components, calibration="approximate", **grounds)
+    return combine_components(components, calibration="approximate", route="one-pass", **grounds)

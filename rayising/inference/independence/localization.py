@@ -7,17 +7,18 @@ import numpy as np
 from rayising.arrays import Floats
 from rayising.data.source import Source
 from rayising.inference.independence.permutation import EFFECT, permutation_test
+from rayising.inference.question import Question
 from rayising.kernels.tails.hypergeometric import familywise
 from rayising.scan.margins import Scannable
 from rayising.scan.strongest import Strongest, Sums
 from rayising.scan.tiles import PANEL
-from rayising.stats.evidence import CHANCE_CANDIDATES, MAX_WITNESSES, Component, Evidence, Witnesses, bonferroni
+from rayising.stats.evidence import CHANCE_CANDIDATES, MAX_WITNESSES, Component, Evidence, Witnesses, combine_components
 
 
-def localize(data: Source, *, seed: int, draws: int) -> Evidence:
+def localize(data: Source, question: Question) -> Evidence:
     """Fisher's exact test of every pair, with a union bound. Strata and time series resample the largest pair."""
     if needs_resampling(data):
-        return permutation_test(data, seed=seed, draws=draws, max_only=True)
+        return permutation_test(data, question, max_only=True)
     return screen_pairs(Scannable(data))[0]
 
 
@@ -33,7 +34,9 @@ def screen_pairs(data: Scannable) -> tuple[Evidence, Sums]:
     strongest = Component("max", pairs.score[0], pvalues[0]) if len(pvalues) else Component("max", 0.0, 1.0)
     witnesses = Witnesses(pairs.u, pairs.v, pairs.correlation, pvalues).notable()
     effect = math.sqrt(max(sums.squares, 0.0) / sums.mass) if sums.mass > 0 else 0.0
-    return bonferroni([strongest], calibration="bound", witnesses=witnesses, effect=effect, effect_name=EFFECT), sums
+    return combine_components(
+        [strongest], calibration="bound", witnesses=witnesses, effect=effect, effect_name=EFFECT
+    ), sums
 
 
 def adjusted(data: Scannable, neg_log_ps: Floats) -> Floats:

@@ -14,15 +14,19 @@ from rayising.core.seeds import derive
 from rayising.data.loading import load
 from rayising.data.samples import Samples
 from rayising.data.source import Source
+from rayising.inference.question import Question
 from rayising.kernels.bits.reorder import take_groups
 from rayising.kernels.resampling import permute_columns
 from rayising.kernels.statistics.deviations import bennett
 from rayising.scan.margins import margins_of
 from rayising.scan.tiles import overlaps
-from rayising.stats.evidence import DECISIVE, Component, Evidence, Witnesses, bonferroni, highest
-from rayising.stats.monte_carlo import SETTLED, resample
+from rayising.stats.evidence import Component, Evidence, Witnesses, combine_components, highest
+from rayising.stats.monte_carlo import Resamples, resample
+from rayising.stats.multiplicity import bonferroni
 from rayising.stats.order.circular_shift import variance_correction
 from rayising.stats.order.series import stacked
+from rayising.stats.routes import SETTLED, Route
+from rayising.stats.schemes import Resampler
 
 STATISTICS = ("max", "squares", "sum", "eigenvalue")
 _DEGREES = np.array([1, 1, 0.5, 0.5])
@@ -80,31 +84,34 @@ def check_spins(source: Source) -> None:
 
 def permutation_test(
     source: Source,
+    question: Question,
     *,
-    seed: int,
-    draws: int,
     max_only: bool = False,
     screened: Evidence | None = None,
-    may_settle: bool = False,
+    route: Route | None = None,
 ) -> Evidence:
     """Compare all four statistics, or the largest pair alone, with their values on rearranged columns.
 
     The witnesses and the effect are those of `screened`, if the pairs have been screened already.
-    With `may_settle`, a decisive bound ends the test: a sum of overlaps over strata is a sum of independent coins.
+    If the `route` allows, a decisive bound ends the test: a sum of overlaps over strata is a sum of independent coins.
     """
     check_spins(source)
     names = STATISTICS[:1] if max_only else STATISTICS
-    resamples = ColumnPermutations.of(load(source), len(names), seed)
+    data = load(source)
+    resamples = ColumnPermutations.of(data, len(names), question.seed)
     correction = variance_correction(source) if resamples.shift else 1.0
     observed = resamples(range(-1, 0))[0] / correction ** _DEGREES[: len(names)]
     union = partial(_union_bound, source.n_spins)
-    if may_settle and not resamples.shift and union(observed[0]) <= DECISIVE:
+    if route and not resamples.shift and route.is_settled_by(float(union(observed[0])), question.alpha):
         blamed, size = _blame(resamples, union)
         strongest = Component("max", observed[0], float(union(observed[0])))
-        return bonferroni(
+        return combine_components(
             [strongest], calibration="bound", witnesses=blamed, effect=size, effect_name=EFFECT, notes=(SETTLED,)
         )
-    found = resample(names, observed, resamples, draws=draws, nanoseconds=resample_nanoseconds(source))
+    null: Resamples = resamples
+    if scheme := question.scheme:
+        null = Resampler(scheme(data, question.seed), partial(_statistics, data, len(names)))
+    found = resample(names, observed, null, draws=question.draws, nanoseconds=resample_nanoseconds(source))
     witnesses, effect = (
         (screened.witnesses, screened.effect)
         if screened
@@ -114,8 +121,13 @@ def permutation_test(
     return found.evidence(witnesses=witnesses, effect=effect, effect_name=EFFECT, calibration=calibration)
 
 
+def _statistics(data: Samples, n_statistics: int, bits: Words) -> Floats:
+    """The statistics of the data with other bits."""
+    return np.asarray(ColumnPermutations.of(data.replace(bits=bits), n_statistics, 0)(range(-1, 0))[0])
+
+
 def _union_bound(n_spins: int, score: Array) -> Floats:
-    return np.asarray(np.minimum(1.0, n_spins * (n_spins - 1) * np.exp(-score)))
+    return bonferroni(2 * np.exp(-score), math.comb(n_spins, 2))
 
 
 def _blame(resamples: ColumnPermutations, adjusted: Callable[[Floats], Floats]) -> tuple[Witnesses, float]:

@@ -22,7 +22,8 @@ from rayising.inference.independence.localization import screen_pairs
 from rayising.scan.margins import Margins, Scannable
 from rayising.scan.strongest import Pairs, Strongest
 from rayising.stats.chaos import chaos_tail
-from rayising.stats.evidence import Component, Evidence, bonferroni
+from rayising.stats.evidence import Component, Evidence, combine_components
+from rayising.stats.zero_field import require_zero_field
 from rayising.theory.distribution_sizes import REFUSAL_RATE
 
 _INSTEAD = 'Use method="localization" or "auto", which assume nothing.'
@@ -32,7 +33,7 @@ _PAIRS_PER_SPIN = 8
 def structured_test(source: Source, method: str) -> Evidence:
     """The strongest pair and, for "high-temperature-ferromagnet", the variance of the row sums. One pass has both."""
     data = Scannable(source)
-    require_zero_field(data.margins, source.labels, f'method="{method}"')
+    require_fair_spins(data.margins, source.labels, f'method="{method}"')
     strongest, sums = screen_pairs(data)
     error = _correlation_error(data)
     if abs(strongest.witnesses.effect).max(initial=0.0) > error:
@@ -44,19 +45,14 @@ def structured_test(source: Source, method: str) -> Evidence:
     # This is the sum over rows and pairs of x_u x_v, less the part that the mean row sum explains.
     total = 4 * sums.deviations - float(((2 * data.margins.ones - k) ** 2.0).sum()) / (2 * k)
     plain = Component("sum", total, chaos_tail(np.array([total]), k * np.bincount([n]))[0])
-    both = bonferroni([*strongest.components, plain], calibration="bound")
+    both = combine_components([*strongest.components, plain], calibration="bound")
     return replace(strongest, pvalue=both.pvalue, components=both.components)
 
 
-def require_zero_field(margins: Margins, labels: Labels, what: str) -> None:
-    rows = np.maximum(margins.total, 1)
-    means = (2 * margins.ones - margins.total) / rows
-    excess = abs(means) / _width(len(labels), rows)
-    if excess[u := int(np.argmax(excess))] > 1:
-        raise Refusal(
-            f"Spin {labels[u]!r} has mean {means[u]:+.3g} over {rows[u]:,} rows, but {what} assumes zero field, "
-            'where every mean is 0. Leave max_field out, and use method="auto", "localization" or "learn-then-test".'
-        )
+def require_fair_spins(margins: Margins, labels: Labels, what: str) -> None:
+    """The means get their part of REFUSAL_RATE: that of n among the 1.5 n^2 moments of `_width`."""
+    advice = 'Leave max_field out, and use method="auto", "localization" or "learn-then-test".'
+    require_zero_field(margins, labels, risk=REFUSAL_RATE / (1.5 * len(labels)), what=what, advice=advice)
 
 
 def _width(n_spins: int, rows: Array | int) -> Array:

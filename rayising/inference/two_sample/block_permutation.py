@@ -23,8 +23,16 @@ from rayising.kernels.pairs.heap import ranked
 from rayising.kernels.statistics.deviations import DAMPING, scores
 from rayising.kernels.statistics.two_sample import compare_pairs
 from rayising.scan.tiles import Tiling
-from rayising.stats.evidence import CHANCE_CANDIDATES, MAX_WITNESSES, Component, Witnesses, bonferroni, joint
+from rayising.stats.evidence import (
+    CHANCE_CANDIDATES,
+    MAX_WITNESSES,
+    Component,
+    Witnesses,
+    combine_components,
+    combine_tests,
+)
 from rayising.stats.monte_carlo import n_draws, resample
+from rayising.stats.multiplicity import bonferroni
 
 SUMS = ("spin squares", "pair squares", "spin sum", "pair sum")
 _CHUNKS, _FEWEST, _MOST = 32, 6, 64
@@ -101,7 +109,7 @@ def block_permutation_test(pooled: Samples, sizes: Integers, *, alpha: float, se
     floor = max(0.0, math.log(tries / CHANCE_CANDIDATES))
     found = Tiling(pooled.n_spins, _SIDE).fold(partial(chunks.on_tile, floor), _merge)
     neg_log_ps, u, v, pair_deviations = ranked(found["pairs"]).T
-    pvalues = np.minimum(1.0, tries * np.exp(-neg_log_ps))
+    pvalues = bonferroni(np.exp(-neg_log_ps), tries)
     pairs = Witnesses(u.astype(np.int64), v.astype(np.int64), 4 * pair_deviations / leverage(sizes), pvalues)
 
     summaries = [_summary(centred[:-2] / np.sqrt(variances + DAMPING)), found]
@@ -113,5 +121,6 @@ def block_permutation_test(pooled: Samples, sizes: Integers, *, alpha: float, se
     )
     # Groups with fewer ways to be split than there are spins leave the bounds no chance, so the sums get it all.
     bounded = sizes.min() > 30 or math.comb(k, int(sizes.min())) > np.count_nonzero(variances)
-    parts = [*[bonferroni(list(maxima), calibration="bound")] * bool(bounded), sums.evidence()]
-    return Comparison(joint(parts, effect=effect, effect_name=EFFECT), spins, pairs)
+    parts = [combine_components(list(maxima), calibration="bound")] if bounded else []
+    parts.append(sums.evidence())
+    return Comparison(combine_tests(parts, effect=effect, effect_name=EFFECT), spins, pairs)

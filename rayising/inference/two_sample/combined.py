@@ -11,10 +11,12 @@ import numpy as np
 from rayising.arrays import Integers
 from rayising.core.errors import InputError
 from rayising.data.samples import Samples
+from rayising.inference.question import Question
 from rayising.inference.two_sample.means import Comparison
 from rayising.inference.two_sample.permutation import MAX_RELABELLED_SPINS, permutation_test, resample_nanoseconds
-from rayising.stats.evidence import DECISIVE, Evidence, Witnesses
-from rayising.stats.monte_carlo import CHEAP_NANOSECONDS, QUICK_NANOSECONDS, SETTLED
+from rayising.stats.evidence import Evidence, Witnesses
+from rayising.stats.multiplicity import bonferroni
+from rayising.stats.routes import SETTLED, choose_route
 
 _UNTOLD = (
     "The groups, or their strata, are too small for this many spins to tell a change of couplings from one of means."
@@ -22,17 +24,16 @@ _UNTOLD = (
 _TOO_WIDE = "A change of couplings is told from one of means only up to {:,} spins."
 
 
-def combined_test(
-    pooled: Samples, sizes: Integers, *, alpha: float, seed: int, draws: int, resample: bool | None
-) -> Evidence:
+def combined_test(pooled: Samples, sizes: Integers, question: Question) -> Evidence:
     """`pooled` is complete and sorted by stratum, then group. `sizes` (strata, 2) has no zeros."""
-    evidence, spins, tables = _compare(pooled, sizes, alpha, seed, draws, resample)
+    alpha = question.alpha
+    evidence, spins, tables = _compare(pooled, sizes, question)
     pvalues: dict[str, float | None] = {"means": min(1.0, float(spins.pvalue.min())), "dependence": None}
     pairs, rejected = Witnesses.none(), evidence.pvalue <= alpha
     if rejected and pooled.n_spins > 1:
         from rayising.inference.two_sample import coupling_shift
 
-        if shift := coupling_shift.coupling_shift(pooled, sizes, seed):
+        if shift := coupling_shift.coupling_shift(pooled, sizes, question.seed):
             pvalues["dependence"], pairs = shift
         else:
             most = coupling_shift.MAX_REGRESSED_SPINS
@@ -46,28 +47,32 @@ def combined_test(
     return replace(evidence, witnesses=witnesses, details={**details, "differs": differs})
 
 
-def _compare(
-    pooled: Samples, sizes: Integers, alpha: float, seed: int, draws: int, resample: bool | None
-) -> Comparison:
+def _compare(pooled: Samples, sizes: Integers, question: Question) -> Comparison:
     """Permute rows while that is cheap, and always within strata; take one pass over the pairs beyond."""
-    cost = draws * resample_nanoseconds(pooled, sizes)
-    if len(sizes) == 1 and (cost > QUICK_NANOSECONDS if resample is None else not resample):
+    can_pass_once = len(sizes) == 1
+    route = choose_route(
+        question.method.name,
+        question.draws * resample_nanoseconds(pooled, sizes),
+        can_resample=pooled.n_spins <= MAX_RELABELLED_SPINS,
+        can_pass_once=can_pass_once,
+    )
+    if route.name == "one-pass" or (route.bound_first and can_pass_once):
         from rayising.inference.two_sample.block_permutation import block_permutation_test
 
-        found = block_permutation_test(pooled, sizes, alpha=alpha, seed=seed, draws=draws)
-        if resample is False or cost > CHEAP_NANOSECONDS or pooled.n_spins > MAX_RELABELLED_SPINS:
+        found = block_permutation_test(pooled, sizes, alpha=question.alpha, seed=question.seed, draws=question.draws)
+        if route.name == "one-pass":
             return found
-        if found.evidence.pvalue <= DECISIVE:
+        if route.is_settled_by(found.evidence.pvalue, question.alpha):
             return found._replace(evidence=found.evidence.noting(SETTLED))
     if pooled.n_spins > MAX_RELABELLED_SPINS:
         raise InputError(
             f"Permuting rows, which strata need, takes at most {MAX_RELABELLED_SPINS:,} spins, not {pooled.n_spins:,}. "
             "Choose fewer columns, or test each stratum on its own."
         )
-    return permutation_test(pooled, sizes, seed=seed, draws=draws)
+    return permutation_test(pooled, sizes, question)
 
 
 def _one_family(spins: Witnesses, pairs: Witnesses) -> Witnesses:
     """Spins and pairs share the level equally."""
     u, v, effect, pvalue = map(np.concatenate, zip(spins, pairs, strict=True))
-    return Witnesses(u, v, effect, 2 * pvalue).take(np.argsort(pvalue, kind="stable")).notable()
+    return Witnesses(u, v, effect, bonferroni(pvalue, 2)).take(np.argsort(pvalue, kind="stable")).notable()

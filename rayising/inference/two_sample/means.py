@@ -11,6 +11,7 @@ from rayising.kernels.bits.packing import unpack
 from rayising.kernels.resampling.permute_labels import stratified_fisher
 from rayising.kernels.statistics.deviations import scores
 from rayising.stats.evidence import Evidence, Witnesses, highest
+from rayising.stats.multiplicity import bonferroni
 
 EFFECT = "root mean square difference in means beyond chance"
 
@@ -39,4 +40,4 @@ def changed_means(pooled: Samples, sizes: Integers, deviations: Floats, variance
         own.append(stratified_fisher(ones[::2].sum(), ones[::2] + ones[1::2], sizes))
     tries, scale = max(1, int(np.count_nonzero(variances))), 2 / leverage(sizes)
     effect = scale * math.sqrt(max(float(np.mean(deviations**2 - variances)), 0.0))
-    return Witnesses(top, np.full(len(top), -1), scale * deviations[top], tries * np.array(own)), effect
+    return Witnesses(top, np.full(len(top), -1), scale * deviations[top], bonferroni(own, tries)), effect

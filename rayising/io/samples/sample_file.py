@@ -13,8 +13,9 @@ from rayising.arrays import Array, Words
 from rayising.core.columns import from_buffers
 from rayising.core.errors import InputError, without_secrets
 from rayising.core.labels import Labels, check_labels
+from rayising.core.rows import RowDesign, Rows
 from rayising.data.ranges import strip_depth, strips
-from rayising.data.source import Block, Rows, Source
+from rayising.data.source import Block, Designed, Source
 from rayising.engine.storage import Location
 from rayising.io import parquet
 from rayising.io.paths import blaming
@@ -73,7 +74,7 @@ class _Opener:
                     yield [column[0].as_buffer() for column in table.columns]
 
 
-class SampleFile:
+class SampleFile(Designed):
     """Samples that stay in their file. Each reader fetches only the blocks that it needs."""
 
     stored = True
@@ -84,7 +85,7 @@ class SampleFile:
             self.n_spins: int = header["n_spins"]
             self.n_samples: int = header["n_samples"]
             self.labels: Labels = check_labels(header["labels"], self.n_spins)
-            self.rows: Rows = header["rows"]
+            self.order: Rows = header["rows"]
             self.info: dict[str, Any] = header["info"]
             self.has_missing: bool = header["has_missing"]
             self._has_strata: bool = header["has_strata"]
@@ -97,8 +98,12 @@ class SampleFile:
         if n_blocks != self._n_panels * self._n_ranges:
             raise InputError("Another program has rewritten this samples file, and its blocks are out of place.")
 
+    @property
+    def design(self) -> RowDesign:
+        return RowDesign(self.order, self._strata)
+
     @cached_property
-    def strata(self) -> Array | None:
+    def _strata(self) -> Array | None:
         if not self._has_strata:
             return None
         groups = [index * self._n_panels for index in range(self._n_ranges)]

@@ -12,10 +12,10 @@ from scipy import stats
 
 import rayising as ri
 from rayising.inference.graph import cycles, screening
-from rayising.inference.graph.pairs import binomial_tail
 from rayising.kernels.pairs.edge_scores import INFORMATION
 from rayising.models.hard_graphs import biclique
 from rayising.scan.edges import Partners
+from rayising.stats.zero_field import binomial_tail
 from rayising.theory.graph_correlations import no_edge_bound
 from tests.kernels.test_graph_kernels import blocks, slow_neg_log_p
 

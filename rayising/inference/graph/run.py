@@ -1,0 +1,129 @@
+"""The four graph tests, by whichever method was asked for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from rayising.core.errors import InputError, check_number
+from rayising.core.result import Result
+from rayising.data.loading import load
+from rayising.data.samples import Samples
+from rayising.inference.graph.assumptions import RISK
+from rayising.inference.graph.connectivity import all_equal, any_field_connectivity
+from rayising.inference.graph.cycles import any_field_cycle
+from rayising.inference.graph.exhaustive_fit import fit_every_graph
+from rayising.inference.graph.forest_fit import fit_forest
+from rayising.inference.graph.properties import Clique, Supplied, has_cycle, is_connected
+from rayising.inference.graph.screening import screen_connectivity, screen_cycle, screen_property
+from rayising.inference.prepare import Prepared
+from rayising.inference.question import Question
+from rayising.scan.margins import margins_of
+from rayising.stats.evidence import Evidence
+from rayising.stats.zero_field import biased_spin, require_zero_field
+from rayising.theory.graph_class import GraphClass
+from rayising.theory.graph_sizes import check_fit_spins, samples_needed
+
+
+@dataclass(frozen=True)
+class GraphTestInputs:
+    """A question, the class of graphs that the user stated, and data that do not contradict the method."""
+
+    question: Question
+    prepared: Prepared
+    samples: Samples
+    stated: GraphClass
+    power: float
+
+    @classmethod
+    def checked(cls, question: Question, prepared: Prepared, power: float, *limits: object) -> Self:
+        """`limits` are those of `GraphClass.checked`."""
+        test = question.test
+        method = question.method.name
+        stated = GraphClass.checked(test, prepared.data.n_spins, *limits)
+        power = check_number("power", power, 0, 1)
+        has_any_field_method = test in ("connectivity", "cycle")
+        any_field = method == "auto" and has_any_field_method
+        if method in ("auto", "screening") and not any_field:
+            stated.null_moment()
+        if method == "correlation-fit" and not (test == "cycle" and stated.min_coupling):
+            check_fit_spins(prepared.data.n_spins)
+        samples = load(prepared.data)
+        if not any_field:
+            # Every observed cell counts here, since the few complete rows could hide a field.
+            margins = margins_of(prepared.given if prepared.given.has_missing else samples)
+            advice = 'Use method="auto".' if has_any_field_method else "Only connectivity and cycle tests allow fields."
+            require_zero_field(margins, samples.labels, risk=RISK, what="this method", advice=advice)
+        return cls(question, prepared, samples, stated, power)
+
+    @property
+    def method(self) -> str:
+        return self.question.method.name
+
+    def result(self, evidence: Evidence, *, kept: str, rejected: str) -> Result:
+        guaranteed = None
+        if self.stated.min_coupling is not None:
+            guaranteed, note = self._guarantee()
+            evidence = evidence.noting(note)
+        return self.question.result(evidence, self.prepared, kept=kept, rejected=rejected, power_guaranteed=guaranteed)
+
+    def _guarantee(self) -> tuple[bool, str]:
+        try:
+            needed = samples_needed(self.stated, self.method, self.question.alpha, self.power)
+        except InputError as error:
+            return False, f"Power is not guaranteed. {error}"
+        covered = not self.samples.has_missing and biased_spin(margins_of(self.samples), RISK) is None
+        kind = "models" if self.method == "correlation-fit" else "ferromagnets"
+        note = f"Power {self.power:g} against zero-field {kind} takes {needed:,} complete rows."
+        return covered and self.samples.n_samples >= needed, note
+
+
+def run_connectivity(inputs: GraphTestInputs) -> Result:
+    samples = inputs.samples
+    alpha = inputs.question.alpha
+    if inputs.method == "auto":
+        evidence = any_field_connectivity(samples, alpha)
+    elif inputs.method == "screening":
+        evidence = screen_connectivity(samples, inputs.stated, alpha)
+    elif inputs.method == "all-equal":
+        evidence = all_equal(samples)
+    else:
+        evidence = fit_every_graph(samples, is_connected)
+    return inputs.result(evidence, kept="not shown to be connected", rejected="connected")
+
+
+def run_cycle(inputs: GraphTestInputs) -> Result:
+    samples = inputs.samples
+    alpha = inputs.question.alpha
+    if inputs.method == "auto":
+        evidence = any_field_cycle(samples, alpha)
+    elif inputs.method == "screening":
+        evidence = screen_cycle(samples, inputs.stated, alpha)
+    elif inputs.stated.min_coupling is None:
+        evidence = fit_every_graph(samples, has_cycle)
+    else:
+        evidence = fit_forest(samples, inputs.stated, alpha)
+    return inputs.result(evidence, kept="no evidence of a cycle", rejected="has a cycle")
+
+
+def run_clique(inputs: GraphTestInputs) -> Result:
+    size = inputs.stated.size
+    evidence = _any_property(inputs, Clique(size))
+    return inputs.result(evidence, kept=f"no evidence of a clique of {size}", rejected=f"has a clique of {size}")
+
+
+def run_property(inputs: GraphTestInputs, has_property: Callable[[Any], bool]) -> Result:
+    if not callable(has_property):
+        raise InputError(f"has_property must be a function from a graph to True or False, not {has_property!r}.")
+    holds = Supplied(has_property, inputs.samples.labels)
+    no_ends = np.empty(0, np.int64)
+    if holds(inputs.samples.n_spins, no_ends, no_ends):
+        raise InputError("has_property holds with no edges. It must be one that edges bring about: test its opposite.")
+    return inputs.result(_any_property(inputs, holds), kept="no evidence of the property", rejected="has the property")
+
+
+def _any_property(inputs: GraphTestInputs, holds: Clique | Supplied) -> Evidence:
+    if inputs.method == "correlation-fit":
+        return fit_every_graph(inputs.samples, holds)
+    return screen_property(inputs.samples, inputs.stated, holds.search, careful=inputs.method == "auto")

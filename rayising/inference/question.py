@@ -1,0 +1,109 @@
+"""What all tests share: the options that each takes, and the step from evidence to a labelled result."""
+
+import math
+import pkgutil
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from rayising.arrays import Floats
+from rayising.core.columns import float_column, text_column
+from rayising.core.errors import check_count, check_number
+from rayising.core.labels import Labels, label_column
+from rayising.core.result import Result
+from rayising.core.seeds import resolve_seed
+from rayising.inference.methods import Method, find_method
+from rayising.inference.prepare import Prepared
+from rayising.stats.evidence import SMALLEST_PVALUE, Component, Evidence, Witnesses
+from rayising.stats.monte_carlo import n_draws
+from rayising.stats.schemes import SchemeFactory
+
+
+@dataclass(frozen=True)
+class Question:
+    """A test's method and its checked options. `draws` is the most resamples that it may draw."""
+
+    method: Method
+    alpha: float
+    seed: int
+    draws: int
+
+    @classmethod
+    def checked(cls, test: str, method: str, alpha: float, seed: int | None, resamples: int | None = None) -> Self:
+        alpha = check_number("alpha", alpha, 0, 1)
+        draws = n_draws(alpha, None if resamples is None else check_count("resamples", resamples))
+        return cls(find_method(test, method), alpha, resolve_seed(seed), draws)
+
+    @property
+    def test(self) -> str:
+        return self.method.analysis
+
+    @property
+    def scheme(self) -> SchemeFactory | None:
+        """The null scheme that the method names, if it does not use the test's own."""
+        return None if self.method.scheme is None else pkgutil.resolve_name(self.method.scheme)
+
+    def result(
+        self, evidence: Evidence, prepared: Prepared, *, kept: str, rejected: str, power_guaranteed: bool | None = None
+    ) -> Result:
+        """Label the evidence, and put the verdict in words."""
+        if math.isnan(evidence.pvalue):
+            raise FloatingPointError(f"The {self.test} test gave no p-value; please report this.")
+        data = prepared.data
+        pvalue = min(1.0, max(float(evidence.pvalue), SMALLEST_PVALUE))
+        return Result(
+            test=self.test,
+            method=self.method.name,
+            route=evidence.route,
+            conclusion=rejected if pvalue <= self.alpha else kept,
+            pvalue=pvalue,
+            alpha=self.alpha,
+            statistic=float(evidence.components[0].statistic),
+            calibration=evidence.calibration,
+            effect=evidence.effect,
+            effect_name=evidence.effect_name,
+            n_samples=data.n_samples,
+            n_spins=data.n_spins,
+            n_resamples=evidence.n_resamples,
+            mc_error=evidence.mc_error,
+            power_guaranteed=power_guaranteed,
+            seed=self.seed,
+            witnesses=_witness_table(evidence.witnesses, data.labels),
+            components=_component_table(evidence.components),
+            null_distribution=_null_table(evidence.null),
+            hypotheses=evidence.hypotheses,
+            notes=(*evidence.notes, *prepared.notes),
+            details=evidence.details,
+        )
+
+
+def _witness_table(witnesses: Witnesses, labels: Labels) -> pa.Table:
+    return pa.table(
+        {
+            "u": label_column(labels, witnesses.u),
+            "v": label_column(labels, witnesses.v),
+            "effect": float_column(witnesses.effect),
+            "pvalue": float_column(np.clip(witnesses.pvalue, SMALLEST_PVALUE, 1.0)),
+        }
+    )
+
+
+def _component_table(components: list[Component]) -> pa.Table:
+    names, statistics, pvalues = zip(*components, strict=True)
+    return pa.table(
+        {
+            "name": text_column(names),
+            "statistic": float_column(statistics),
+            "pvalue": float_column(np.clip(pvalues, SMALLEST_PVALUE, 1.0)),
+        }
+    )
+
+
+def _null_table(null: dict[str, Floats]) -> pa.Table | None:
+    """One column for each statistic. Those whose resampling stopped early end in nulls."""
+    if not null:
+        return None
+    length = max(map(len, null.values()))
+    return pa.table({name: float_column(np.append(own, [np.nan] * (length - len(own)))) for name, own in null.items()})

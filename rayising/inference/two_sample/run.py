@@ -1,0 +1,33 @@
+"""The two-sample test: pool the groups, compare them, and say what differs."""
+
+from dataclasses import replace
+
+from rayising.core.result import Result
+from rayising.data.loading import load
+from rayising.inference.prepare import Prepared
+from rayising.inference.question import Question
+from rayising.inference.two_sample.combined import combined_test
+from rayising.inference.two_sample.pooling import pool
+
+_VERDICTS = {
+    (): "the groups differ",
+    ("means",): "the groups differ in their means",
+    ("dependence",): "the groups differ in their dependence",
+    ("means", "dependence"): "the groups differ in their means and in their dependence",
+}
+
+
+def run_two_sample(question: Question, first: Prepared, second: Prepared) -> Result:
+    pooled = pool(first.data, second.data)
+    evidence = combined_test(load(pooled.data), pooled.sizes, question)
+    evidence = replace(evidence, details=evidence.details | {"group_sizes": pooled.sizes.sum(axis=0).tolist()})
+    if pooled.n_unmatched:
+        evidence = evidence.noting(
+            f"{pooled.n_unmatched:,} rows were left out, as their strata hold only one of the groups."
+        )
+    return question.result(
+        evidence,
+        Prepared.joint(pooled.data, first, second),
+        kept="no evidence of a difference",
+        rejected=_VERDICTS[tuple(evidence.details["differs"])],
+    )
