@@ -10,6 +10,7 @@ import numpy as np
 import rayising as ri
 
 ALPHAS = (0.05, 0.01)
+MOST_REFUSED = 0.01
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,10 @@ class Cell:
     null: object
     n_samples: int
     options: dict = field(default_factory=dict)
-    may_refuse: bool = False
+    tests_refusal: bool = False
+    """Whether the null breaks what a method assumes, so that refusing is a right answer."""
+    allowed: float = 1.0
+    """The rate that passes, as a multiple of alpha."""
 
     def __str__(self):
         return self.name
@@ -35,18 +39,27 @@ class Level:
     passed: bool
 
 
+def _is_within(rate, limit, count):
+    return rate <= limit + 3 * math.sqrt(limit * (1 - limit) / count)
+
+
 def measure(cell, replicates):
-    """The seed comes from the cell's name, so that nobody picks it."""
+    """The rates are taken among answers. The seed comes from the cell's name, so that nobody picks it."""
     seed = zlib.crc32(f"{cell.name}/{replicates}".encode())
     row = ri.power(cell.test, cell.null, n_samples=cell.n_samples, replicates=replicates, seed=seed, **cell.options)
     pvalues = np.array(row["pvalues"][0].as_py(), float)
-    rates, refusals = tuple(float(np.mean(pvalues <= alpha)) for alpha in ALPHAS), int(np.isnan(pvalues).sum())
-    limits = [*zip(rates, ALPHAS, strict=True), *[(refusals / replicates, 0.001)] * (not cell.may_refuse)]
-    passed = all(rate <= limit + 3 * math.sqrt(limit * (1 - limit) / replicates) for rate, limit in limits)
-    return Level(replicates, rates, refusals, passed)
+    answers = pvalues[~np.isnan(pvalues)]
+    refusals = replicates - len(answers)
+    if not len(answers):
+        return Level(replicates, (math.nan,) * len(ALPHAS), refusals, cell.tests_refusal)
+    rates = tuple(float(np.mean(answers <= alpha)) for alpha in ALPHAS)
+    holds = all(_is_within(rate, cell.allowed * alpha, len(answers)) for rate, alpha in zip(rates, ALPHAS, strict=True))
+    answers_enough = cell.tests_refusal or refusals <= MOST_REFUSED * replicates
+    return Level(replicates, rates, refusals, holds and answers_enough)
 
 
 def check(cell, replicates=2000):
     """A cell over alpha + 3 standard errors is run once more on ten times as many fresh nulls, and judged on those."""
     level = measure(cell, replicates)
-    return level if level.passed else measure(cell, 10 * replicates)
+    refuses_too_often = not cell.tests_refusal and level.refusals > MOST_REFUSED * replicates
+    return level if level.passed or refuses_too_often else measure(cell, 10 * replicates)

@@ -103,7 +103,7 @@ _ALSO_SORTED = (
 )
 _AN_EDGE = {"has_property": lambda graph: graph.num_edges() > 0, "max_coupling": 1, "max_degree": 1}
 _HIDDEN_FIELDS = [
-    replace(cell, may_refuse=True)
+    replace(cell, tests_refusal=True)
     for cell in (
         *_clique("fields that few rows hide", empty(3, -1.5), [14], size=3, max_coupling=0.3, max_degree=2),
         *_property("fields that few rows hide", empty(2, -0.7), [25], **_AN_EDGE),

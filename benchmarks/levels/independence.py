@@ -156,7 +156,6 @@ CELLS = [
         test,
         partial(autoregressive, 100, 0.9, rows="time-series"),
         200,
-        may_refuse=True,
     ),
     *(
         Cell(f"order check: {name}", order_check, partial(unordered_draws, model), k)
@@ -175,7 +174,6 @@ CELLS = [
             test,
             partial(null, rows=rows),
             1000,
-            may_refuse=True,
         )
         for rows in (None, "time-series")
         for name, null in ORDERED.items()

@@ -63,11 +63,11 @@ FORESTS = {
 }
 
 
-def independence(method, shapes, may_refuse=False, **options):
+def independence(method, shapes, tests_refusal=False, **options):
     label = f"independence {method}{', zero field' * bool(options)}"
     options["method"] = method
     return [
-        Cell(f"{label}: {name}", ri.independence_test, null, k, options, may_refuse)
+        Cell(f"{label}: {name}", ri.independence_test, null, k, options, tests_refusal)
         for name, (null, k) in shapes.items()
     ]
 

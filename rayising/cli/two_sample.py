@@ -54,7 +54,8 @@ def _split(samples: "Samples", column: str, compare: tuple[str, str] | None) -> 
     if len(set(chosen)) != 2 or not set(chosen) <= set(values):
         way_out = "Name two of them with --compare FIRST SECOND." if len(values) > 1 else "Two are needed."
         raise InputError(f"Column {column!r} holds {len(values):,} value(s) ({some(values)}). {way_out}")
-    rest, codes = np.array([str(name[1:]) for name in names]), np.asarray(samples.strata)
+    rest = np.array([str(name[1:]) for name in names])
+    codes = np.asarray(samples.strata)
     rows = samples.grouped(rest[codes]) if len(names[0]) > 1 else samples.replace(strata=None)
     ours, theirs = (rows.take(groups[codes] == value) for value in chosen)
     # Rows that were dropped in reading are counted once.

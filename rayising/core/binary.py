@@ -13,7 +13,8 @@ def thresholds(model: IsingModel) -> Floats:
 
 def from_binary(numbers: IsingModel) -> IsingModel:
     """The model whose W and t are held as the couplings and fields of `numbers`. `log_offset` is the constant left."""
-    weights, fields = numbers.couplings, numbers.fields
+    weights = numbers.couplings
+    fields = numbers.fields
     model = IsingModel(weights / 4, fields / 2 + weights.sum(axis=1) / 4, numbers.labels)
     model.info["log_offset"] = float(fields.sum() / 2 + weights.sum() / 8) + 0.0
     return model

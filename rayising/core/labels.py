@@ -32,7 +32,8 @@ def check_labels(labels: Iterable[object] | None, n_spins: int) -> Labels:
 
 def label_column(labels: Labels, spins: Array) -> pa.Array:
     """The labels of these spins as an Arrow array; a negative index gives null."""
-    index, null = spins.astype(np.int64, copy=False), spins < 0
+    index = spins.astype(np.int64, copy=False)
+    null = spins < 0
     if isinstance(labels, range):
         return number_column(index, null)
     if len(spins) > len(labels):
@@ -76,7 +77,8 @@ def match(ours: Labels, theirs: Labels, we: str, they: str) -> Integers:
         if not isinstance(ours, range) and (order := numbered_order(ours)) is not None:
             return np.argsort(order)
         return np.arange(len(ours))
-    left, right = tuple(map(str, ours)), tuple(map(str, theirs))
+    left = tuple(map(str, ours))
+    right = tuple(map(str, theirs))
     sides = ((we, sorted(set(left) - set(right))), (they, sorted(set(right) - set(left))))
     if unmatched := [f"only in {side}: {some(map(repr, names))}" for side, names in sides if names]:
         raise InputError(f"The labels do not match; {'; '.join(unmatched)}.")

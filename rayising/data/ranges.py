@@ -39,7 +39,8 @@ def strip_depth(most: int) -> int:
 
 def strips(source: Source, depth: int) -> Iterator[tuple[range, Block]]:
     """All spins over `depth` samples at a time, `depth` being a power of two. The workers draw a stream."""
-    spins, samples = range(source.n_spins), range(source.n_samples)
+    spins = range(source.n_spins)
+    samples = range(source.n_samples)
     ranges = (samples[start : start + depth] for start in samples[::depth])
     if source.stored:
         yield from ((rows, source.block(spins, rows)) for rows in ranges)

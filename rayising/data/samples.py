@@ -50,7 +50,8 @@ class Samples(Designed):
     ) -> None:
         if not (len(bits) and n_samples):
             raise InputError(f"The data have no {'rows' if not n_samples else 'columns'}.")
-        self.n_spins, self.n_samples = len(bits), int(n_samples)
+        self.n_spins = len(bits)
+        self.n_samples = int(n_samples)
         self.labels = check_labels(labels, self.n_spins)
         self.bits = _plane(bits, self.n_spins, n_samples)
         self.observed = None if observed is None else _plane(observed, self.n_spins, n_samples)
@@ -91,10 +92,12 @@ class Samples(Designed):
         Samples(3 rows x 2 spins)
         """
         cells, absent = _cells(array)
-        up, observed = cells == 1, None
+        up = cells == 1
+        observed = None
         known = up | (cells == (-1 if (cells == -1).any() else 0)) if cells.dtype != bool else np.True_
         if absent is not None:
-            known, observed = known | absent, pack(~absent)
+            known = known | absent
+            observed = pack(~absent)
         if not known.all():
             seen = np.unique(cells if absent is None else cells[~absent])
             row, column = np.argwhere(~known)[0]
@@ -227,7 +230,9 @@ def _plane(words: Words, n_spins: int, n_samples: int) -> Words:
 
 def _any_outside(bits: Words, observed: Words) -> bool:
     """Whether a missing cell has its bit set. It goes a slab at a time, to need no third plane."""
-    ones, seen, step = bits.ravel(), observed.ravel(), 2**16
+    ones = bits.ravel()
+    seen = observed.ravel()
+    step = 2**16
     return any((ones[at : at + step] & ~seen[at : at + step]).any() for at in range(0, len(ones), step))
 
 

@@ -64,10 +64,13 @@ class Spool(View):
         return self._draw(index)[spins.start : spins.stop]
 
     def block(self, spins: range, samples: range) -> Block:
-        first, last, step = samples.start // 64, -(-samples.stop // 64), self.starts.step // 64
+        first = samples.start // 64
+        last = -(-samples.stop // 64)
+        step = self.starts.step // 64
         planes = np.empty((1 + self.has_missing, len(spins), last - first), np.uint64)
         for index in range(first // step, -(-last // step)):
-            low, high = max(first, index * step), min(last, (index + 1) * step)
+            low = max(first, index * step)
+            high = min(last, (index + 1) * step)
             words = self._read(index, spins)[:, :, low - index * step : high - index * step]
             planes[:, :, low - first : high - first] = words.swapaxes(0, 1)
         planes = frozen(planes)
@@ -76,7 +79,8 @@ class Spool(View):
 
 def spool(source: Source) -> Spool:
     """The same rows, stored."""
-    needed, budget = n_bytes(source) * (1 + source.has_missing), setting("RAYISING_SPOOL_GIB", 256)
+    needed = n_bytes(source) * (1 + source.has_missing)
+    budget = setting("RAYISING_SPOOL_GIB", 256)
     size = f"{source.n_samples:,} samples of {source.n_spins:,} spins take {needed / 2**30:,.1f} GiB"
     if needed > budget * 2**30:
         raise InputError(f"{size}, past the spool's budget of {budget:g} GiB. Use fewer, or raise RAYISING_SPOOL_GIB.")

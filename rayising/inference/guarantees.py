@@ -71,7 +71,8 @@ class Guarantee:
             return general()
         if not self.prepared.data.stored:
             return localization().noting("To keep the guarantee on one pass of the stream, localization was run.")
-        proved, usual = localization(), general()
+        proved = localization()
+        usual = general()
         own = [component._replace(name="localization") for component in proved.components]
         return replace(
             usual,

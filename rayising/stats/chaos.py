@@ -26,7 +26,8 @@ def chaos_tail(values: Array, rows_by_size: Array) -> Floats:
 
 
 def _summed(tilts: Floats, sizes: Array) -> Floats:
-    m, ups = sizes[:, None], np.arange(sizes.max(initial=0) + 1)
+    m = sizes[:, None]
+    ups = np.arange(sizes.max(initial=0) + 1)
     log_probabilities = gammaln(m + 1) - gammaln(ups + 1) - gammaln(np.maximum(m - ups + 1, 0)) - m * np.log(2)
     terms = log_probabilities + tilts[:, :, None] * ((2 * ups - m) ** 2 - m) / 2
     peak = terms.max(axis=2)

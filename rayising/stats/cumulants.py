@@ -19,7 +19,7 @@ MAX_SKEWNESS = 1.0
 
 
 class Shape(NamedTuple):
-    """Of a statistic with mean 0."""
+    """The variance and skewness of a statistic whose mean is 0."""
 
     variance: float
     skewness: float
@@ -53,7 +53,8 @@ def _triples(x: Floats) -> float:
 def squares_shape(rates: Floats, weights: Floats, k: int) -> Shape:
     """Of the sum of w_u w_v k (r^2 - 1 / (k - 1)), for k >= 6 and rates strictly between 0 and 1."""
     lopsided = (1 - 2 * rates) ** 2 / (rates * (1 - rates))
-    first, second = lopsided / (k - 2), (k - 2) / (k - 1) - lopsided / (k - 2)
+    first = lopsided / (k - 2)
+    second = (k - 2) / (k - 1) - lopsided / (k - 2)
     parts = (weights**2 * first, k - 1.0), (weights**2 * second, k * (k - 3) / 2)
     variance = sum(_pairs(x, x) / size for x, size in parts)
     powers = [weights**3 * lopsided**i for i in range(3)]

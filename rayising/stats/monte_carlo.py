@@ -1,6 +1,6 @@
-"""An exact p-value for several statistics at once, from null copies that are exchangeable with the data.
+"""An exact p-value for several statistics at once, from resamples that are exchangeable with the data.
 
-A pilot of copies puts the statistics on one scale, and the score is the largest of them. Further copies are
+A pilot of resamples puts the statistics on one scale, and the score is the largest of them. Further ones are
 compared with the data on that one score, stopping early as in Besag and Clifford (1991).
 """
 
@@ -19,20 +19,20 @@ from rayising.engine.run import each
 from rayising.stats.evidence import Component, Evidence
 
 Resamples: TypeAlias = Callable[[range], Floats]
-"""The statistics of the null copies with these numbers, one row each, large when surprising. It must pickle."""
+"""The statistics of the resamples with these numbers, one row each, large under doubt. It must pickle."""
 
 PILOT = 128
 HITS = 25
-"""Resampling stops once this many copies have scored as high as the data."""
+"""Resampling stops once this many resamples have scored as high as the data."""
 MAX_RESAMPLES = 10**7
 _TIE = 1e-9
 _UNIT_NANOSECONDS = 2e6
 _DEAR_NANOSECONDS = 2e7
-"""Past this cost a copy, the pilot is cut short. That loses a little power, and no level."""
+"""Past this cost a resample, the pilot is cut short. That loses a little power, and no level."""
 
 
 def n_draws(alpha: float, resamples: int | None = None) -> int:
-    """The most copies to compare with: `resamples`, or enough to go well below alpha."""
+    """The most resamples to compare with: `resamples`, or enough to go well below alpha."""
     draws = max(999, math.ceil(5 / alpha) - 1) if resamples is None else resamples
     if alpha * (draws + 1) < 1:
         raise InputError(
@@ -46,13 +46,13 @@ class Resampled:
     names: Sequence[str]
     observed: Floats
     null: Floats
-    """Every copy drawn, the pilot included."""
+    """Every resample drawn, the pilot included."""
     scores: Floats
     pvalue: float
     n_compared: int
 
     def tail(self, name: str, values: Array) -> Floats:
-        """The p-value of each value under one statistic's copies. For a maximum, that is family-wise."""
+        """The p-value of each value under one statistic's resamples. For a maximum, that is family-wise."""
         null = np.sort(self.null[:, self.names.index(name)])
         return (1 + len(null) - np.searchsorted(null, _less_ties(values))) / (1 + len(null))
 
@@ -77,7 +77,7 @@ class Resampled:
 def resample(
     names: Sequence[str], observed: Floats, resamples: Resamples, *, draws: int, nanoseconds: float
 ) -> Resampled:
-    """Compare the data with up to `draws` copies. `nanoseconds`, a copy's rough cost by shape, sizes the units."""
+    """Compare the data with up to `draws` resamples. `nanoseconds`, the rough cost of one, sizes the units."""
     if draws > MAX_RESAMPLES:
         raise InputError(f"This needs {draws:,} resamples, past the limit of {MAX_RESAMPLES:,}. Use a larger alpha.")
     pilot = PILOT if nanoseconds < _DEAR_NANOSECONDS else PILOT // 4
@@ -86,7 +86,8 @@ def resample(
     batch = 1 << min(6, max(0, int(math.log2(_UNIT_NANOSECONDS / max(nanoseconds, 1)))))
     starts = range(0, pilot + draws, batch)
     seen: list[Floats] = []
-    centre, scale = np.zeros(len(names)), np.ones(len(names))
+    centre = np.zeros(len(names))
+    scale = np.ones(len(names))
     hits = compared = 0
     with closing(each(partial(_batch, resamples, starts), len(starts), "resamples", most=8)) as batches:
         for start, null in zip(starts, batches, strict=True):
@@ -100,7 +101,8 @@ def resample(
             bar = ((_less_ties(observed) - centre) / scale).max()
             running = hits + np.cumsum(((null - centre) / scale).max(axis=1) >= bar)
             used = min(len(null), int(np.searchsorted(running, HITS)) + 1)
-            hits, compared = int(running[used - 1]), compared + used
+            hits = int(running[used - 1])
+            compared = compared + used
             if hits == HITS:
                 break
     pvalue = hits / compared if hits == HITS else (hits + 1) / (compared + 1)

@@ -43,7 +43,9 @@ class Inputs:
     """Relative paths start at the job file's folder."""
 
     def __init__(self, job: Job, job_file: Location, tick: datetime | None) -> None:
-        self.job, self.job_file, self.tick = job, job_file, tick
+        self.job = job
+        self.job_file = job_file
+        self.tick = tick
         self.stamps: list[tuple[Location, tuple[int, int]]] = []
         self.fingerprints: dict[str, str] = {}
         for part in (job.sample, job.data, *job.tests, *job.studies):

@@ -165,7 +165,9 @@ def explain(error: ValidationError) -> str:
     keys = [key for key in fault["loc"] if isinstance(key, int) or re.fullmatch(r"\w+", key)]
     where = "".join(f"[{key + 1}]" if isinstance(key, int) else f".{key}" for key in keys)[1:]
     what = fault["msg"].removeprefix("Value error, ").replace("Field required", "this key is required")
-    return f"{where}{': ' * bool(where)}{what}{'' if what[-1] in '.?' else '.'}"
+    if what[-1] not in ".?":
+        what += "."
+    return f"{where}: {what}" if where else what
 
 
 def read_job(file: Location) -> Job:

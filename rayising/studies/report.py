@@ -34,7 +34,9 @@ def write_report(run: Run, folder: str, output: str | None) -> str:
 
 def render(run: Run) -> str:
     """The page. Every text of the user's is escaped, and nothing is fetched."""
-    results, tests, figures = run.results, [], []
+    results = run.results
+    tests = []
+    figures = []
     if "power" in results.column_names:
         names = pc.unique(results["name"])
         for start in range(0, len(names), _CURVES_A_FIGURE):

@@ -21,7 +21,8 @@ from rayising.studies.jobs import Data, Job, read_job
 from rayising.studies.runs import FORMAT, Run, RunFolder
 from rayising.studies.steps import Step, Tables, plan
 
-SAMPLES, MODEL = "samples.parquet", "model.parquet"
+SAMPLES = "samples.parquet"
+MODEL = "model.parquet"
 
 
 def run_job(
@@ -35,9 +36,11 @@ def run_job(
 ) -> Run:
     """Run what is left of the job. `workers` is entered only if there is work; `say` gets each step's findings."""
     job = read_job(file := locate(path))
-    seed, tick = job.seed if seed is None else seed, job.tick(moment)
+    seed = job.seed if seed is None else seed
+    tick = job.tick(moment)
     place = _place(job, output, tick)
-    folder, inputs = RunFolder(place), Inputs(job, file, tick)
+    folder = RunFolder(place)
+    inputs = Inputs(job, file, tick)
     wanted = _manifest(job, inputs, resolve_seed(seed), tick)
     with blaming(file.name):  # A faulty job must not leave a manifest that its corrected form would clash with.
         work = _Work(job, inputs, place, wanted["seed"])
@@ -101,7 +104,8 @@ class _Work:
     """A job's steps under one seed. Making it checks them."""
 
     def __init__(self, job: Job, inputs: Inputs, place: str, seed: int) -> None:
-        self.inputs, self.place = inputs, place if "://" in place else locate(place).path
+        self.inputs = inputs
+        self.place = place if "://" in place else locate(place).path
         self.steps = plan(job, inputs, seed, Data(path=_join(self.place, SAMPLES)))
         self.sample = None
         if job.sample is not None:

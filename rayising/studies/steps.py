@@ -181,4 +181,6 @@ def _describe(table: pa.Table) -> str:
     if not rows:
         return f"that power was not reached by {table['n_samples'][-1].as_py():,} samples"
     text = "{n_samples:,} samples reject at a rate of {power:.3f} ({low:.3f} to {high:.3f})"
-    return (text + ", {refusals:,} refused" * bool(rows[0]["refusals"])).format(**rows[0])
+    if rows[0]["refusals"]:
+        text += ", {refusals:,} refused"
+    return text.format(**rows[0])

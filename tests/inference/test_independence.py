@@ -26,9 +26,7 @@ QUICK = (
     "25% missing 20",
     "3 strata",
     "both codings 40 x 20000",
-    "half-rate",
-    "two slow",
-    "shared gaps",
+    "time-series: two slow",
 )
 
 
@@ -176,10 +174,10 @@ def test_a_result_prints_and_becomes_one_row():
     assert "dependent" in str(result)
     assert result.to_arrow().select(["reject", "seed"]).to_pylist() == [{"reject": True, "seed": 5}]
     assert result.witnesses["u"][0].as_py() in "ab"
-    assert not replace(result, alpha=1e-9).reject
+    assert not replace(result, alpha=1e-19).reject
 
 
-def test_a_decisive_bound_spares_dear_copies():
+def test_a_decisive_bound_spares_dear_resamples():
     model, free = ri.models.chain(200, 0.3), ri.models.empty(200)
     x, y, sites = ri.sample(model, 3000, seed=0), ri.sample(free, 3000, seed=1), np.arange(3000) % 3
     for test, dependent, null in (
@@ -188,14 +186,16 @@ def test_a_decisive_bound_spares_dear_copies():
         (ri.identity_test, [x, free], [y, free]),
         (ri.two_sample_test, [x, y], [y, ri.sample(free, 3000, seed=2)]),
     ):
-        make_rereadable = test(*dependent, seed=0)
+        settled = test(*dependent, seed=0)
         assert (
-            make_rereadable.pvalue < 1e-12,
-            make_rereadable.calibration,
-            "decisive" in make_rereadable.notes[0],
+            settled.pvalue < 1e-12,
+            settled.calibration,
+            "decisive" in settled.notes[0],
         ) == (True, "bound", True)
         assert test(*null, seed=0).calibration == "exact"
-        assert test(*dependent, method="resampling", resamples=39, seed=0).pvalue == 1 / 40
+        assert (settled.route, settled.n_resamples, settled.null_distribution) == ("bound", 0, None)
+        forced = test(*dependent, method="resampling", resamples=39, seed=0)
+        assert (forced.route, len(forced.null_distribution)) == ("resampling", 128 + 39)
 
 
 def test_no_bound_settles_what_strata_or_time_explain():

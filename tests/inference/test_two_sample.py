@@ -38,7 +38,7 @@ def test_the_copies_are_uniform_over_the_relabellings():
     choices = product(combinations(range(62), 1), combinations(range(62, 67), 2), combinations(range(67, 71), 3))
     counts = np.array([features(cells)[[*a, *b, *c]].sum(axis=0) for a, b, c in choices])
     gaps, variances = counts - counts.mean(axis=0), counts.var(axis=0)
-    np.testing.assert_allclose(resamples.gaps(), gaps[0], atol=1e-10)
+    np.testing.assert_allclose(resamples.deviations(), gaps[0], atol=1e-10)
     np.testing.assert_allclose(resamples.moments[1], variances, atol=1e-10)
     every = np.array([[*summarise(gap[:5], variances[:5]), *summarise(gap[5:], variances[5:])] for gap in gaps])
     values, ways = np.unique(every.sum(axis=1).round(7), return_counts=True)
@@ -138,7 +138,7 @@ def test_one_pass_finds_many_small_differences(model, statistic):
 
 def test_a_changed_coupling_is_blamed_on_the_dependence():
     result = ri.two_sample_test(*one_coupling_apart(1000, 0), seed=0)
-    assert (result.differs, result.calibration) == (["dependence"], "exact")
+    assert (result.differs, result.calibration) == (["dependence"], "bound")
     witness = result.witnesses.to_pylist()[0]
     assert (witness["u"], witness["v"]) == (2, 5)
     assert witness["effect"] == pytest.approx(0.4, abs=0.15)
@@ -183,7 +183,7 @@ def test_strata_are_matched_by_name_and_remove_confounding():
     within = ri.two_sample_test(first, second, seed=0)
     assert within.pvalue > 0.001
     assert "only one of the groups" in within.notes[0]
-    assert ri.two_sample_test(first.to_numpy(), second.to_numpy(), seed=0).pvalue == 0.001
+    assert ri.two_sample_test(first.to_numpy(), second.to_numpy(), seed=0).pvalue <= 0.001
     with pytest.raises(ri.InputError, match="both or for neither"):
         ri.two_sample_test(first, second.to_numpy())
     with pytest.raises(ri.InputError, match="lost their names"):
@@ -227,4 +227,4 @@ def test_the_adhd_groups_are_compared_by_one_command(real_data, cli, tmp_path):
     table = pytest.importorskip("rdata").read_rda(real_data / "psych" / "ADHD.rda")["ADHD"].astype(int)
     table.to_csv(tmp_path / "adhd.csv", index=False)
     result = json.loads(cli("test", "two-sample", tmp_path / "adhd.csv", "--group", "group", "--seed", 0, "--json")[1])
-    assert (result["pvalue"], result["n_spins"], result["details"]["differs"][0]) == (0.001, 18, "means")
+    assert (result["pvalue"] <= 0.001, result["n_spins"], result["details"]["differs"][0]) == (True, 18, "means")

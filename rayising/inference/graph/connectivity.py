@@ -35,7 +35,8 @@ def weakest_link(data: Samples, forest: Edges, effects: Floats, pvalues: Floats,
 
     The first edge across the true cut comes while that cut is still a union of groups, so the largest charge is valid.
     """
-    n, order = data.n_spins, np.lexsort((-abs(effects), pvalues))
+    n = data.n_spins
+    order = np.lexsort((-abs(effects), pvalues))
     u, v = forest.u[order], forest.v[order]
     side = np.maximum(kruskal(u, v, n), n // 2)
     adjusted = np.maximum.accumulate(bonferroni(pvalues[order], side * (n - side)))

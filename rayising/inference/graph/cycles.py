@@ -28,7 +28,8 @@ _ROUNDS = 100
 _DECISIVE = 30.0
 """Past an adjusted p-value of exp(-30), a large search takes a quick bound for the exact tail."""
 _EXACT_TAILS = 20_000
-_TWINS, _SELDOM = 0.98, 0.2
+_TWINS = 0.98
+_SELDOM = 0.2
 
 
 def first_cycle(n_spins: int, u: Integers, v: Integers) -> Integers:
@@ -38,7 +39,8 @@ def first_cycle(n_spins: int, u: Integers, v: Integers) -> Integers:
         return closing
     last = int(closing[0])
     parents = breadth_first_order(adjacency(n_spins, u[:last], v[:last]), u[last], directed=False)[1].tolist()
-    ring, spin = np.zeros(n_spins, bool), int(v[last])
+    ring = np.zeros(n_spins, bool)
+    spin = int(v[last])
     while spin >= 0:
         ring[spin], spin = True, parents[spin]
     return np.flatnonzero(ring[u[: last + 1]] & ring[v[: last + 1]])
@@ -52,8 +54,10 @@ def any_field_cycle(data: Samples, alpha: float) -> Evidence:
     floor = 0.0 if n <= MAX_RANKED_SPINS else log_tries - 4
     count = max(PARTNERS, min(n - 1, MAX_RANKED_SPINS**2 // n))
     pairs, _ = Partners(n, INFORMATION, floor, count).run(data)
-    (scores, sure), tried = hopeful_scores(data, pairs, floor), np.zeros(len(pairs.u), bool)
-    best, best_score = np.empty(0, np.int64), -1.0
+    (scores, sure) = hopeful_scores(data, pairs, floor)
+    tried = np.zeros(len(pairs.u), bool)
+    best = np.empty(0, np.int64)
+    best_score = -1.0
     for _ in range(_ROUNDS):
         order = np.argsort(-scores, kind="stable")
         cycle = order[first_cycle(n, pairs.u[order], pairs.v[order])]
@@ -64,7 +68,8 @@ def any_field_cycle(data: Samples, alpha: float) -> Evidence:
         scores[fresh], tried[fresh], doubtful = sure[fresh], True, fresh[~(sure[fresh] > enough)]
         scores[doubtful] = full_scores(data, pairs.take(doubtful), enough)
         if scores[cycle].min() > best_score:
-            best, best_score = cycle[np.argsort(-scores[cycle], kind="stable")], scores[cycle].min()
+            best = cycle[np.argsort(-scores[cycle], kind="stable")]
+            best_score = scores[cycle].min()
         if best_score >= log_tries + _DECISIVE:
             break
     u, v = pairs.u[best], pairs.v[best]

@@ -1,8 +1,8 @@
 """The test for any property and any signs (Neykov and Liu, Algorithm 5): does any null graph explain the moments?
 
-The paper fits by the largest gap in moments, which is not convex, and a local optimum would void the level. Here the
-gap is the KL divergence from the model that matches every moment. Each graph's fit is then convex, and duality
-certifies a lower bound on it, so a poor optimiser can only raise the p-value.
+The paper fits by the largest difference in moments, which is not convex, and a local optimum would void the level.
+Here the measure is the KL divergence from the model that matches every moment. Each graph's fit is then convex, and
+duality certifies a lower bound on it, so a poor optimiser can only raise the p-value.
 """
 
 import math
@@ -26,7 +26,8 @@ _SLACK = 1e-8
 
 
 def fit_every_graph(data: Samples, holds: Holds) -> Evidence:
-    n, k = data.n_spins, data.n_samples
+    n = data.n_spins
+    k = data.n_samples
     check_fit_spins(n)
     u, v = np.triu_indices(n, 1)
     graphs = (_largest_nulls if isinstance(holds, Supplied) else _known_nulls)(holds, n)
@@ -35,7 +36,8 @@ def fit_every_graph(data: Samples, holds: Holds) -> Evidence:
     least, most, fitted = entropies(spins[:, u] * spins[:, v], moments, np.vstack([graphs, np.ones(len(u), bool)]))
     best = int(np.argmin(least[:-1]))
     divergence = max(0.0, float(least[best] - most[-1]) - _SLACK)
-    pvalue, deviations = deviance_tail(k * divergence, n), moments - fitted[best]
+    pvalue = deviance_tail(k * divergence, n)
+    deviations = moments - fitted[best]
     missing = np.flatnonzero(~graphs[best])
     missing = missing[np.argsort(-abs(deviations[missing]), kind="stable")]
     return Evidence(
@@ -44,14 +46,15 @@ def fit_every_graph(data: Samples, holds: Holds) -> Evidence:
         components=[Component("deviance", k * divergence, pvalue)],
         witnesses=Witnesses(u, v, deviations, np.full(len(u), math.nan)).take(missing),
         effect=float(abs(deviations).max()),
-        effect_name="largest gap between a moment and the best null model's",
+        effect_name="largest difference between a moment and the best null model's",
     )
 
 
 def _largest_nulls(holds: Holds, n: int) -> Array:
     """The graphs (graphs, pairs) that lack the property, and gain it with any edge more."""
     u, v = np.triu_indices(n, 1)
-    codes, bits = np.arange(2 ** len(u)), 1 << np.arange(len(u))
+    codes = np.arange(2 ** len(u))
+    bits = 1 << np.arange(len(u))
     graphs = codes[:, None] & bits > 0
     has = np.array([holds(n, u[graph], v[graph]) for graph in graphs])
     grown = has[codes[:, None] | bits]
@@ -69,13 +72,18 @@ def entropies(products: Array, moments: Floats, graphs: Array) -> tuple[Floats, 
     `products` (patterns, pairs) holds x_u x_v. Any couplings give an upper bound. Any law that has the sample's moments
     on the graph's edges gives a lower one, its entropy, and Newton's linearised step is such a law unless negative.
     """
-    couplings, identity = np.zeros(graphs.shape), np.eye(len(moments))
-    least, most, fitted = np.zeros(len(graphs)), np.empty(len(graphs)), np.empty(graphs.shape)
+    couplings = np.zeros(graphs.shape)
+    identity = np.eye(len(moments))
+    least = np.zeros(len(graphs))
+    most = np.empty(len(graphs))
+    fitted = np.empty(graphs.shape)
     live = np.arange(len(graphs))
     for _ in range(_STEPS):
-        edges, exponents = graphs[live], couplings[live] @ products.T
+        edges = graphs[live]
+        exponents = couplings[live] @ products.T
         law = softmax(exponents, axis=1)
-        most[live], fitted[live] = logsumexp(exponents, axis=1) - couplings[live] @ moments, law @ products
+        most[live] = logsumexp(exponents, axis=1) - couplings[live] @ moments
+        fitted[live] = law @ products
         centred = (products - fitted[live, None]) * edges[:, None]
         hessian = (centred * law[..., None]).mT @ centred + identity * np.where(edges, 1e-14, 1.0)[:, None]
         step = np.linalg.solve(hessian, ((moments - fitted[live]) * edges)[..., None])

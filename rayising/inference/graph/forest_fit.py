@@ -26,16 +26,19 @@ _UNIT_SPINS = 128
 
 def fit_forest(data: Samples, stated: GraphClass, alpha: float) -> Evidence:
     """The null is a forest whose couplings all lie, in size, between the two limits."""
-    n, k = data.n_spins, data.n_samples
+    n = data.n_spins
+    k = data.n_samples
     weakest, strongest = (stated.need(name, "correlation-fit") for name in ("min_coupling", "max_coupling"))
-    margin, noise = forest_margin(weakest, strongest), threshold(n, k, alpha)
+    margin = forest_margin(weakest, strongest)
+    noise = threshold(n, k, alpha)
     if noise >= margin:
         needed = math.floor(k * (noise / max(margin, 1e-100)) ** 2) + 1
         raise Refusal(
             f"With these limits, correlation-fit keeps its level only from {needed:,.6g} samples on, "
             f'and there are {k:,}. Use method="auto".'
         )
-    low, high = math.tanh(weakest), math.tanh(strongest)
+    low = math.tanh(weakest)
+    high = math.tanh(strongest)
     tree, largest = SpanningForest(n, MAGNITUDE, noise).run(data)
     require_caps(data, stated, largest)
     forest = tree.take(tree.score >= low / 2)
@@ -45,7 +48,7 @@ def fit_forest(data: Samples, stated: GraphClass, alpha: float) -> Evidence:
     bits = data.bits[order]
     unit = partial(_worst_in_panel, bits, count_ones(bits), k, parents, links)
     deviation, u, v = max(each(unit, -(-n // _UNIT_SPINS), "fit"))
-    # A forest gives a gap this large only if some moment is off by gap / slack, or by the margin.
+    # A forest gives a deviation this large only if some moment is off by deviation / slack, or by the margin.
     pvalue = min(1.0, n * (n - 1) * math.exp(-k * min(deviation / forest_slack(strongest), margin) ** 2 / 2))
     ends = np.sort(order[[u, v]])
     evidence = Evidence(
@@ -54,7 +57,7 @@ def fit_forest(data: Samples, stated: GraphClass, alpha: float) -> Evidence:
         components=[Component("worst fit", deviation, pvalue)],
         witnesses=Witnesses(ends[:1], ends[1:], np.array([deviation]), np.array([pvalue])),
         effect=deviation,
-        effect_name="largest gap between a moment and the best forest's",
+        effect_name="largest difference between a moment and the best forest's",
     )
     if pvalue <= alpha and len(outside := np.flatnonzero((tree.score > high + noise) | (tree.score < low - noise))):
         a, b, size = tree.take(outside)
@@ -72,5 +75,6 @@ def _rooted(n: int, forest: Edges) -> tuple[Integers, Integers]:
 def _worst_in_panel(
     bits: Words, ones: Integers, k: int, parents: Integers, links: Floats, index: int
 ) -> tuple[float, int, int]:
-    first, stop = index * _UNIT_SPINS, (index + 1) * _UNIT_SPINS
+    first = index * _UNIT_SPINS
+    stop = (index + 1) * _UNIT_SPINS
     return worst_fit(overlaps(bits[first:stop], bits[:stop]), ones, k, first, parents, links)

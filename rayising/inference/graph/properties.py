@@ -40,7 +40,8 @@ class Clique:
     def search(self, n_spins: int, u: Integers, v: Integers) -> Integers:
         """Add edges in order, and look for the rest of a clique among the common neighbours of each."""
         neighbours: dict[int, set[int]] = defaultdict(set)
-        steps, index = count(), {}
+        steps = count()
+        index = {}
         for edge, (a, b) in enumerate(zip(u.tolist(), v.tolist(), strict=True)):
             index[a, b] = edge
             if (rest := _clique_in(neighbours[a] & neighbours[b], self.size - 2, neighbours, steps)) is not None:

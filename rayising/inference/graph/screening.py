@@ -30,7 +30,8 @@ Search = Callable[[int, Integers, Integers], Integers]
 
 def screen_connectivity(data: Samples, stated: GraphClass, alpha: float) -> Evidence:
     """Algorithm 2."""
-    n, k = data.n_spins, data.n_samples
+    n = data.n_spins
+    k = data.n_samples
     forest, largest = SpanningForest(n, AGREEMENT, _floor(data, 0.0, n - 1)).run(data)
     require_caps(data, stated, largest)
     counts = agreements(data, forest.u, forest.v)
@@ -53,7 +54,8 @@ def screen_cycle(data: Samples, stated: GraphClass, alpha: float) -> Evidence:
 
 def screen_property(data: Samples, stated: GraphClass, search: Search, *, careful: bool) -> Evidence:
     """Meta-Algorithm 1, and with a search for cliques Algorithm 4. See `_judged` for `careful`."""
-    n, null = data.n_spins, stated.null_moment()
+    n = data.n_spins
+    null = stated.null_moment()
     # Twice the most edges that the model can have, and all pairs of a few spins.
     count = min(MAX_EDGES, n * int(stated.need("max_degree", "screening")) + MAX_RANKED_SPINS**2)
     kind = MAGNITUDE if careful else AGREEMENT

@@ -21,14 +21,16 @@ _UNIT_CELLS = 2**22
 def hopeful_scores(data: Samples, pairs: Edges, floor: float) -> Floats:
     """Each pair's -log p given one of its spins' strongest partners, and a bound from below given any spin."""
     ends, others = (np.stack(columns, axis=1).ravel() for columns in ((pairs.u, pairs.v), (pairs.v, pairs.u)))
-    order, degrees = np.argsort(ends, kind="stable"), np.bincount(ends, minlength=data.n_spins)
+    order = np.argsort(ends, kind="stable")
+    degrees = np.bincount(ends, minlength=data.n_spins)
     place = np.arange(len(ends)) - np.repeat(np.cumsum(degrees) - degrees, degrees)
     starts = np.append(0, np.cumsum(np.minimum(degrees, PARTNERS)))
     units = range(0, len(pairs.u), max(1, _UNIT_WORDS // (PARTNERS * (data.bits.shape[1] + 16))))
     unit = partial(_hopeful_unit, data, pairs, starts, others[order][place < PARTNERS], floor, units)
     found = np.hstack([np.empty((2, 0)), *each(unit, len(units), "partners")])
     # Every spin that is not among u's partners tells less about it than the last of them, or than the floor.
-    most, last = np.full(data.n_spins, floor), order[place == PARTNERS - 1]
+    most = np.full(data.n_spins, floor)
+    last = order[place == PARTNERS - 1]
     most[ends[last]] = pairs.score[last // 2]
     found[1] = np.minimum(found[1], _given_strangers(data, pairs, 1.001 * most + 0.001))
     return found
@@ -63,7 +65,8 @@ def full_scores(data: Samples, pairs: Edges, enough: float) -> Floats:
 
 def _full_unit(data: Samples, ones: Integers, pairs: Edges, enough: float, units: range, index: int) -> Floats:
     u, v, _ = pairs.take(slice(units[index], units[index] + units.step))
-    left, right = data.bits[u], data.bits[v]
+    left = data.bits[u]
+    right = data.bits[v]
     masks = [left & right, left, right]
     if data.observed is not None:
         seen = data.observed[u] & data.observed[v]
@@ -73,8 +76,10 @@ def _full_unit(data: Samples, ones: Integers, pairs: Edges, enough: float, units
     def counted(plane: Array) -> Array:
         return overlaps(lines, plane).reshape(len(u), len(masks), data.n_spins)
 
-    given_up, given_seen = counted(data.bits), None if data.observed is None else counted(data.observed)
-    (up, down), scores = np.empty((2, 4, data.n_spins), np.int32), np.empty(len(u))
+    given_up = counted(data.bits)
+    given_seen = None if data.observed is None else counted(data.observed)
+    (up, down) = np.empty((2, 4, data.n_spins), np.int32)
+    scores = np.empty(len(u))
     up[3] = ones
     for i, table in enumerate(tables_of(data, u, v)):
         up[: len(masks)] = given_up[i]

@@ -1,7 +1,7 @@
 """Identity by row swaps, which cost a few popcounts for each spin and edge.
 
 Each row has a partner: a reversible step from it, or a fresh draw. Under the null the two are exchangeable, so
-swapping them in a random set of rows gives exact copies of any statistic of their differences.
+swapping them in a random set of rows gives exact resamples of any statistic of their differences.
 """
 
 from dataclasses import dataclass
@@ -37,8 +37,9 @@ class _Swaps:
     key: int
 
     def __call__(self, resamples: range) -> Floats:
-        """Copy -1 swaps nothing."""
-        n_spins, out = len(self.bits), np.zeros((len(resamples), 3))
+        """Resample -1 swaps nothing."""
+        n_spins = len(self.bits)
+        out = np.zeros((len(resamples), 3))
         for start in range(0, len(self.weights), _CHUNK_FEATURES):
             features = np.arange(start, min(start + _CHUNK_FEATURES, len(self.weights)))
             deviations, sizes = self._differences(features, resamples)
@@ -49,10 +50,12 @@ class _Swaps:
         return abs(out[:, : self.n_statistics])
 
     def _differences(self, features: Array, resamples: range) -> tuple[Floats, Array]:
-        """Each feature's count in the data less that in the partners, for each copy; and the rows that differ."""
+        """Each feature's count in the data less that in the partners, for each resample; and the rows that differ."""
         n_spins = len(self.bits)
-        nodes, edges = features[features < n_spins], features[features >= n_spins] - n_spins
-        deviations, sizes = np.zeros((len(features), len(resamples))), np.zeros(len(features), np.int64)
+        nodes = features[features < n_spins]
+        edges = features[features >= n_spins] - n_spins
+        deviations = np.zeros((len(features), len(resamples)))
+        sizes = np.zeros(len(features), np.int64)
         for first in range(0, self.bits.shape[1], _CHUNK_WORDS):
             own, differing = (
                 np.vstack([plane[nodes], plane[self.ends[0][edges]] ^ plane[self.ends[1][edges]]])
@@ -73,7 +76,8 @@ def swap_test(
     kind: str, data: Samples, partners: Samples, model: IsingModel, seed: int, draws: int, with_energy: bool
 ) -> Resampled:
     """Compare the data's fields, edges and energy with those of their "local" or "global" partners."""
-    names, (u, v, couplings) = _NAMES[kind][: 2 + with_energy], model.edges
+    names = _NAMES[kind][: 2 + with_energy]
+    (u, v, couplings) = model.edges
     weights = 2 * np.concatenate([model.fields, -couplings]) / data.n_samples
     swaps = _Swaps(data.bits, data.bits ^ partners.bits, (u, v), weights, len(names), derive(seed, f"{kind} swaps"))
     # Copies are counted side by side in vector lanes, so a full batch costs little more than one.

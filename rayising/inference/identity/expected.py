@@ -32,7 +32,8 @@ class Expected:
     """What a model leads one to expect. `draws_per_row` is 0 if its moments are known exactly."""
 
     def __init__(self, model: IsingModel, seed: int) -> None:
-        self._model, self._seed = model, seed
+        self._model = model
+        self._seed = seed
         self._exact = cached(model, "all moments", lambda: _exact(model))
         self.draws_per_row = 0 if self._exact else DRAWS_PER_ROW
 

@@ -51,9 +51,12 @@ def localize_deviations(data: Source, expected: Expected, counted: Tile | None =
 
 
 def _compare(moments: Moments, draws_per_row: int, floor: float, tile: Tile) -> Summary:
-    """The most surprising cells, as rows (surprise, u, v, gap)."""
-    rows, columns, k = tile.rows, tile.columns, tile.source.n_samples
-    seen, wanted = tile_moments(tile), moments(rows, columns)
+    """The most significant cells, as rows (-log p, u, v, deviation)."""
+    rows = tile.rows
+    columns = tile.columns
+    k = tile.source.n_samples
+    seen = tile_moments(tile)
+    wanted = moments(rows, columns)
     neg_log_ps = moment_neg_log_ps(seen, wanted, k, draws_per_row * k, columns.start - rows.start, floor)
     u, v = np.nonzero(neg_log_ps > max(floor, 0.0))
     found = np.column_stack([neg_log_ps[u, v], u + rows.start, v + columns.start, seen[u, v] - wanted[u, v]])

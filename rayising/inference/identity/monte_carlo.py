@@ -35,7 +35,7 @@ REFITTED_STATISTICS = ("means", "fields", "max score", "edge scores", "scores")
 
 
 def resample_nanoseconds(data: Samples, model: IsingModel, sampler: Sampler | None) -> float:
-    """The rough cost of one copy and its statistics, from the shapes alone."""
+    """The rough cost of one resample and its statistics, from the shapes alone."""
     sweep = 0.5 * model.n_spins + 0.1 * model.n_edges
     row = (sampler.cost if sampler else _SWEEPS * sweep) + sweep + model.n_spins**2 / 3000
     return 5e4 + data.n_samples * row + 2 * model.n_spins**2
@@ -73,7 +73,7 @@ class ParallelMethod:
 
 @dataclass(frozen=True)
 class Statistics:
-    """`rates` holds the chance that both spins are +1, with the spins' own on its diagonal, from reference copies."""
+    """`rates` holds how often both spins are +1 in reference resamples, with each spin's own rate on the diagonal."""
 
     conditionals: Conditionals
     n_samples: int
@@ -104,7 +104,8 @@ class Statistics:
         return Scores.of(*self.conditionals.sums(bits, self.n_samples, partners, factor), partners)
 
     def _refit(self, bits: Words) -> float:
-        factor, nobody = 1.0, Partners.none(len(bits))
+        factor = 1.0
+        nobody = Partners.none(len(bits))
         for _ in range(6):
             scores = self._scores(bits, nobody, factor)
             factor, before = newton_step(factor, scores), factor
@@ -114,7 +115,7 @@ class Statistics:
 
 
 def _reference(scheme: NullScheme, n_samples: int, model: IsingModel | None, index: int) -> Summary:
-    """A reference copy's overlaps and, given the model, the covariance of each spin with the exponent."""
+    """A reference resample's overlaps and, given the model, the covariance of each spin with the exponent."""
     bits = scheme(-1 - index)
     sums = {"overlaps": np.triu(overlaps(bits, bits, upper=True)).astype(np.int64)}
     if model is not None:

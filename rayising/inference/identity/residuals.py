@@ -28,7 +28,8 @@ class Partners(NamedTuple):
 
     @classmethod
     def of(cls, n_spins: int, u: Array, v: Array) -> Self:
-        own, others = np.concatenate([u, v]), np.concatenate([v, u])
+        own = np.concatenate([u, v])
+        others = np.concatenate([v, u])
         listed = np.argsort(own, kind="stable")
         order = np.empty_like(listed)
         order[listed] = np.arange(len(listed))
@@ -102,7 +103,8 @@ def newton_step(factor: float, scores: Scores) -> float:
 
 def fit_factor(conditionals: Conditionals, data: Samples) -> tuple[float, float]:
     """The inverse temperature of greatest pseudo-likelihood, and a rough standard error."""
-    factor, nobody = 0.0, Partners.none(data.n_spins)
+    factor = 0.0
+    nobody = Partners.none(data.n_spins)
     scores = conditionals.scores(data, nobody, factor)
     if not (hottest := scores.curvature):
         raise InputError("The model's local fields are all zero on these rows, so no temperature can be fitted.")

@@ -29,9 +29,10 @@ _CANDIDATES_A_SPIN = 20
 def strongest_scores(
     conditionals: Conditionals, model: IsingModel, data: Samples, moved: Samples
 ) -> tuple[Witnesses, float, float]:
-    """The fields and pairs most to blame, whose effects estimate data minus model; the largest surprise; and the root
+    """The fields and pairs most to blame, whose effects estimate data minus model; the largest -log p; and the root
     mean square error, beyond chance, in the fields and on the model's edges."""
-    n, k = data.n_spins, data.n_samples
+    n = data.n_spins
+    k = data.n_samples
     u, v = np.triu_indices(n, 1) if n <= _VERIFY_ALL else _candidates(model, data, moved)
     scores = conditionals.scores(data, Partners.of(n, u, v))
     ends = np.stack([u, v])
@@ -50,10 +51,8 @@ def strongest_scores(
     ranked = notable[highest(bennett(total[notable] / 2, variance[notable] / 4))]
     every = Witnesses(np.concatenate([np.arange(n), u]), np.concatenate([np.full(n, -1), v]), total / variance, pvalue)
     on_edge = np.isin(u * n + v, model.edges[0] * n + model.edges[1])
-    sums, variances = (
-        np.append(scores.fields, scores.pairs[:, on_edge]),
-        np.append(scores.variances, scores.variances[ends[:, on_edge]]),
-    )
+    sums = np.append(scores.fields, scores.pairs[:, on_edge])
+    variances = np.append(scores.variances, scores.variances[ends[:, on_edge]])
     excess = float((sums**2 - variances).sum() / (variances @ variances + 1))
     return every.take(ranked), float(neg_log_p.max()), math.sqrt(max(excess, 0.0))
 
@@ -70,7 +69,8 @@ def _candidates(model: IsingModel, data: Samples, moved: Samples) -> tuple[Integ
 
 
 def _screen(data: Samples, moved: Samples, spins: Floats, share: float, rows: range, columns: range) -> Summary:
-    left, right = slice(rows.start, rows.stop), slice(columns.start, columns.stop)
+    left = slice(rows.start, rows.stop)
+    right = slice(columns.start, columns.stop)
     change = overlaps(data.bits[left], data.bits[right], left == right)
     change -= overlaps(moved.bits[left], moved.bits[right], left == right)
     heap = np.empty((16 + math.ceil(2 * share * change.size), 4))

@@ -55,7 +55,7 @@ def one_pass_test(source: Source) -> Evidence:
     squares = squares_shape(rates, data.margins.weights[live], k)
     plain = sum_shape(rates, k, math.copysign(1, sums.deviations))
     if source.has_missing:
-        # Where gaps leave fewer pairs than there would be, their sum is more skewed.
+        # Where missing cells leave fewer pairs than there would be, their sum is more skewed.
         fewer = math.sqrt(max(1.0, squares.variance / max(sums.square_variance, 1e-12)))
         squares = Shape(sums.square_variance, squares.skewness * fewer)
         plain = Shape(sums.variance, plain.skewness * fewer)

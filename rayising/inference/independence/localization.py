@@ -51,7 +51,7 @@ def adjusted(data: Scannable, neg_log_ps: Floats) -> Floats:
 
 
 def _floor(data: Scannable) -> float:
-    """A surprise that a few dozen pairs reach by chance. Below it every adjusted p-value is 1, so tiles skip it."""
+    """A -log p that a few dozen pairs reach by chance. Below it every adjusted p-value is 1, so tiles skip it."""
     if data.source.n_spins <= PANEL // 8:
         return 0.0
     neg_log_ps = np.arange(2 * math.log(data.source.n_spins), 0.0, -0.5)

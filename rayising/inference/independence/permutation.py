@@ -1,4 +1,4 @@
-"""Independence by resampling: permute each column within its strata, or rotate it if the rows are a time series."""
+"""Independence by resampling: permute each column within its strata, or shift a time series circularly."""
 
 import math
 from collections.abc import Callable
@@ -36,8 +36,9 @@ EFFECT = "root mean square correlation beyond chance"
 
 
 def resample_nanoseconds(data: Source) -> float:
-    """The rough cost of one null copy, from the shape alone."""
-    n, k = data.n_spins, data.n_samples
+    """The rough cost of one resample, from the shape alone."""
+    n = data.n_spins
+    k = data.n_samples
     n_strata = 1 if data.strata is None else int(data.strata.max()) + 1
     return n * (0.15 * k + 100 * n_strata) + n * n * (2 + (k / 3000 + n_strata) * (4 if data.has_missing else 1))
 
@@ -134,7 +135,7 @@ def _blame(resamples: ColumnPermutations, adjusted: Callable[[Floats], Floats]) 
     """The strongest pairs, with correlations pooled over strata and the `adjusted` p-values of their scores."""
     bits, observed, starts, sizes = resamples.stacked
     pairs = np.empty((2, len(bits), len(bits)))
-    permute_columns.pair_deviations(bits.copy(), observed.copy(), starts, sizes, pairs)  # As writable as a null copy's.
+    permute_columns.pair_deviations(bits.copy(), observed.copy(), starts, sizes, pairs)  # As writable as a resample's.
     u, v = np.nonzero(pairs[1] > 1e-12)
     deviation, variance = pairs[:, u, v]
     score = bennett(deviation, variance)

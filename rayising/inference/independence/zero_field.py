@@ -41,7 +41,8 @@ def structured_test(source: Source, method: str) -> Evidence:
         (_require_forest if method == "forest" else _require_ferromagnet)(clear, error, source.labels)
     if method != "high-temperature-ferromagnet":
         return strongest
-    n, k = source.n_spins, source.n_samples
+    n = source.n_spins
+    k = source.n_samples
     # This is the sum over rows and pairs of x_u x_v, less the part that the mean row sum explains.
     total = 4 * sums.deviations - float(((2 * data.margins.ones - k) ** 2.0).sum()) / (2 * k)
     plain = Component("sum", total, chaos_tail(np.array([total]), k * np.bincount([n]))[0])

@@ -75,18 +75,21 @@ def learn_departure(data: Source, model: IsingModel, question: Question, alterna
 def _tail(scores: Floats, variance: float, *, degree: int, rows: float, n_spins: int, influence: float) -> Floats:
     """A tail bound for signed sums of products of `degree` spins: Bennett's, or Azuma's where that is smaller.
 
-    Revealing one more spin moves a row's expected score by at most its number of terms over Dobrushin's gap.
+    Revealing one more spin moves a row's expected score by at most its number of terms over 1 - influence.
     """
     if not (largest := 2 * math.comb(n_spins, degree)):
         return np.ones(len(scores))
-    excess, step = np.maximum(scores, 0), math.comb(n_spins - 1, degree - 1)
+    excess = np.maximum(scores, 0)
+    step = math.comb(n_spins - 1, degree - 1)
     azuma = (excess * max(0.0, 1 - influence) / step) ** 2 / (2 * rows * n_spins)
     return np.asarray(np.exp(-np.maximum(azuma, bennett(excess / largest, rows * variance / largest**2))))
 
 
 def _combined(screened: Evidence, folds: Folds, sums: dict[str, tuple[Floats, Floats]]) -> Evidence:
     """A union bound over the hypotheses of each kind, and then over the kinds and the screen."""
-    components, tables, n_hypotheses = list(screened.components), [], len(folds.learning)
+    components = list(screened.components)
+    tables = []
+    n_hypotheses = len(folds.learning)
     for kind, (scores, tails) in sums.items():
         pvalues = np.clip(tails, SMALLEST_PVALUE, 1.0)
         adjusted = bonferroni(pvalues)

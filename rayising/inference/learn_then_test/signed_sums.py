@@ -47,7 +47,7 @@ def score_covariances(folds: Folds, seed: int, *, differences: bool) -> Scores:
 
 
 def score_deviations(folds: Folds, seed: int, expected: Expected) -> Scores:
-    """Learn how each fold's sums differ from those of as many draws, and score that on the held-out gaps."""
+    """Learn how each fold's sums differ from those of as many draws, and score that on the held-out deviations."""
     partners = [expected.draws(part.n_samples, f"learning draws {i}") for i, part in enumerate(folds.learning)]
     held_out = _HeldOut(folds.held_out, False, expected.moments(folds.held_out.n_samples, "held-out draws"))
     return _scores(folds, _Learner(folds.learning, partners, seed), held_out)
@@ -98,7 +98,8 @@ class _Learner:
 
 
 def _scores(folds: Folds, learner: _Learner, held_out: _HeldOut) -> Scores:
-    spins, counted = range(folds.whole.n_spins), None
+    spins = range(folds.whole.n_spins)
+    counted = None
     held = _tally(held_out.source, held_out.differences, with_sizes=True)
     if len(spins) > MAX_STREAMED_SPINS:
         learned = Tiling(len(spins)).fold(partial(learner.on_tile, held_out), add)
@@ -128,7 +129,8 @@ def _tally(source: Source, differences: bool, *, with_sizes: bool = False) -> Su
 
 
 def _tally_range(source: Source, differences: bool, with_sizes: bool, starts: range, index: int) -> Summary:
-    block, n_spins = read_range(source, starts, index), source.n_spins
+    block = read_range(source, starts, index)
+    n_spins = source.n_spins
     tally: Summary = {}
     if with_sizes and differences:
         sizes = row_sums(_higher(block), block.n_samples // 2 * 2)
@@ -158,7 +160,8 @@ def _higher(block: Block) -> Words:
 
 def _products(left: Block, right: Block) -> Array:
     """The sum of d_u d_v: pairs of rows in which u and v are higher in the same row, less in opposite rows."""
-    ours, theirs = _higher(left), _higher(right)
+    ours = _higher(left)
+    theirs = _higher(right)
     # Minus an overlap is the overlap with the complement less a margin, so one count does both.
     sums = np.repeat(-count_ones(ours).astype(np.int32)[:, None], len(theirs), axis=1)
     add_counts(np.hstack([ours, ours]), np.hstack([theirs, ~_swapped(theirs)]), left is right, sums)

@@ -1,4 +1,4 @@
-"""Two groups in one pass over the pairs: bounds for the strongest spin and pair, and exact copies for the sums.
+"""Two groups in one pass over the pairs: bounds for the strongest spin and pair, and exact resamples for the sums.
 
 Each group is dealt at random into chunks of one size, which under the null are exchangeable. A sum of squares over
 all pairs is a quadratic form in the chunks' labels, so once its matrix is known a permutation costs almost nothing.
@@ -35,7 +35,9 @@ from rayising.stats.monte_carlo import n_draws, resample
 from rayising.stats.multiplicity import bonferroni
 
 SUMS = ("spin squares", "pair squares", "spin sum", "pair sum")
-_CHUNKS, _FEWEST, _MOST = 32, 6, 64
+_CHUNKS = 32
+_FEWEST = 6
+_MOST = 64
 """The usual number of chunks, the fewest for the smaller group, and the most in all."""
 _SIDE = 512
 
@@ -52,19 +54,24 @@ class Chunks:
 
     @classmethod
     def of(cls, pooled: Samples, groups: Integers, seed: int) -> Self:
-        rng, smaller = numpy_generator(seed, "chunks"), int(groups.min())
+        rng = numpy_generator(seed, "chunks")
+        smaller = int(groups.min())
         size = max(1, smaller // max(_FEWEST, round(_CHUNKS * smaller / len(pooled))))
         counts = np.minimum(groups // size, _MOST - smaller // size)
         in_first = np.append(rng.permutation(np.repeat([True, False], counts)), [True, False])
         sizes = np.append(np.full(counts.sum(), size), groups - counts * size)
-        rows, firsts = np.empty(len(pooled), np.int64), np.repeat(in_first, sizes)
-        rows[firsts], rows[~firsts] = rng.permutation(groups[0]), groups[0] + rng.permutation(groups[1])
+        rows = np.empty(len(pooled), np.int64)
+        firsts = np.repeat(in_first, sizes)
+        rows[firsts] = rng.permutation(groups[0])
+        rows[~firsts] = groups[0] + rng.permutation(groups[1])
         bits, starts = take_groups(pooled.bits, rows, sizes)
         return cls(bits, starts, sizes, in_first, np.array([count_ones(bits[:, a:b]) for a, b in pairwise(starts)]))
 
     def on_tile(self, floor: float, rows: range, columns: range) -> Summary:
-        left, right = slice(rows.start, rows.stop), slice(columns.start, columns.stop)
-        counts, heap = np.zeros((len(self.sizes), len(rows), len(columns)), np.int32), np.empty((MAX_WITNESSES, 4))
+        left = slice(rows.start, rows.stop)
+        right = slice(columns.start, columns.stop)
+        counts = np.zeros((len(self.sizes), len(rows), len(columns)), np.int32)
+        heap = np.empty((MAX_WITNESSES, 4))
         for out, (start, stop) in zip(counts, pairwise(self.starts), strict=True):
             add_counts(self.bits[left, start:stop], self.bits[right, start:stop], rows == columns, out)
         margins = self.ones[:, left].astype(float), self.ones[:, right].astype(float)
@@ -84,7 +91,7 @@ def _merge(left: Summary, right: Summary) -> Summary:
 
 
 def _statistics(summaries: list[Summary], in_first: Array, key: int, resamples: range) -> Floats:
-    """SUMS for permutations of the chunks' labels. Copy -1 is the data themselves."""
+    """SUMS for permutations of the chunks' labels. Resample -1 is the data themselves."""
     signs = np.tile(in_first - in_first.mean(), (len(resamples), 1))
     if resamples.start >= 0:
         signs = numpy_generator(key, "labels", resamples.start).permuted(signs, axis=1)
@@ -96,12 +103,11 @@ def _statistics(summaries: list[Summary], in_first: Array, key: int, resamples: 
 def block_permutation_test(pooled: Samples, sizes: Integers, *, alpha: float, seed: int, draws: int) -> Comparison:
     """For one stratum. The sums get half of the level, and the strongest spin and pair a quarter each."""
     n_draws(alpha / 2, draws)
-    chunks, k = Chunks.of(pooled, sizes[0], seed), len(pooled)
+    chunks = Chunks.of(pooled, sizes[0], seed)
+    k = len(pooled)
     rates = chunks.ones.sum(axis=0) / k
-    centred, variances = (
-        chunks.ones - np.outer(chunks.sizes, rates),
-        leverage(sizes) * k / (k - 1) * rates * (1 - rates),
-    )
+    centred = chunks.ones - np.outer(chunks.sizes, rates)
+    variances = leverage(sizes) * k / (k - 1) * rates * (1 - rates)
     deviations = centred[chunks.in_first].sum(axis=0)
     spins, effect = changed_means(pooled, sizes, deviations, variances)
 

@@ -29,7 +29,8 @@ def combined_test(pooled: Samples, sizes: Integers, question: Question) -> Evide
     alpha = question.alpha
     evidence, spins, tables = _compare(pooled, sizes, question)
     pvalues: dict[str, float | None] = {"means": min(1.0, float(spins.pvalue.min())), "dependence": None}
-    pairs, rejected = Witnesses.none(), evidence.pvalue <= alpha
+    pairs = Witnesses.none()
+    rejected = evidence.pvalue <= alpha
     if rejected and pooled.n_spins > 1:
         from rayising.inference.two_sample import coupling_shift
 

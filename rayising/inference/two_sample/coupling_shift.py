@@ -56,7 +56,8 @@ class Stratum:
 
         Each product is first cleared of what the spins alone explain.
         """
-        centred, weights = self.centred, self.weights
+        centred = self.centred
+        weights = self.weights
         strength = (centred.sum(axis=1) ** 2 - (centred**2).sum(axis=1)) / 2
         products = np.column_stack([centred[:, u] * centred[:, v], strength])
         products -= weights @ products / weights.sum()
@@ -79,7 +80,8 @@ def coupling_shift(pooled: Samples, sizes: Integers, seed: int) -> tuple[float, 
     deviations, variances = np.sum([stratum.screen()[:, u, v] for stratum in strata], axis=0)
     top = highest(scores(deviations, variances))
     parts = np.array([stratum.examine(u[top], v[top]) for stratum in strata])
-    (deviations, variances), reach = parts[:, :2].sum(axis=0), np.maximum(parts[:, 2].max(axis=0), 0.25)
+    (deviations, variances) = parts[:, :2].sum(axis=0)
+    reach = np.maximum(parts[:, 2].max(axis=0), 0.25)
     tails = 2 * np.exp(-scores(deviations / reach, variances / reach**2))
     adjusted = tails[:-1] * n_pairs / (1 - _STRENGTH_SHARE)
     witnesses = Witnesses(u[top], v[top], deviations[:-1] / (variances[:-1] + RIDGE) / 4, adjusted)
@@ -88,8 +90,10 @@ def coupling_shift(pooled: Samples, sizes: Integers, seed: int) -> tuple[float, 
 
 def _strata(pooled: Samples, sizes: Integers, seed: int) -> list[Stratum]:
     """The strata that are large enough, thinned at random, the larger groups first, to fit in memory."""
-    least, rng = max(10, ROWS_PER_SPIN * pooled.n_spins), numpy_generator(seed, "coupling shift")
-    usable, starts = np.flatnonzero(sizes.min(axis=1) >= least), (np.cumsum(sizes) - sizes.ravel()).reshape(-1, 2)
+    least = max(10, ROWS_PER_SPIN * pooled.n_spins)
+    rng = numpy_generator(seed, "coupling shift")
+    usable = np.flatnonzero(sizes.min(axis=1) >= least)
+    starts = (np.cumsum(sizes) - sizes.ravel()).reshape(-1, 2)
     most = max(least, _MAX_CELLS // (2 * max(len(usable), 1) * max(pooled.n_spins, MAX_WITNESSES // 2)))
     strata = []
     for s in usable:

@@ -25,19 +25,22 @@ class Comparison(NamedTuple):
 
 
 def leverage(sizes: Integers) -> float:
-    """The gap in a count when the groups' rates differ by 1 in every stratum."""
+    """The deviation of a count when the groups' rates differ by 1 in every stratum."""
     return float((sizes.prod(axis=1) / sizes.sum(axis=1)).sum())
 
 
 def changed_means(pooled: Samples, sizes: Integers, deviations: Floats, variances: Floats) -> tuple[Witnesses, float]:
     """Fisher's exact test of each spin, times the number that vary, and EFFECT. It holds however dependence differs.
 
-    `gaps` are the first group's counts less their means over permutations.
+    `deviations` are the first group's counts less their means over permutations.
     """
-    top, starts, own = highest(scores(deviations, variances)), np.cumsum(sizes) - sizes.ravel(), []
+    top = highest(scores(deviations, variances))
+    starts = np.cumsum(sizes) - sizes.ravel()
+    own = []
     for u in top:
         ones = np.add.reduceat(unpack(pooled.bits[u : u + 1], len(pooled))[:, 0], starts, dtype=np.int64)
         own.append(stratified_fisher(ones[::2].sum(), ones[::2] + ones[1::2], sizes))
-    tries, scale = max(1, int(np.count_nonzero(variances))), 2 / leverage(sizes)
+    tries = max(1, int(np.count_nonzero(variances)))
+    scale = 2 / leverage(sizes)
     effect = scale * math.sqrt(max(float(np.mean(deviations**2 - variances)), 0.0))
     return Witnesses(top, np.full(len(top), -1), scale * deviations[top], bonferroni(own, tries)), effect

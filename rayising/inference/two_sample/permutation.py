@@ -22,7 +22,7 @@ MAX_RELABELLED_SPINS = 4096
 
 
 def resample_nanoseconds(pooled: Samples, sizes: Integers) -> float:
-    """The rough cost of one null copy, from the shape alone."""
+    """The rough cost of one resample, from the shape alone."""
     return pooled.n_spins**2 * (2 + pooled.n_samples / 3000) + 0.2 * pooled.n_samples + 100 * len(sizes)
 
 
@@ -44,7 +44,8 @@ class LabelPermutations:
         return cls(pooled.bits, sizes, rates, moments, derive(seed, "relabellings"))
 
     def _run(self, resamples: range) -> tuple[Floats, Floats]:
-        deviations, out = np.empty(self.moments.shape[1]), np.empty((len(resamples), len(STATISTICS)))
+        deviations = np.empty(self.moments.shape[1])
+        out = np.empty((len(resamples), len(STATISTICS)))
         permute_labels.permuted_statistics(
             self.bits, self.sizes, self.rates, self.moments, self.key, resamples.start, deviations, out
         )

@@ -1,4 +1,4 @@
-"""Null copies for independence: each column rearranged on its own, and the copy's four statistics.
+"""Resamples for independence: each column rearranged on its own, and the resample's four statistics.
 
 The data are stacked by stratum: stratum s has `sizes[s]` rows, from word `starts[s]` on. `observed` has no rows
 when no cell is missing.
@@ -83,7 +83,7 @@ def _circular_shift(out: Words, source: Words, size: int, shift: int) -> None:
 
 @kernel
 def _circular_shift_observed(out: Words, source: Words, observed: Words, shift: int, cells: Array) -> None:
-    """Rotate the values past the gaps, which stay: pairs then share as many rows as they do in the data."""
+    """Shift the values past the missing cells, which stay: pairs then share as many rows as they do in the data."""
     count = 0
     for word in range(len(out)):
         left = observed[word]
@@ -144,7 +144,7 @@ def pair_deviations(bits: Words, observed: Words, starts: Integers, sizes: Integ
 def _standardise(
     deviations: Floats, variances: Floats, weight: float, roots: Floats, peak: float, out: Array
 ) -> tuple[float, float, float]:
-    """Weighted z-scores into `out`. Returns the larger peak, the sum of their squares and that of the gaps."""
+    """Weighted z-scores into `out`. Returns the larger peak, the sum of their squares and that of the deviations."""
     squares, total, rivals = 0.0, 0.0, 0
     for v in range(len(deviations)):
         z = weight * roots[v] * deviations[v] / math.sqrt(variances[v] + 1e-12)
@@ -186,10 +186,10 @@ def permuted_statistics(
     first: int,
     out: Floats,
 ) -> None:
-    """Fill `out` (copies, 4) for the copies numbered from `first`; copy -1 is the data themselves.
+    """Fill `out` (resamples, 4) for the resamples numbered from `first`; resample -1 is the data themselves.
 
-    Within each stratum a column's observed cells are permuted, or rotated if `cells` gives a byte of scratch for each
-    row. With None, numba does not compile the rotations.
+    Within each stratum a column's observed cells are permuted, or shifted if `cells` gives a byte of scratch for each
+    row. With None, numba does not compile the circular shifts.
     """
     n_spins, missing = len(bits), len(observed) > 0
     copy, seen, full = bits.copy(), observed.copy(), np.empty(bits.shape[1], np.uint64)

@@ -1,4 +1,4 @@
-"""Null copies for two groups: the rows' labels are permuted within strata, and the first group is counted again.
+"""Resamples for two groups: the rows' labels are permuted within strata, and the first group is counted again.
 
 The rows are sorted by stratum, and stratum s has `sizes[s, 0]` rows of the first group, then `sizes[s, 1]` of the
 second. The counts form a flat list: the n spins, then the pairs u < v by rows. A pair's count is that of the
@@ -73,9 +73,9 @@ def null_moments(bits: Words, sizes: Integers, rates: Floats, out: Floats) -> No
 def permuted_statistics(
     bits: Words, sizes: Integers, rates: Floats, moments: Floats, key: int, first: int, deviations: Floats, out: Floats
 ) -> None:
-    """Fill `out` (copies, 6) with `summarise` of the spins and of the pairs. Copy -1 is the data themselves.
+    """Fill `out` (resamples, 6) with `summarise` of the spins and of the pairs. Resample -1 is the data themselves.
 
-    `gaps` is left with the last copy's counts less their means.
+    `deviations` is left with the last resample's counts less their means.
     """
     n_spins, words = bits.shape
     both, mask = np.empty((n_spins, n_spins), np.int32), np.empty(words + 1, np.uint64)
