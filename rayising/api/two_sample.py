@@ -42,6 +42,7 @@ def two_sample_test(
 
     Examples
     --------
+    >>> import numpy as np
     >>> rng = np.random.default_rng(0)
     >>> two_sample_test(rng.random((200, 5)) < 0.3, rng.random((300, 5)) < 0.6, seed=0).conclusion
     'the groups differ in their means'

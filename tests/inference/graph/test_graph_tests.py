@@ -191,8 +191,8 @@ def test_the_fast_fit_tells_a_signed_ring_from_a_signed_path():
 @pytest.mark.parametrize(
     ("model", "test", "options", "message"),
     [
-        (ri.models.chain(8, 0.2, 0.3), ri.connectivity_test, {"method": "screening"}, "no field"),
-        (ri.models.chain(8, 0.2, 0.3), ri.clique_test, {"size": 3, **CAPS}, "no field"),
+        (ri.models.chain(8, 0.2, 0.3), ri.connectivity_test, {"method": "screening"}, "assumes zero field"),
+        (ri.models.chain(8, 0.2, 0.3), ri.clique_test, {"size": 3, **CAPS}, "assumes zero field"),
         (ri.models.chain(8, 1.0), ri.cycle_test, {"method": "screening", "max_coupling": 0.3}, "no forest within"),
         (biclique(1, 7, -0.45), ri.cycle_test, {"method": "screening", "max_coupling": 0.25}, "no forest within"),
         (ri.models.chain(8, 1.0), ri.cycle_test, {"method": "screening", **CAPS}, "Raise the caps"),
