@@ -9,16 +9,19 @@ import click
 
 from rayising.cli import correlations, fitting, plan, report, run, sample, tests
 from rayising.core.errors import InputError, MixingError, without_secrets
+from rayising.core.hints import typed_in
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="rayising")
-def rayising() -> None:
+@click.pass_context
+def rayising(context: click.Context) -> None:
     """Ask questions of binary data with Ising models.
 
     Exit status: 0 if it ran, whatever the verdict; 2 for bad input; 3 if a test rejected under --fail-on-reject;
     1 for anything else.
     """
+    context.with_resource(typed_in("command"))
 
 
 for module in (sample, correlations, fitting, plan, run, report, tests):

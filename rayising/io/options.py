@@ -1,6 +1,5 @@
 """The options for reading samples, checked once."""
 
-import shlex
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import Any, Self, TypeAlias, get_args
@@ -9,6 +8,7 @@ import numpy as np
 
 from rayising.arrays import Array
 from rayising.core.errors import InputError, check_choice, check_count, check_names
+from rayising.core.hints import say
 from rayising.core.rows import Rows
 
 Columns: TypeAlias = tuple[int | str, ...]
@@ -17,15 +17,6 @@ TEXT_ONLY = ("header", "separator", "skip", "encoding")
 PLINK_ONLY = ("genotypes", "allele")
 TABLES_ONLY = ("counts", "yes", "no", "na", "long", "transpose")
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "none": ""}
-
-
-def say(option: str, value: object = ..., prefix: str = "") -> str:
-    """How to give an option, in Python and on the command line."""
-    if value is ...:
-        return f"{option}= (--{prefix}{option})"
-    if isinstance(value, bool):
-        return f"{option}={value} (--{'' if value else 'no-'}{option})"
-    return f"{option}={value!r} (--{prefix}{option} {shlex.quote(str(value))})"
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,7 @@ from typing import Any
 
 import rayising as ri
 from rayising.core.errors import ClusterError, InputError, MixingError, without_secrets
+from rayising.core.hints import typed_in
 from rayising.core.model import IsingModel
 from rayising.core.seeds import resolve_seed
 from rayising.data.source import Source
@@ -25,6 +26,7 @@ SAMPLES = "samples.parquet"
 MODEL = "model.parquet"
 
 
+@typed_in("job")
 def run_job(
     path: PathLike,
     workers: AbstractContextManager[None],

@@ -11,17 +11,21 @@ import numpy as np
 from rayising.arrays import Floats
 from rayising.core.binary import from_binary, thresholds
 from rayising.core.errors import InputError, check_number
+from rayising.core.hints import say
 from rayising.core.labels import numbered_order
 from rayising.core.model import IsingModel
-from rayising.io.options import say
 
 MOST_DENSE = 20_000
 CONVENTIONS = ("exponent", "energy", "0/1")
-ASK = (
-    f"The file does not say what its numbers mean. Give {say('convention', prefix='model-')}: 'exponent' for "
-    "P ~ exp(+sum) over spins of -1 and +1, 'energy' for P ~ exp(-sum / temperature), or '0/1' for P ~ exp(+sum) "
-    "over 0 and 1, as in IsingFit."
-)
+
+
+def ask_convention() -> str:
+    """The message for a model file that leaves its convention open."""
+    return (
+        f"The file does not say what its numbers mean. Give {say('convention', prefix='model-')}: 'exponent' for "
+        "P ~ exp(+sum) over spins of -1 and +1, 'energy' for P ~ exp(-sum / temperature), or '0/1' for P ~ exp(+sum) "
+        "over 0 and 1, as in IsingFit."
+    )
 
 
 def checked_temperature(temperature: float | None) -> float:

@@ -8,12 +8,12 @@ import pyarrow as pa
 
 from rayising.core.columns import number_column
 from rayising.core.errors import InputError
+from rayising.core.hints import say
 from rayising.core.model import IsingModel
 from rayising.engine.storage import Location
 from rayising.io import parquet
 from rayising.io.models import model_text, uai
 from rayising.io.models.conventions import from_bqm, import_dimod
-from rayising.io.options import say
 from rayising.io.text.streams import unpacked
 
 _SCHEMA = pa.schema({"u": pa.int64(), "v": pa.int64(), "value": pa.float64()})

@@ -10,11 +10,11 @@ import numpy as np
 
 from rayising.arrays import Array, Floats
 from rayising.core.errors import InputError, check_choice, some
+from rayising.core.hints import say
 from rayising.core.labels import match
 from rayising.core.model import IsingModel
 from rayising.engine.storage import Location
-from rayising.io.models.conventions import ASK, CONVENTIONS, from_convention
-from rayising.io.options import say
+from rayising.io.models.conventions import CONVENTIONS, ask_convention, from_convention
 from rayising.io.paths import PathLike, blaming, locate
 from rayising.io.tables import from_text
 from rayising.io.text.layout import Record, find_separator, records, usual_width
@@ -233,7 +233,7 @@ def read(lines: list[str], options: dict[str, Any]) -> IsingModel:
         options = _with_declared(options, dict(re.findall(r"(\w+)=([\w/.+-]+)", lines[0])))
     chosen = {name: check_choice(name, str(options[name]), _CHOICES[name]) for name in _CHOICES if name in options}
     if "convention" not in chosen:
-        raise InputError(ASK)
+        raise InputError(ask_convention())
     rows = _rows(lines)
     layout = chosen.get("layout") or _layout(rows)
     if layout != "edges" and "numbering" in chosen:

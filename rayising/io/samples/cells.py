@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
@@ -54,7 +55,7 @@ class Table:
         window: deque[Future[T]] = deque()
         with ThreadPoolExecutor(size, "rayising-read") as pool:
             for parse in self.batches:
-                window.append(pool.submit(lambda parse: work(parse()), parse))
+                window.append(pool.submit(copy_context().run, lambda parse: work(parse()), parse))
                 if len(window) > size:
                     yield window.popleft().result()
             yield from (future.result() for future in window)

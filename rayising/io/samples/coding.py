@@ -10,7 +10,8 @@ import numpy as np
 
 from rayising.arrays import Array
 from rayising.core.errors import InputError, some
-from rayising.io.options import Options, say
+from rayising.core.hints import say
+from rayising.io.options import Options
 from rayising.kernels.bits.tokens import MOST_TEXTS, Vocabulary, vocabulary
 
 UP, OBSERVED, ZERO, MINUS, NUMBER, WORD, FILLED, UNKNOWN = (1 << bit for bit in range(8))

@@ -10,7 +10,8 @@ import numpy as np
 
 from rayising.arrays import Integers
 from rayising.core.errors import InputError, some
-from rayising.io.options import Columns, Options, say
+from rayising.core.hints import say
+from rayising.io.options import Columns, Options
 
 _NOT_SPINS = {
     "counts": r"(num_?)?occurrences|counts?|freq|frequency",

@@ -9,9 +9,10 @@ from pyarrow import fs
 
 from rayising.arrays import Array
 from rayising.core.errors import InputError, some
+from rayising.core.hints import say
 from rayising.data.samples import Samples
 from rayising.engine.storage import Location
-from rayising.io.options import TABLES_ONLY, TEXT_ONLY, Options, say
+from rayising.io.options import TABLES_ONLY, TEXT_ONLY, Options
 from rayising.io.paths import blaming
 from rayising.io.samples.columns import Header
 from rayising.io.samples.concat import Planes, joined

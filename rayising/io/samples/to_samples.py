@@ -8,8 +8,9 @@ import numpy as np
 
 from rayising.arrays import Array, Integers
 from rayising.core.errors import InputError, some
+from rayising.core.hints import say
 from rayising.data.samples import Samples
-from rayising.io.options import Options, say
+from rayising.io.options import Options
 from rayising.io.samples.cells import Cells, Table
 from rayising.io.samples.coding import FILLED, NUMBER, OBSERVED, UNKNOWN, UP, WORD, Coding, canonical, shown
 from rayising.io.samples.columns import Header

@@ -14,7 +14,7 @@ import pyarrow.csv as csv
 from rayising.arrays import Array, Integers
 from rayising.core.columns import from_buffers, number_column
 from rayising.core.errors import InputError
-from rayising.io.options import say
+from rayising.core.hints import say
 from rayising.io.samples.cells import indexed
 from rayising.io.samples.coding import Coding
 from rayising.kernels.bits.tokens import PADDING, look_up

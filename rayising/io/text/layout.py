@@ -10,7 +10,8 @@ from typing import NamedTuple, TextIO
 import numpy as np
 
 from rayising.core.errors import InputError, some
-from rayising.io.options import Options, say
+from rayising.core.hints import say
+from rayising.io.options import Options
 from rayising.io.samples.cells import Cells, Table
 from rayising.io.samples.coding import NUMBER, OBSERVED, UNKNOWN, WORD, Coding, canonical
 from rayising.io.samples.columns import Header

@@ -12,8 +12,8 @@ from typing import Any, TextIO
 import pyarrow as pa
 
 from rayising.core.errors import InputError, some
+from rayising.core.hints import say
 from rayising.engine.storage import Location
-from rayising.io.options import say
 
 _CODECS = {b"\x1f\x8b": "gzip", b"1AY&SY": "bz2", b"\x28\xb5\x2f\xfd": "zstd", b"\x04\x22\x4d\x18": "lz4"}
 
