@@ -17,7 +17,7 @@ def test_lsat_as_sorted_rows_and_as_counts(real_data):
 
 def test_the_group_column_of_adhd_is_not_taken_for_an_item(real_data):
     frame = pytest.importorskip("rdata").read_rda(real_data / "psych/ADHD.rda")["ADHD"]
-    with pytest.raises(ri.InputError, match="--strata group"):
+    with pytest.raises(ri.InputError, match="strata='group'"):
         ri.as_samples(frame)
     x = ri.as_samples(frame, strata="group")
     assert (x.shape, x.info["strata_names"]) == ((355, 18), [0, 1])
@@ -52,7 +52,7 @@ def test_lct_equals_plinks_own_output(real_data, options, yes, no):
 
 def test_plink_asks_for_a_coding_and_for_its_companions(real_data, saved):
     pytest.importorskip("bed_reader")
-    with pytest.raises(ri.InputError, match="--genotypes"):
+    with pytest.raises(ri.InputError, match="genotypes="):
         ri.read_samples(real_data / "plink/LCT.bed")
     path = saved((real_data / "plink/LCT.bed").read_bytes()[:-200], "LCT.bed")
     with pytest.raises(ri.InputError, match=r"LCT\.bim: There is no such file"):
