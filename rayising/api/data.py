@@ -25,8 +25,8 @@ def as_samples(data: Any, *, labels: Iterable[object] | None = None, **options: 
     labels
         The names of an array's columns.
     **options
-        Those of `read_samples` that do not concern a file. `counts` and `strata` may also be arrays with one value
-        a row.
+        Those of `read_samples` that do not concern a file. `counts`, `strata` and `subjects` may also be arrays with
+        one value a row.
 
     Returns
     -------

@@ -31,9 +31,13 @@ def read_samples(path: PathLike, **options: Any) -> Samples:
     columns, exclude
         The spins, or the columns that are not: labels, positions from 0, or ranges such as "Q1:Q5" and "2-10".
     counts
-        The column that says how often each row was seen. Counted rows are independent.
+        The column that says how often each row was seen. Counted rows are independent, but for their subjects.
     strata
         One or more columns that put the rows in groups. `info["strata_names"]` lists the groups.
+    subjects
+        One or more columns that say whose rows they are: people, families, trials or chains. Rows of one subject
+        may depend on each other in any way. A left-out column that is named like an id, and whose values repeat,
+        needs this option or `rows`.
     rows
         "independent" or "time-series", if that is known.
     missing
@@ -106,7 +110,8 @@ def open_samples(path: PathLike, **options: Any) -> Source:
 def write_samples(data: Any, path: PathLike) -> None:
     """Write samples, a stream or any other data, block by block. An old file is replaced only once all is written.
 
-    A .parquet file is bit-packed and keeps the strata, `rows` and `info`. A .csv file holds 0, 1 and ? alone.
+    A .parquet file is bit-packed and keeps the strata, the subjects, `rows` and `info`. A .csv file holds 0, 1
+    and ? alone, so data with strata or subjects are refused.
 
     Parameters
     ----------

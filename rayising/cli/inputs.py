@@ -46,6 +46,7 @@ data_options = _gathered(
         "exclude": _several("COLUMNS", "Columns that are not spins."),
         "counts": {"metavar": "COLUMN", "help": "The column that says how often each row was seen."},
         "strata": _several("COLUMNS", "Columns that put the rows in groups, such as sites or sessions."),
+        "subjects": _several("COLUMNS", "Columns that say whose rows they are: people, families, trials or chains."),
         "rows": {"metavar": "KIND", "help": "What is known of the rows: independent or time-series."},
         "missing": {"metavar": "RULE", "help": "pairwise (the default) keeps incomplete rows; drop leaves them out."},
         "yes": _several("VALUES", "Values to read as +1, as in 1-3 or agree,strongly agree."),

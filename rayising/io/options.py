@@ -16,17 +16,19 @@ Columns: TypeAlias = tuple[int | str, ...]
 TEXT_ONLY = ("header", "separator", "skip", "encoding")
 PLINK_ONLY = ("genotypes", "allele")
 TABLES_ONLY = ("counts", "yes", "no", "na", "long", "transpose")
+_MOST_COLUMNS = {"counts": 1, "subjects": 4}
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "none": ""}
 
 
 @dataclass(frozen=True, eq=False)
 class Options:
-    """See `read_samples`. `counts` and `strata` name columns, or are arrays with one value a row."""
+    """See `read_samples`. `counts`, `strata` and `subjects` name columns, or are arrays with one value a row."""
 
     columns: Columns | None = None
     exclude: Columns | None = None
     counts: Columns | Array | None = None
     strata: Columns | Array | None = None
+    subjects: Columns | Array | None = None
     rows: Rows | None = None
     missing: str | None = None
     yes: tuple[Any, ...] | None = None
@@ -62,9 +64,9 @@ class Options:
 
 def _checked(name: str, value: Any) -> Any:
     match name:
-        case "counts" | "strata" if _has_one_a_row(name, value):
+        case "counts" | "strata" | "subjects" if _has_one_a_row(name, value):
             return np.asarray(value)
-        case "columns" | "exclude" | "counts" | "strata" | "long":
+        case "columns" | "exclude" | "counts" | "strata" | "subjects" | "long":
             listed = _listed(name, value, (str, Integral), "columns, by label or by position")
             if any(isinstance(item, bool | np.bool_) for item in listed):
                 raise InputError(f"{name} must name columns by label or by position, not by True and False.")
@@ -97,10 +99,11 @@ def _checked(name: str, value: Any) -> Any:
 def _has_one_a_row(name: str, value: Any) -> bool:
     """Whether `value` holds one value for each row, rather than naming columns.
 
-    A list of columns has no repeats, and there is only one column of counts.
+    A list of columns has no repeats, and there is only one column of counts. Ids need not repeat, so they are told
+    from columns by their number.
     """
-    if isinstance(value, list | tuple):
-        return len(value) > (1 if name == "counts" else len(set(map(str, value))))
+    if isinstance(value, list | tuple | range):
+        return len(value) > min(len(set(map(str, value))), _MOST_COLUMNS.get(name, len(value)))
     return hasattr(value, "__array__") and np.ndim(value) > 0
 
 

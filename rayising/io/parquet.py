@@ -13,13 +13,17 @@ from rayising.core.errors import InputError
 from rayising.core.labels import Labels
 from rayising.engine.storage import Location
 
-VERSIONS = {"samples": 1, "model": 1}
+VERSIONS = {"samples": 2, "model": 1}
+"""The newest version of each format that can be read."""
 _KEY = b"rayising"
 
 
 @contextmanager
-def writer(file: Location, kind: str, schema: pa.Schema, labels: Labels, **header: Any) -> Iterator[Any]:
-    described = {"kind": kind, "version": VERSIONS[kind], "n_spins": len(labels)}
+def writer(
+    file: Location, kind: str, schema: pa.Schema, labels: Labels, version: int = 1, **header: Any
+) -> Iterator[Any]:
+    """An open file. `version` is the oldest that holds its contents, so that as many readers as possible open it."""
+    described = {"kind": kind, "version": version, "n_spins": len(labels)}
     try:
         text = json.dumps(described | {"labels": None if isinstance(labels, range) else labels} | header, default=_json)
     except TypeError as error:

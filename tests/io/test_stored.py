@@ -116,12 +116,13 @@ def test_damage_is_refused_by_name(path):
 
 def test_a_newer_version_and_the_wrong_kind_are_refused(tmp_path, x, path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(parquet, "VERSIONS", {"samples": 2, "model": 2})
+        writer = parquet.writer
+        patch.setattr(parquet, "writer", lambda *arguments, **header: writer(*arguments, **header | {"version": 3}))
         ri.write_samples(x, tmp_path / "new.parquet")
         ri.write_model(ri.IsingModel([[0]]), tmp_path / "model.parquet")
     for read, name, message in [
-        (ri.read_samples, "new", "version 2 of the samples format"),
-        (ri.read_model, "model", "version 2 of the model format"),
+        (ri.read_samples, "new", "version 3 of the samples format"),
+        (ri.read_model, "model", "version 3 of the model format"),
         (ri.read_samples, "model", "holds a model, not samples"),
         (ri.read_model, "x", "holds samples, not a model"),
         (ri.read_samples, "absent", "no such file"),

@@ -1,5 +1,6 @@
 """Long tables, with one line (sample, spin, value) for each cell."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +15,7 @@ from rayising.io.samples.cells import Cells, Table
 from rayising.io.samples.coding import OBSERVED, UP, Coding
 from rayising.io.samples.groups import Keys, crossed, read_keys
 from rayising.io.samples.postprocess import counted, select
+from rayising.io.samples.subjects import Ids, joined_ids, left_out_ids, subjects_of, value_of_each
 from rayising.io.samples.to_samples import described, spin_codes
 
 
@@ -25,22 +27,31 @@ def from_long(table: Table, options: Options, coding: Coding) -> Samples:
     roles = header.named("long", options)
     if len(roles) != 3:
         raise InputError("long must name three different columns: the sample, the spin and the value.")
-    keyed = [*roles[:2], *header.named("strata", options)]
+    grouping = header.named("strata", options)
+    identifying = header.named("subjects", options)
+    keyed = [*roles[:2], *grouping, *identifying]
+    id_columns = left_out_ids(header, [*roles, *keyed], options)
 
     def work(cells: Cells) -> Any:
         codes = spin_codes(cells, np.array(roles[2:]), header, coding)[0][:, 0]
-        return codes, [read_keys(cells, column, names[column]) for column in keyed]
+        keys = [read_keys(cells, column, names[column]) for column in keyed]
+        return codes, keys, [Ids.read(cells, column, coding, len(codes)) for column in id_columns]
 
     parts = []
-    columns = [Keys(names[column], case_matters=at == 0) for at, column in enumerate(keyed)]
-    for codes, keys in table.map(work):
+    id_batches = []
+    columns = [Keys(names[column], case_matters=column == roles[0]) for column in keyed]
+    for codes, keys, ids in table.map(work):
+        id_batches.append(ids)
         parts.append(codes)
         for column, values in zip(columns, keys, strict=True):
             column.add(*values)
     if not sum(map(len, parts)):
         raise InputError("The data have no rows.")
     codes = np.concatenate(parts)
-    (rows, samples), (spins, labels), *groups = (key.finish(sort_text=at > 1) for at, key in enumerate(columns))
+    (rows, samples), (spins, labels), *others = (key.finish(sort_text=at > 1) for at, key in enumerate(columns))
+    groups = others[: len(grouping)]
+    if groups and roles[0] in identifying:  # A subject has a row in each of its strata, such as before and after.
+        rows, samples = crossed([(rows, samples), *groups])
     check_fits(len(samples), 3 * len(labels), "Check which columns were named.")
 
     def plane(where: Any) -> Words:
@@ -66,14 +77,26 @@ def from_long(table: Table, options: Options, coding: Coding) -> Samples:
     strata = None
     if groups:
         by_line, info["strata_names"] = crossed(groups)
-        strata = _by_sample(by_line, rows, samples)
-    read = Samples(bits, len(samples), labels=labels, observed=observed, strata=strata, info=info)
-    return counted(select(read, replace(options, strata=None)), options)
+        strata = _by_sample(by_line, rows, samples, "is in more than one stratum")
+    subjects = subjects_of(others[len(grouping) :])
+    if subjects is not None:
+        subjects = _by_sample(subjects, rows, samples, "has more than one subject")
+    read = Samples(bits, len(samples), labels=labels, observed=observed, strata=strata, subjects=subjects, info=info)
+    left_out = _ids_of_samples(joined_ids(header, id_columns, id_batches), rows)
+    spin_options = replace(options, strata=None, subjects=None)
+    return counted(select(read, spin_options), options, left_out)
 
 
-def _by_sample(strata: Array, rows: Array, samples: list[Any]) -> Array:
-    codes = np.empty(len(samples), strata.dtype)
-    codes[rows] = strata
-    if (differs := codes[rows] != strata).any():
-        raise InputError(f"Sample {samples[rows[differs.argmax()]]!r} is in more than one stratum.")
-    return codes
+def _by_sample(by_line: Array, rows: Array, samples: list[Any], fault: str) -> Array:
+    values, line = value_of_each(rows, by_line)
+    if line is not None:
+        raise InputError(f"Sample {samples[rows[line]]!r} {fault}.")
+    return values
+
+
+def _ids_of_samples(columns: Iterable[tuple[object, Ids]], rows: Array) -> Iterator[tuple[object, Ids]]:
+    """The columns that have one value for each sample. The others are ids of spins or of lines."""
+    for name, ids in columns:
+        hashes, line = value_of_each(rows, ids.hashes)
+        if line is None:
+            yield name, replace(ids, hashes=hashes)

@@ -18,10 +18,13 @@ from rayising.io.samples.columns import Header
 from rayising.io.samples.concat import Planes, joined
 from rayising.io.samples.groups import crossed
 from rayising.io.samples.postprocess import counted
+from rayising.io.samples.subjects import Ids, left_out_ids, subjects_of
 from rayising.kernels.bits.packing import pack
 
 _NO_CALL = -127
 _FAMILY_COLUMNS = {"family": "fid", "sex": "sex", "phenotype": "pheno"}
+_ID_COLUMNS = Header(("family", "individual"))
+_NO_FAMILY = "0"
 _CODINGS = {"dominant": (1, "one or two copies"), "recessive": (2, "two copies")}
 
 
@@ -79,7 +82,20 @@ def _read(bed: Any, options: Options, copies: int, wording: str) -> Samples:
     strata = None
     if columns := Header(list(_FAMILY_COLUMNS)).named("strata", options):
         strata, info["strata_names"] = crossed([_groups(bed, list(_FAMILY_COLUMNS)[at]) for at in columns])
-    return counted(Samples(bits, bed.iid_count, labels=labels, observed=observed, strata=strata, info=info), options)
+    people = [_ids(bed, name) for name in _ID_COLUMNS.names]
+    subjects = subjects_of([people[at] for at in _ID_COLUMNS.named("subjects", options)])
+    left_out = [("family", Ids.of(*people[0]))] if left_out_ids(_ID_COLUMNS, (), options) else []
+    read = Samples(bits, bed.iid_count, labels=labels, observed=observed, strata=strata, subjects=subjects, info=info)
+    return counted(read, options, left_out)
+
+
+def _ids(bed: Any, column: object) -> tuple[Array, list[Any]]:
+    """Each person's index into the distinct ids, and those ids. Someone without a family is a family of one."""
+    ids = bed.iid
+    if column == "family":
+        ids = np.where(bed.fid == _NO_FAMILY, np.char.add("individual ", bed.iid), bed.fid)
+    values, index = np.unique(ids, return_inverse=True)
+    return index, values.tolist()
 
 
 def _groups(bed: Any, column: str) -> tuple[Array, list[Any]]:

@@ -1,5 +1,6 @@
 """The options that apply to samples whatever they were read from."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -11,32 +12,46 @@ from rayising.data.samples import Samples
 from rayising.io.options import Options
 from rayising.io.samples.columns import Header
 from rayising.io.samples.groups import crossed
+from rayising.io.samples.subjects import Ids, subjects_of
 from rayising.kernels.bits.reorder import take_samples
 
 _ROWS_AT_ONCE = 2**20
 
 
 def select(samples: Samples, options: Options) -> Samples:
-    """Apply `columns` and `exclude` to spins. A spin that `strata` names becomes the rows' group."""
+    """Apply `columns` and `exclude` to spins. A spin that `strata` or `subjects` names is taken for that use."""
     header = Header(samples.labels)
     grouping = header.named("strata", options)
-    if options.columns is None and options.exclude is None and not grouping:
+    identifying = header.named("subjects", options)
+    if options.columns is None and options.exclude is None and not grouping + identifying:
         return samples
     if grouping:
-        groups = [samples.subset(np.array([spin])) for spin in grouping]
-        for spin, group in zip(grouping, groups, strict=True):
-            if group.has_missing:
-                raise InputError(f"Every row needs a stratum, but column {samples.labels[spin]!r} has missing cells.")
-        distinct = [np.unique(group.to_numpy()[:, 0], return_inverse=True) for group in groups]
-        codes, names = crossed([(index, values.tolist()) for values, index in distinct])
+        codes, names = crossed([_as_key(samples, spin, "stratum") for spin in grouping])
         samples = samples.replace(strata=codes, info=samples.info | {"strata_names": names})
-    return samples.subset(header.spins(options, grouping))
+    if identifying:
+        samples = samples.replace(subjects=subjects_of([_as_key(samples, spin, "subject") for spin in identifying]))
+    return samples.subset(header.spins(options, grouping + identifying))
 
 
-def counted(samples: Samples, options: Options) -> Samples:
-    """Apply strata and counts that come as one value a row. Counted rows are independent draws."""
+def _as_key(samples: Samples, spin: int, noun: str) -> tuple[Array, list[Any]]:
+    column = samples.subset(np.array([spin]))
+    if column.has_missing:
+        raise InputError(f"Every row needs a {noun}, but column {samples.labels[spin]!r} has missing cells.")
+    values, index = np.unique(column.to_numpy()[:, 0], return_inverse=True)
+    return index, values.tolist()
+
+
+def counted(samples: Samples, options: Options, left_out: Iterable[tuple[object, Ids]] = ()) -> Samples:
+    """Apply the strata, subjects and counts that come as one value a row. The order of counted rows means nothing.
+
+    `left_out` holds the unused columns that are named like an id, which must not leave the subjects in doubt.
+    """
     if isinstance(options.strata, np.ndarray):
         samples = samples.grouped(options.strata)
+    if isinstance(options.subjects, np.ndarray):
+        samples = samples.replace(subjects=options.subjects)
+    for name, ids in left_out:
+        ids.check(name, samples.strata)
     if not isinstance(options.counts, np.ndarray):
         return samples
     counts = _checked_counts(options.counts, samples)
@@ -53,8 +68,9 @@ def counted(samples: Samples, options: Options) -> Samples:
         for plane, source in zip(planes, sources, strict=True):
             plane[:, start // 64 : -(-stop // 64)] = take_samples(source, index)
     changes: dict[str, Any] = {"bits": planes[0], "observed": planes[1] if samples.has_missing else None}
-    strata = None if samples.strata is None else np.repeat(samples.strata, counts)
-    return samples.replace(**changes, n_samples=int(ends[-1]), strata=strata, rows="independent", info=samples.info)
+    for name, values in (("strata", samples.strata), ("subjects", samples.subjects)):
+        changes[name] = None if values is None else np.repeat(values, counts)
+    return samples.replace(**changes, n_samples=int(ends[-1]), rows="independent", info=samples.info)
 
 
 def _checked_counts(counts: Array, samples: Samples) -> Integers:
@@ -66,7 +82,8 @@ def _checked_counts(counts: Array, samples: Samples) -> Integers:
     if not total:
         raise InputError("The data have no rows: every count is 0.")
     n_planes = 2 if samples.has_missing else 1
-    check_fits(total, n_planes * samples.n_spins, "Check the counts.", 0 if samples.strata is None else 16)
+    n_keys = (samples.strata is not None) + (samples.subjects is not None)
+    check_fits(total, n_planes * samples.n_spins, "Check the counts.", 16 * n_keys)
     return counts.astype(np.int64)
 
 

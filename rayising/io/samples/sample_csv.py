@@ -14,8 +14,8 @@ _CELLS = 2**23
 
 def write_csv(source: Source, file: Location) -> None:
     """0, 1 and ?, under a header if the spins have labels."""
-    if source.strata is not None:
-        raise InputError(f"{file.name}: A .csv file would lose the strata. Write .parquet instead.")
+    if lost := [name for name in ("strata", "subjects") if getattr(source, name) is not None]:
+        raise InputError(f"{file.name}: A .csv file would lose the {' and '.join(lost)}. Write .parquet instead.")
     with file.writing() as stream:
         if not isinstance(source.labels, range):
             names = [as_text(str(label)).replace('"', '""') for label in source.labels]

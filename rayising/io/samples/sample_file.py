@@ -23,7 +23,8 @@ from rayising.io.paths import blaming
 PANEL = 1024
 _BLOCK_BITS = 2**23
 _STRIP_BITS = 2**29
-_SCHEMA = pa.schema(dict.fromkeys(("bits", "observed", "strata"), pa.binary()))
+_ROW_TYPES = {"strata": np.int32, "subjects": np.int64}
+"""The columns with one number a sample, which the first block of each range holds."""
 
 
 def _cell(array: Array | None) -> pa.Array:
@@ -33,16 +34,24 @@ def _cell(array: Array | None) -> pa.Array:
 
 
 def write(source: Source, file: Location) -> None:
-    n_spins, strata = source.n_spins, source.strata
+    n_spins = source.n_spins
     depth = strip_depth(min(_BLOCK_BITS // min(n_spins, PANEL), _STRIP_BITS // n_spins))
     header = {name: getattr(source, name) for name in ("n_samples", "rows", "has_missing", "info")}
-    header |= {"has_strata": strata is not None, "block_spins": PANEL, "block_samples": depth}
-    with parquet.writer(file, "samples", _SCHEMA, source.labels, **header) as opened:
+    header |= {"has_strata": source.strata is not None, "block_spins": PANEL, "block_samples": depth}
+    by_row = {"strata": source.strata}
+    if source.subjects is not None:
+        by_row["subjects"] = source.subjects
+        header |= {"version": 2, "has_subjects": True}
+    schema = pa.schema(dict.fromkeys(("bits", "observed", *by_row), pa.binary()))
+    with parquet.writer(file, "samples", schema, source.labels, **header) as opened:
         for rows, (bits, observed, _) in strips(source, depth):
             for first in range(0, n_spins, PANEL):
                 planes = [None if plane is None else plane[first : first + PANEL] for plane in (bits, observed)]
-                codes = None if strata is None or first else strata[rows.start : rows.stop].astype(np.int32)
-                opened.write_table(pa.Table.from_arrays([*map(_cell, (*planes, codes))], schema=_SCHEMA))
+                numbers = [
+                    None if values is None or first else values[rows.start : rows.stop].astype(_ROW_TYPES[name])
+                    for name, values in by_row.items()
+                ]
+                opened.write_table(pa.Table.from_arrays([*map(_cell, planes + numbers)], schema=schema))
 
 
 @lru_cache(maxsize=4)
@@ -89,6 +98,7 @@ class SampleFile(Designed):
             self.info: dict[str, Any] = header["info"]
             self.has_missing: bool = header["has_missing"]
             self._has_strata: bool = header["has_strata"]
+            self._has_subjects: bool = header["version"] > 1 and header["has_subjects"]
             self._width: int = header["block_spins"]
             self._depth: int = header["block_samples"]
         except KeyError as error:
@@ -100,14 +110,20 @@ class SampleFile(Designed):
 
     @property
     def design(self) -> RowDesign:
-        return RowDesign(self.order, self._strata)
+        return RowDesign(self.order, self._strata, self._subjects)
 
     @cached_property
     def _strata(self) -> Array | None:
-        if not self._has_strata:
-            return None
+        return self._by_row("strata") if self._has_strata else None
+
+    @cached_property
+    def _subjects(self) -> Array | None:
+        return self._by_row("subjects") if self._has_subjects else None
+
+    def _by_row(self, column: str) -> Array:
         groups = [index * self._n_panels for index in range(self._n_ranges)]
-        return np.concatenate([np.frombuffer(cell, np.int32) for (cell,) in self._opener.cells(groups, ["strata"])])
+        cells = self._opener.cells(groups, [column])
+        return np.concatenate([np.frombuffer(cell, _ROW_TYPES[column]) for (cell,) in cells])
 
     def block(self, spins: range, samples: range) -> Block:
         words = range(samples.start // 64, -(-samples.stop // 64))

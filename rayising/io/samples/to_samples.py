@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from rayising.io.samples.columns import Header
 from rayising.io.samples.concat import Planes, joined
 from rayising.io.samples.groups import Keys, crossed, read_counts, read_keys
 from rayising.io.samples.postprocess import counted, select
+from rayising.io.samples.subjects import Ids, is_id_name, joined_ids, left_out_ids, subjects_of
 from rayising.kernels.bits.packing import pack, trimmed
 
 
@@ -83,6 +85,8 @@ def _unknown_value(cells: Cells, columns: Integers, names: Sequence[object], cod
         return f"{found} {ways[0]}."
     if all(isinstance(form, float) and form.is_integer() and form >= 0 for form in forms):
         ways.append(f"if it counts the rows, give {say('counts', name)}")
+    if is_id_name(name):
+        ways.append(f"if it says whose rows they are, give {say('subjects', name)}")
     if len(values) < len(index):
         ways.append(f"if it groups them, give {say('strata', name)}")
     if len(columns) > 2 and len(names) < 10:
@@ -108,26 +112,31 @@ def from_rows(table: Table, options: Options, coding: Coding) -> Samples:
     names = table.header.names
     counting = header.named("counts", options)
     grouping = header.named("strata", options)
+    keyed = grouping + header.named("subjects", options)
     if len(counting) > 1:
         raise InputError(f"counts must name one column, not {len(counting)}.")
-    spins = header.spins(options, counting + grouping)
+    spins = header.spins(options, counting + keyed)
+    id_columns = left_out_ids(header, chain(spins, counting, keyed), options)
 
     def work(cells: Cells) -> Any:
         counts = [read_counts(cells, column, names[column]) for column in counting]
-        keys = [read_keys(cells, column, names[column]) for column in grouping]
-        return *spin_codes(cells, spins, header, coding, optional=True), counts, keys
+        keys = [read_keys(cells, column, names[column]) for column in keyed]
+        codes, flags = spin_codes(cells, spins, header, coding, optional=True)
+        return codes, flags, counts, keys, [Ids.read(cells, column, coding, len(codes)) for column in id_columns]
 
     counts: list[Integers] = []
     flags = np.zeros(len(spins), np.uint8)
     lengths = []
-    strata = [Keys(names[column]) for column in grouping]
+    key_columns = [Keys(names[column]) for column in keyed]
+    id_batches: list[list[Ids]] = []
 
     def batches() -> Iterator[Array]:
-        for codes, more_flags, more_counts, keys in table.map(work):
+        for codes, more_flags, more_counts, keys, ids in table.map(work):
             flags[:] |= more_flags
             lengths.append(len(codes))
             counts.extend(more_counts)
-            for column, values in zip(strata, keys, strict=True):
+            id_batches.append(ids)
+            for column, values in zip(key_columns, keys, strict=True):
                 column.add(*values)
             yield codes
 
@@ -147,11 +156,16 @@ def from_rows(table: Table, options: Options, coding: Coding) -> Samples:
     if table.is_text and options.columns is None:
         notes = [f"Column {column} was read as row names." for column in header.row_names]
     info = described(table, coding, *notes)
-    groups = None
-    if strata:
-        groups, info["strata_names"] = crossed([column.finish(sort_text=True) for column in strata])
-    samples = Samples(bits, n_rows, labels=_labels(header, spins), observed=observed, strata=groups, info=info)
-    return counted(samples, replace(options, counts=np.concatenate(counts)) if counts else options)
+    keys = [column.finish(sort_text=True) for column in key_columns]
+    strata = None
+    if grouping:
+        strata, info["strata_names"] = crossed(keys[: len(grouping)])
+    subjects = subjects_of(keys[len(grouping) :])
+    labels = _labels(header, spins)
+    samples = Samples(bits, n_rows, labels=labels, observed=observed, strata=strata, subjects=subjects, info=info)
+    if counts:
+        options = replace(options, counts=np.concatenate(counts))
+    return counted(samples, options, joined_ids(header, id_columns, id_batches))
 
 
 def _padding(header: Header, spins: Integers, flags: Array) -> Array:
