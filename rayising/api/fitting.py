@@ -1,80 +1,95 @@
 """Fit a pairwise model, and ask whether any pairwise model fits."""
 
-from functools import partial
+import math
 from typing import Any
 
 from rayising.api.data import as_source
 from rayising.core.errors import InputError, check_choice, check_number
 from rayising.core.result import Result
+from rayising.core.seeds import resolve_seed
 from rayising.data.loading import load
-from rayising.fitting import exact, nodewise
 from rayising.fitting.columns import Columns
-from rayising.fitting.estimate import why_ridged
+from rayising.fitting.estimators import L1, Estimator, Exact, MomentMatching, PseudoLikelihood
 from rayising.fitting.fit import Fit
-from rayising.fitting.provenance import FITTED_TO, fingerprint
+from rayising.fitting.procedure import checked_fit
 from rayising.inference.goodness_of_fit import bootstrap
 from rayising.inference.methods import find_method
 from rayising.inference.prepare import prepare
 from rayising.inference.question import Question
 from rayising.stats.monte_carlo import n_draws
 
-_MOST_SPINS = {"exact": exact.MAX_EXACT_SPINS, "pseudo-likelihood": nodewise.MAX_PLAIN_SPINS}
 
+def fit(
+    data: Any,
+    *,
+    method: str = "auto",
+    prior: float | None = None,
+    gamma: float | None = None,
+    rule: str | None = None,
+    seed: int = 0,
+) -> Fit:
+    """Fit an Ising model, and check that draws from it reproduce the data.
 
-def fit(data: Any, *, method: str = "auto", gamma: float | None = None, rule: str | None = None) -> Fit:
-    """Fit an Ising model to the complete rows of the data.
+    Missing cells may depend on the observed ones (MAR). Strata share their couplings, and each has its own fields.
 
     Parameters
     ----------
+    data
+        Samples, an array, a data frame, or anything else that `as_samples` takes.
     method
-        "exact" is maximum likelihood, for up to 20 spins. "pseudo-likelihood" regresses each spin on all others,
-        for up to 1,000. "l1" does so with an L1 penalty chosen by EBIC, as IsingFit does, and gives a sparse model.
-        "auto" is "exact" where that is possible and neither option below is given, and "l1" otherwise.
+        "auto" is maximum likelihood with a weak prior: "exact", a sum over all states, for up to 20 spins, and
+        "moment-matching", by Monte Carlo, beyond that or with strata. "pseudo-likelihood" regresses each spin on all
+        others, for up to 1,000. "l1" does so with an L1 penalty chosen by EBIC, as IsingFit does, and gives a sparse
+        model. Giving `gamma` or `rule` chooses "l1".
+    prior
+        For maximum likelihood: the standard deviation of the normal prior on each coupling. It is 1 by default, and
+        less where the rows are too few for that. `math.inf` gives the plain exact fit, where that is finite.
     gamma
         For "l1": EBIC's extra charge for an edge, 0.25 by default. 0 gives BIC.
     rule
         For "l1": keep an edge that both of its spins chose ("and", the default), or either of them ("or").
+    seed
+        The seed of all draws, in the fit and in its check.
+
+    Returns
+    -------
+    Fit
+        The model and its `check`. If a method that was chosen by name failed the check, `failure` says how.
+
+    Raises
+    ------
+    InputError
+        If the fit did not converge, or if "auto" found no model that reproduces the data.
+
+    References
+    ----------
+    Ackley, Hinton and Sejnowski (1985), A learning algorithm for Boltzmann machines. Cognitive Science 9.
+    van Borkulo et al. (2014), A new method for constructing networks from binary data. Scientific Reports 4.
 
     Examples
     --------
     >>> found = fit([[1, 1]] * 40 + [[0, 0]] * 40 + [[0, 1], [1, 0]] * 10)
-    >>> found.method, round(float(found.model.couplings[0, 1]), 3)
-    ('exact', 0.693)
+    >>> found.method, round(float(found.model.couplings[0, 1]), 2), found.failure
+    ('exact', 0.68, None)
     """
-    declared = find_method("fitting", method)
-    tuned = gamma is not None or rule is not None
-    if tuned and method not in ("auto", "l1"):
-        raise InputError(f'gamma and rule belong to method="l1", not to {method!r}. Leave them out.')
+    find_method("fitting", method)
+    if gamma is not None or rule is not None:
+        if method not in ("auto", "l1"):
+            raise InputError(f'gamma and rule belong to method="l1", not to {method!r}. Leave them out.')
+        method = "l1"
+    if prior is not None and method in ("l1", "pseudo-likelihood"):
+        raise InputError(f"prior belongs to maximum likelihood, not to {method!r}. Leave it out.")
+    if prior is not None and prior != math.inf:
+        prior = check_number("prior", prior, 1e-6, 1e6, closed=True)
     gamma = check_number("gamma", 0.25 if gamma is None else gamma, 0, closed=True)
-    both = check_choice("rule", "and" if rule is None else rule, ("and", "or")) == "and"
-    columns = Columns.of(load(prepare(as_source(data), declared).data))
-    rows, free = columns.data, columns.free_data()
-    if method == "auto":
-        method = "l1" if tuned or free.n_spins > exact.MAX_EXACT_SPINS else "exact"
-    if free.n_spins > (most := _MOST_SPINS.get(method, free.n_spins)):
-        raise InputError(f'The {method} fit takes at most {most:,} spins, not {free.n_spins:,}. Use method="l1".')
-    if method == "exact":
-        estimate = exact.exact_fit(free)
-    else:
-        regress = partial(nodewise.l1_neighbourhood, gamma=gamma) if method == "l1" else nodewise.plain_neighbourhood
-        estimate = nodewise.nodewise_fit(free, regress, both=both)
-    notes = columns.notes("got a strong field and no edges", "got one strong edge, to the column that they repeat")
-    if len(estimate.ridged):
-        notes.append(why_ridged(free, estimate))
-    if dropped := rows.info.get("dropped_rows"):
-        notes.append(f"{dropped:,} rows with missing cells were dropped.")
-    found = Fit(
-        model=columns.model(estimate),
-        method=method,
-        n_samples=rows.n_samples,
-        n_steps=estimate.n_steps,
-        gradient=estimate.gradient,
-        log_likelihood=estimate.log_likelihood,
-        notes=tuple(notes),
-    )
-    settings = {"gamma": gamma, "rule": "and" if both else "or"} if method == "l1" else {}
-    found.model.info.update({"fit": found.summary() | settings, FITTED_TO: fingerprint(rows, rows.labels)})
-    return found
+    rule = check_choice("rule", "and" if rule is None else rule, ("and", "or"))
+    seed = resolve_seed(seed)
+    estimators: dict[str, Estimator] = {
+        estimator.name: estimator
+        for estimator in (Exact(prior), MomentMatching(prior), PseudoLikelihood(), L1(gamma, rule))
+    }
+    prepared = prepare(as_source(data), find_method("fitting", method), seed)
+    return checked_fit(load(prepared.data), estimators.get(method), prior=prior, seed=seed)
 
 
 def fit_test(

@@ -8,12 +8,10 @@ from rayising.core.seeds import derive, resolve_seed
 from rayising.data.loading import load
 from rayising.data.ranges import check_fits
 from rayising.data.samples import Samples
-from rayising.sampling.choose import CHAINS, METHODS, checked_sampler, unchecked_sampler
+from rayising.sampling.choose import BUDGET, CHAINS, METHODS, checked_sampler, unchecked_sampler
 from rayising.sampling.elimination import out_of_reach
 from rayising.sampling.exact import LOG_PARTITION_ENTRIES, exact_divergence, exact_log_partition
 from rayising.sampling.stream import Stream
-
-_BUDGET = 120.0
 
 
 def stream(
@@ -23,7 +21,7 @@ def stream(
     seed: int | None = None,
     method: str = "auto",
     sweeps: int | None = None,
-    budget: float = _BUDGET,
+    budget: float = BUDGET,
 ) -> Stream:
     """The rows of `sample`, drawn by the workers block by block as they are read.
 
@@ -70,7 +68,7 @@ def sample(
     seed: int | None = None,
     method: str = "auto",
     sweeps: int | None = None,
-    budget: float = _BUDGET,
+    budget: float = BUDGET,
 ) -> Samples:
     """Independent draws from the model. Their `info` records the method and its guarantee.
 

@@ -14,6 +14,7 @@ from rayising.cli.options import computes, given, method_help
 @click.argument("data")
 @click.option("-o", "--output", metavar="FILE", help="Write the model to a .parquet or .csv file.")
 @click.option("--method", help=method_help("fitting"))
+@click.option("--prior", type=float, help="For maximum likelihood: the standard deviation of each coupling's prior.")
 @click.option("--gamma", type=float, help="For l1: EBIC's extra charge for an edge, 0.25 by default.")
 @click.option("--rule", help="For l1: keep an edge that both spins chose (and, the default), or either (or).")
 @click.option("--form", type=click.Choice(["spin", "0/1"]), default="spin", help="The form on the screen and in CSV.")
@@ -37,7 +38,7 @@ def fit(
     if output is not None:
         locate(output).ending(".parquet", ".csv")
         check_not_input(output, data)
-    found = ri.fit(ri.open_samples(data, **reading), **given(**options))
+    found = ri.fit(ri.open_samples(data, **reading), **given(seed=seed, **options))
     if output is not None:
         if form == "0/1" and locate(output).suffix == ".csv":
             ri.write_model(found.model, output, convention="0/1")

@@ -11,6 +11,9 @@ from rayising.arrays import Array, Floats, Integers
 from rayising.core.errors import InputError
 from rayising.core.labels import check_labels
 
+FIT, FITTED_TO = "fit", "fitted_to"
+"""The keys in a fitted model's `info` of the fit's summary, and of the fingerprint of its rows."""
+
 
 class IsingModel:
     """P(x) proportional to exp(sum over u < v of J[u, v] x[u] x[v] + sum of h[u] x[u]), for x in {-1, +1}^n.

@@ -7,7 +7,6 @@ from typing import Self
 import numpy as np
 
 from rayising.arrays import Array, Integers
-from rayising.core.binary import from_binary
 from rayising.core.errors import Refusal, some
 from rayising.core.model import IsingModel
 from rayising.data.samples import Samples
@@ -17,20 +16,27 @@ from rayising.kernels.bits.packing import all_up
 
 @dataclass(frozen=True)
 class Columns:
-    """For each spin of complete data, the first one that it equals up to sign, or -1 if it is constant."""
+    """For each spin, the first one that it equals up to sign, missing cells included, or -1 if it is constant."""
 
     data: Samples
     originals: Integers
     signs: Array
-    """Each spin's value in the first row."""
+    """Each spin's first observed value, or 0 if it has none."""
 
     @classmethod
     def of(cls, data: Samples) -> Self:
-        first = (data.bits[:, :1] & np.uint64(1)).astype(np.int64)
-        upright = np.where(first, data.bits ^ all_up(data.n_samples), data.bits)
-        seen = {bytes(upright[0].nbytes): -1}
-        originals = np.array([seen.setdefault(column.tobytes(), u) for u, column in enumerate(upright)])
-        return cls(data, originals, 2 * first[:, 0] - 1)
+        observed = np.broadcast_to(all_up(data.n_samples), data.bits.shape) if data.observed is None else data.observed
+        originals = np.full(data.n_spins, -1)
+        signs = np.zeros(data.n_spins, np.int64)
+        seen: dict[bytes, int] = {}
+        for u, (bits, mask) in enumerate(zip(data.bits, observed, strict=True)):
+            word = np.argmax(mask != 0)
+            if lowest := int(mask[word]) & -int(mask[word]):
+                signs[u] = 1 if int(bits[word]) & lowest else -1
+            changes = bits ^ mask if signs[u] > 0 else bits
+            if changes.any():
+                originals[u] = seen.setdefault(changes.tobytes() + mask.tobytes(), u)
+        return cls(data, originals, signs)
 
     @property
     def free(self) -> Integers:
@@ -54,24 +60,28 @@ class Columns:
         """Name these columns, and say what was done with each kind."""
         labels = self.data.labels
         pairs = (
-            f"{labels[u]!r} = {'not ' * int(self.signs[u] != self.signs[v])}{labels[v]!r}"
+            f"{labels[u]!r} = {'' if self.signs[u] == self.signs[v] else 'not '}{labels[v]!r}"
             for u, v in zip(self.copies, self.originals[self.copies], strict=True)
         )
         named = (
-            ("Constant", constant, some(repr(labels[u]) for u in self.constant)),
+            ("Constant", constant, some(repr(labels[u]) for u in self.constant if self.signs[u])),
+            ("Empty", "say nothing about their spins", some(repr(labels[u]) for u in np.flatnonzero(self.signs == 0))),
             ("Duplicate", copies, some(pairs)),
         )
         return [f"{kind} columns {action}: {names}." for kind, action, names in named if names]
 
-    def model(self, estimate: Estimate) -> IsingModel:
+    def model(self, estimate: Estimate, stratum: int = 0) -> IsingModel:
         """The free spins' estimate in spin form, with the others added so as to leave that part's law alone.
 
         A constant spin gets a field and a copy one edge, of the size at which they slip in half a row of the data.
         """
-        (u, v, weights), free, copies = estimate.edges, self.free, self.copies
-        firm, originals = 0.5 * math.log(2 * self.data.n_samples + 1), self.originals[copies]
+        u, v, weights = estimate.edges
+        free = self.free
+        copies = self.copies
+        originals = self.originals[copies]
+        firm = 0.5 * math.log(2 * self.data.n_samples + 1)
         fields = np.where(self.originals < 0, firm * self.signs, 0.0)
-        fields[free] = from_binary(IsingModel.from_edges(len(free), u, v, weights, estimate.thresholds)).fields
+        fields[free] = estimate.model(stratum).fields
         return IsingModel.from_edges(
             self.data.n_spins,
             np.concatenate([free[u], copies]),

@@ -3,44 +3,66 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.sparse as sp
 
 from rayising.arrays import Floats, Integers
+from rayising.core.binary import from_binary
 from rayising.core.errors import InputError, some
+from rayising.core.model import IsingModel
 from rayising.data.samples import Samples
-from rayising.scan.tiles import overlaps
+from rayising.sampling.impute import ClampedGlauber
+from rayising.scan.tiles import count_tables
 
 RIDGE = 1 / 16
-"""The penalty RIDGE / 2 * W^2 is a standard normal prior on J = W / 4. It is used where the plain fit is infinite."""
+"""The penalty RIDGE / 2 * W^2 is a standard normal prior on J = W / 4."""
 RUNAWAY = 0.05
 """A Newton step this long that gains nothing is heading for infinity."""
 
 
 class NotConverged(InputError):
-    """A fit did not converge, so there is no model."""
+    """A fit did not converge or did not reproduce its data, so there is no model."""
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """Edges (u, v, W), each once, and the thresholds t."""
+    """Edges (u, v, W), each once, and the thresholds t as (strata, n)."""
 
     edges: tuple[Integers, Integers, Floats]
     thresholds: Floats
     n_steps: int
     gradient: float
     """How far from the optimum it stopped, in standard errors."""
-    ridged: Integers
-    """The spins whose couplings bear the ridge."""
     log_likelihood: float | None = None
+    notes: tuple[str, ...] = ()
+
+    def model(self, stratum: int = 0) -> IsingModel:
+        """One stratum's model in spin form, without labels."""
+        return from_binary(IsingModel.from_edges(self.thresholds.shape[1], *self.edges, self.thresholds[stratum]))
+
+    def glauber(self) -> ClampedGlauber:
+        """Chains for the models of all strata."""
+        weights: sp.csr_array[np.float64] = 4 * self.model().couplings
+        return ClampedGlauber.from_binary(weights, self.thresholds)
 
 
-def why_ridged(data: Samples, estimate: Estimate) -> str:
-    """The note for a fit that needed the ridge."""
-    both = overlaps(data.bits, data.bits, upper=False)
-    ones = both.diagonal()[:, None]
-    cells = np.array([both, ones - both, ones.T - both, data.n_samples - ones - ones.T + both])
-    pairs = [f"{data.labels[u]!r} - {data.labels[v]!r}" for u, v in np.argwhere(np.triu(cells.min(axis=0) == 0, 1))]
-    cause = (
-        f"these pairs never show one of their four patterns: {some(pairs)}" if pairs else "some patterns never occur"
-    )
-    whose = "all spins" if len(estimate.ridged) == data.n_spins else some(repr(data.labels[u]) for u in estimate.ridged)
+def why_ridged(data: Samples, ridged: Integers) -> str:
+    """The note for a fit in which the couplings of these spins would be infinite without the prior."""
+    cause = "some patterns never occur"
+    if pairs := _lacking_a_pattern(data):
+        cause = f"these pairs never show one of their four patterns: {pairs}"
+    whose = "all spins" if len(ridged) == data.n_spins else some(repr(data.labels[u]) for u in ridged)
     return f"The couplings of {whose} were given a standard normal prior. Without it the fit is infinite, as {cause}."
+
+
+def prior_notes(data: Samples) -> tuple[str, ...]:
+    """For a fit of all pairs with the prior: the pairs whose couplings the data leave unbounded."""
+    if pairs := _lacking_a_pattern(data):
+        return (f"Only the prior bounds the couplings of pairs that never show one of their four patterns: {pairs}.",)
+    return ()
+
+
+def _lacking_a_pattern(data: Samples) -> str:
+    whole = data.block(range(data.n_spins), range(data.n_samples))
+    both, first, second, total = count_tables(whole, whole)
+    rarest = np.minimum(np.minimum(both, first - both), np.minimum(second - both, total - first - second + both))
+    return some(f"{data.labels[u]!r} - {data.labels[v]!r}" for u, v in np.argwhere(np.triu(rarest == 0, 1)))

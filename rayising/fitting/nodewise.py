@@ -17,7 +17,7 @@ from rayising.arrays import Floats, Integers
 from rayising.data.samples import Samples
 from rayising.engine.run import each
 from rayising.fitting.design import Design
-from rayising.fitting.estimate import RIDGE, RUNAWAY, Estimate, NotConverged
+from rayising.fitting.estimate import RIDGE, RUNAWAY, Estimate, NotConverged, why_ridged
 from rayising.kernels.bits.packing import unpack
 from rayising.kernels.regression import logistic
 
@@ -90,13 +90,14 @@ def nodewise_fit(data: Samples, regress: Callable[[Design, int], Neighbourhood |
         directed = directed.multiply(directed.T.astype(bool)).tocsr()
     weights = ((directed + directed.T) / 2).tocsr()
     thresholds = np.fromiter(each(partial(_threshold, data, weights), n_spins, "thresholds"), float)
+    ridged = np.flatnonzero([one.ridged for one in found])
     half = sp.triu(weights, format="coo")
     return Estimate(
         (half.row.astype(np.int64), half.col.astype(np.int64), half.data),
-        thresholds,
+        thresholds[None],
         max(one.n_steps for one in found),
         float(max(one.gradient for one in found)),
-        np.flatnonzero([one.ridged for one in found]),
+        notes=(why_ridged(data, ridged),) if len(ridged) else (),
     )
 
 

@@ -1,4 +1,4 @@
-"""Recognise the rows that a model was fitted to, in whatever order they come back."""
+"""A fitted model's memory of its fit, and of its rows in whatever order they come back."""
 
 from functools import partial
 from typing import Any
@@ -8,15 +8,17 @@ import numpy as np
 from rayising.arrays import Words
 from rayising.core.errors import InputError
 from rayising.core.labels import Labels, match
-from rayising.core.model import IsingModel
+from rayising.core.model import FIT, FITTED_TO, IsingModel
 from rayising.core.seeds import derive
 from rayising.data.ranges import read_range, sample_ranges
 from rayising.data.source import Source
 from rayising.engine.run import Summary, add, fold
 from rayising.kernels.bits.packing import unpack
 
-FITTED_TO = "fitted_to"
-"""The key of the fingerprint in `model.info`."""
+_WHAT_TO_ASK = (
+    "To ask whether a pairwise model is enough, use fit_test (rayising test fit). To ask whether two sets of rows have "
+    "one source, use two_sample_test (rayising test two-sample)."
+)
 
 
 def fingerprint(data: Source, labels: Labels) -> dict[str, Any]:
@@ -38,14 +40,31 @@ def _hash_rows(data: Source, starts: range, keys: Words, index: int) -> Summary:
     return {"sums": np.array([len(hashes), hashes.sum()], np.uint64)}
 
 
+def remember(model: IsingModel, summary: dict[str, Any], data: Source) -> None:
+    """Record in the model how it was fitted, and to which rows."""
+    model.info.update({FIT: summary, FITTED_TO: fingerprint(data, data.labels)})
+
+
 def refuse_if_fitted_to(model: IsingModel, data: Source) -> None:
     """Raise if `fit` made the model from these rows. They are read only if their number allows it."""
-    if not isinstance(known := model.info.get(FITTED_TO), dict):
+    if not isinstance(known := model.info.get(FITTED_TO), dict) or not known.get("n_samples"):
         return
-    spare = data.n_samples - known.get("n_samples", 0)
+    spare = data.n_samples - known["n_samples"]
     if (spare == 0 or (spare > 0 and data.has_missing)) and fingerprint(data, model.labels) == known:
         raise InputError(
             "The model was fitted to these same rows, so it is closer to them than their true source is, and the "
-            "identity test's p-value would be wrong. Use fit_test (rayising test fit), which allows for the "
-            "fitting, or test the model on other rows."
+            f"identity test's p-value would be wrong. {_WHAT_TO_ASK}"
         )
+
+
+def fitted_notes(model: IsingModel) -> tuple[str, ...]:
+    """What a test against this model must say if the model is an estimate."""
+    if not isinstance(summary := model.info.get(FIT), dict):
+        return ()
+    note = (
+        "The model is an estimate, and this test takes it as exact: other rows from the same source tend to reject "
+        f"it, and rows that it was fitted to tend to keep it. {_WHAT_TO_ASK}"
+    )
+    if failure := summary.get("failure"):
+        return note, f"The model does not reproduce the data that it was fitted to: {failure}."
+    return (note,)

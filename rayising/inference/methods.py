@@ -122,7 +122,8 @@ METHODS = [
     *_alike(Method("cycle", "screening", min_spins=3, max_samples=_GRAPH_ROWS), "correlation-fit"),
     *_alike(Method("clique", "auto", min_spins=2, max_samples=_GRAPH_ROWS), "screening", "correlation-fit"),
     *_alike(Method("property", "auto", min_spins=2, max_samples=_GRAPH_ROWS), "screening", "correlation-fit"),
-    *_alike(Method("fitting", "auto", "ignored", min_samples=2), "exact", "pseudo-likelihood", "l1"),
+    *_alike(Method("fitting", "auto", "ignored", "used", "within"), "moment-matching"),
+    *_alike(Method("fitting", "exact", "ignored", "used"), "pseudo-likelihood", "l1"),
     Method("correlations", "auto", "ignored", "used", "within"),
     Method("moments", "auto", "ignored", "used", "within"),
 ]

@@ -24,6 +24,8 @@ Route: TypeAlias = Callable[[IsingModel], Part | None]
 METHODS = ("auto", "exact", "elimination", "cftp", "glauber", "diagnosed", "swendsen-wang", "tempering")
 CHAINS = ("glauber", "swendsen-wang", "tempering")
 """The methods that can run for a given number of sweeps."""
+BUDGET = 120.0
+"""The nominal seconds that each diagnosed method gets for its trials, unless the user says otherwise."""
 _COMPARABLE = 1.25
 """How much more an exact row may cost than a certified one, and still be preferred."""
 _FEW_ENTRIES = 2**21

@@ -9,8 +9,8 @@ import rayising as ri
 
 UNFINISHED = {
     *(name for name in ri.__all__ if name.endswith("_test")),
-    *("fit", "log_partition", "as_samples", "correlations", "moments", "iter_moments"),
-    *("Fit", "Result", "Samples"),
+    *("log_partition", "as_samples", "correlations", "moments", "iter_moments"),
+    *("Result", "Samples"),
 }
 
 

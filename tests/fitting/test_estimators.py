@@ -1,4 +1,4 @@
-"""The three estimators against enumeration, their optimality conditions and other people's answers."""
+"""The exact and the nodewise estimators against enumeration, their optimality conditions and other people's answers."""
 
 import numpy as np
 import pytest
@@ -30,7 +30,7 @@ def gradient(cells, u, found):
 @pytest.mark.parametrize("n_spins", [1, 2, 3, 7])
 def test_the_exact_fit_matches_every_moment(n_spins):
     spins = draws(n_spins, 1500)[1]
-    found = ri.fit(spins)
+    found = ri.fit(spins, prior=np.inf)
     states, probabilities = enumerate_model(found.model)
     np.testing.assert_allclose(probabilities @ states, spins.mean(axis=0), atol=1e-6)
     np.testing.assert_allclose((states.T * probabilities) @ states, spins.T @ spins / len(spins), atol=1e-6)
@@ -112,7 +112,7 @@ def test_missing_patterns_leave_the_fit_finite(method):
     assert -3 < never.model.couplings[0, 1] < -0.5
     assert "0 - 1" in never.notes[0]
     frustrated = ri.fit(spins[abs(spins[:, :3].sum(axis=1)) == 1], method=method)
-    assert "some patterns never occur" in frustrated.notes[0]
+    assert method == "exact" or "some patterns never occur" in frustrated.notes[0]
     assert abs(frustrated.model.couplings).max() < 3
 
 
@@ -143,7 +143,11 @@ def test_the_two_forms_describe_one_law():
         (np.eye(4), {"method": "exact", "gamma": 1}, "belong to"),
         (np.eye(4), {"gamma": -1}, "gamma must be"),
         (np.ones((9, 3)), {}, "Every column is constant"),
-        (ri.Samples.from_numpy(np.eye(4), strata=[0, 0, 1, 1]), {}, "have strata"),
+        (ri.Samples.from_numpy(np.eye(4), strata=[0, 0, 1, 1]), {"method": "l1"}, "have strata"),
+        (np.eye(4), {"prior": 0}, "prior must be"),
+        (np.eye(4), {"prior": 1, "method": "l1"}, "prior belongs"),
+        (np.eye(4), {"prior": np.inf}, "no finite fit"),
+        (np.eye(21), {"prior": np.inf}, "needs a prior"),
     ],
 )
 def test_bad_input_is_refused(data, options, message):
@@ -151,12 +155,13 @@ def test_bad_input_is_refused(data, options, message):
         ri.fit(data, **options)
 
 
-def test_a_model_knows_its_rows_after_saving_and_reordering(tmp_path):
+@pytest.mark.parametrize("name", ["model.parquet", "model.csv"])
+def test_a_model_knows_its_rows_after_saving_and_reordering(tmp_path, name):
     cells = draws(5, 400)[1].astype(float)
     cells[::50, 2] = np.nan
     data = ri.Samples.from_numpy(cells, labels="abcde")
-    ri.write_model(ri.fit(data).model, tmp_path / "model.parquet")
-    model = ri.read_model(tmp_path / "model.parquet")
+    ri.write_model(ri.fit(data).model, tmp_path / name)
+    model = ri.read_model(tmp_path / name)
     for same in (data, data.complete(), data.take(np.arange(400)[::-1]).subset(np.array([4, 2, 0, 1, 3]))):
         with pytest.raises(ri.InputError, match="fit_test"):
             refuse_if_fitted_to(model, same)
@@ -174,7 +179,7 @@ def test_threads_do_not_change_the_fit():
 
 def test_the_supreme_court_fit_is_the_published_one(real_data):
     folder = real_data / "scotus"
-    model = ri.fit(ri.read_samples(folder / "SCOTUS_n9_N895_Data.dat")).model
+    model = ri.fit(ri.read_samples(folder / "SCOTUS_n9_N895_Data.dat"), prior=np.inf).model
     np.testing.assert_allclose(model.fields, np.loadtxt(folder / "hi_ussc_unsorted.txt"), atol=1e-3)
     np.testing.assert_allclose(model.edges[2], np.loadtxt(folder / "Jij_ussc_unsorted.txt"), atol=1e-3)
 

@@ -86,4 +86,6 @@ def test_lsat_is_dependent_but_pairwise(real_data):
     cells = pytest.importorskip("rdata").read_rda(real_data / "psych" / "LSAT.rda")["LSAT"].to_numpy(float)
     assert ri.independence_test(cells, seed=0).reject
     assert ri.fit_test(cells, seed=0).pvalue > 0.2
-    np.testing.assert_allclose(ri.fit(cells).model.fields, [1.1738, 0.2326, -0.1804, 0.4092, 0.8239], atol=1e-4)
+    np.testing.assert_allclose(
+        ri.fit(cells, prior=np.inf).model.fields, [1.1738, 0.2326, -0.1804, 0.4092, 0.8239], atol=1e-4
+    )

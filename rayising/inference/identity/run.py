@@ -6,7 +6,7 @@ from rayising.core.errors import InputError, Refusal
 from rayising.core.labels import match
 from rayising.core.model import IsingModel
 from rayising.core.result import Result
-from rayising.fitting.provenance import refuse_if_fitted_to
+from rayising.fitting.provenance import fitted_notes, refuse_if_fitted_to
 from rayising.inference.guarantees import Alternative, Guarantee
 from rayising.inference.prepare import Prepared
 from rayising.inference.question import Question
@@ -23,6 +23,7 @@ def run_identity(
         raise InputError('fit_temperature needs method="auto", "resampling" or "one-pass", and takes no epsilon.')
     order = match(prepared.data.labels, model.labels, "the data", "the model")
     refuse_if_fitted_to(model, prepared.given)
+    model_notes = fitted_notes(model)
     if (np.diff(order) < 0).any():
         model = model.subset(order)
     _check_model(model, method, alternative.bounds)
@@ -50,7 +51,7 @@ def run_identity(
     else:
         evidence = localization()
     return question.result(
-        evidence.noting(*guarantee.notes),
+        evidence.noting(*model_notes, *guarantee.notes),
         guarantee.prepared,
         kept="consistent with the model",
         rejected="differs from the model",

@@ -12,6 +12,7 @@ from rayising.core.errors import check_choice
 from rayising.core.model import IsingModel
 from rayising.engine.storage import Location
 from rayising.io.models.conventions import CONVENTIONS, dense_couplings, to_convention
+from rayising.io.models.fit_comment import fit_comment
 from rayising.io.models.model_text import DECLARED, LAYOUTS
 from rayising.io.tables import as_text
 
@@ -44,5 +45,6 @@ def write_model_csv(
         if labelled:
             rows = chain([names], rows)
     with file.writing() as stream, io.TextIOWrapper(stream, "utf-8", newline="") as text:
-        text.write(DECLARED + " ".join(f"{name}={value}" for name, value in declared.items()) + "\n")
+        options = " ".join(f"{name}={value}" for name, value in declared.items())
+        text.write(f"{DECLARED}{options}{fit_comment(model.info)}\n")
         csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n").writerows(rows)

@@ -15,6 +15,7 @@ from rayising.core.labels import match
 from rayising.core.model import IsingModel
 from rayising.engine.storage import Location
 from rayising.io.models.conventions import CONVENTIONS, ask_convention, from_convention
+from rayising.io.models.fit_comment import fit_info
 from rayising.io.paths import PathLike, blaming, locate
 from rayising.io.tables import from_text
 from rayising.io.text.layout import Record, find_separator, records, usual_width
@@ -257,7 +258,9 @@ def read(lines: list[str], options: dict[str, Any]) -> IsingModel:
             f"{_say('diagonal', 'fields')} if they are on the diagonal."
         )
     numbers = IsingModel(model.couplings, fields, model.labels)
-    return from_convention(numbers, chosen["convention"], options.get("temperature"))
+    model = from_convention(numbers, chosen["convention"], options.get("temperature"))
+    model.info.update(fit_info(lines[0]))
+    return model
 
 
 def _with_declared(options: dict[str, Any], declared: dict[str, Any]) -> dict[str, Any]:

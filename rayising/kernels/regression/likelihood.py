@@ -176,3 +176,26 @@ def misfit(
         if seen[ones]:
             out[2] += 2 * seen[ones] * math.log(seen[ones] / max(fitted[ones], 1e-300))
     return True
+
+
+@kernel
+def spread_rows(states: Integers, unseen: Integers, repeats: Integers, weights: Floats, table: Floats) -> float:
+    """The E step: share out each row among the states that agree with its observed spins, by their `weights`.
+
+    A row is its state, with 0 in the set `unseen` of its missing spins, and occurs `repeats` times. `table` gets the
+    expected counts. Returns the sum over the rows of the log of the total weight of their states.
+    """
+    table[:] = 0.0
+    log_weight = 0.0
+    for row in range(len(states)):
+        n_completions = 1 << popcount(unseen[row])
+        total = 0.0
+        filling = 0
+        for _ in range(n_completions):
+            total += weights[states[row] | filling]
+            filling = (filling - 1) & unseen[row]  # The subsets of `unseen`, in a cycle.
+        for _ in range(n_completions):
+            table[states[row] | filling] += repeats[row] * weights[states[row] | filling] / total
+            filling = (filling - 1) & unseen[row]
+        log_weight += repeats[row] * math.log(total)
+    return log_weight

@@ -1,0 +1,120 @@
+"""Maximum likelihood by moment matching: Newton steps, with the model's moments taken from persistent chains.
+
+The model moves from independent spins in steps so short that the chains, reweighted and resampled at each one, stay
+near equilibrium. Once the gradient is mostly noise, the parameters of further steps are averaged. Missing cells are
+drawn by chains with the observed cells clamped, which gives the gradient of the likelihood under MAR.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logit
+
+from rayising.arrays import Floats, Integers
+from rayising.core.seeds import derive, numpy_generator
+from rayising.data.samples import Samples
+from rayising.fitting.estimate import RIDGE, Estimate
+from rayising.fitting.missing import worst_missing_share
+from rayising.fitting.newton import newton_direction
+from rayising.fitting.population import Population
+from rayising.fitting.terms import Rows, Terms, observed_rates, strata_of
+from rayising.kernels.bits.reorder import take_samples
+
+_MOST_STEPS = 300
+_AVERAGED_STEPS = 12
+_APPROACH_RATE, _AVERAGING_RATE = 0.7, 0.4
+"""The share of a Newton step that is taken."""
+_FEWEST_CHAINS, _MOST_CHAINS = 2**13, 2**15
+_DRAWS_PER_ROW, _DRAWS_PER_EDGE = 2, 16
+
+
+class _Step(NamedTuple):
+    gradient: Floats
+    change: Floats
+    shortened: bool
+
+
+class MomentMatcher:
+    """The state of one fit: the parameters, the model's chains, and the data with their missing cells drawn.
+
+    The weights on `edges` bear the penalty ridge / 2 * W^2. Each stratum's log odds have a normal prior about the
+    pooled ones, with standard deviation 4, so that a spin may be constant in a stratum. `effort` multiplies the draws.
+    """
+
+    def __init__(
+        self, data: Samples, edges: tuple[Integers, Integers], ridge: float, seed: int, effort: int = 1
+    ) -> None:
+        self.n_samples = data.n_samples
+        self.seed = seed
+        self.n_steps = 0
+        strata = strata_of(data)
+        self.stratum_shares = np.bincount(strata) / data.n_samples
+        pooled, centres = observed_rates(data)
+        self.terms = Terms(*edges, centres)
+        no_weights = np.zeros(len(edges[0]))
+        self.parameters = self.terms.joined(logit(centres), no_weights)
+        self.prior_means = self.terms.joined(np.tile(logit(pooled), len(centres)), no_weights)
+        field_ridges = np.full(centres.shape, RIDGE if len(centres) > 1 else 0.0)
+        self.ridges = self.terms.joined(field_ridges, no_weights + ridge) / data.n_samples
+
+        order = np.argsort(strata, kind="stable")
+        n_chains = min(max(4 * data.n_samples, _FEWEST_CHAINS), _MOST_CHAINS)
+        copies = -(-n_chains // data.n_samples)
+        # Strata must keep their shares exactly, so each row then gets as many chains as any other.
+        starts = np.repeat(order, copies) if len(centres) > 1 else np.arange(n_chains) * len(order) // n_chains
+        self.chains = Population(Rows(take_samples(data.bits, starts), strata[starts]))
+        wanted = max(_DRAWS_PER_ROW * data.n_samples, _DRAWS_PER_EDGE * len(no_weights), _MOST_CHAINS)
+        self.n_draws = effort * max(2, math.ceil(wanted / len(starts)))
+
+        rows = np.repeat(order, min(copies, 4)) if data.has_missing else order
+        clamped = None if data.observed is None else take_samples(data.observed, rows)
+        self.data = Population(Rows(take_samples(data.bits, rows), strata[rows]), clamped)
+        self.target = self.terms.counts(self.data.rows) / len(rows)
+        # Drawn cells agree with the model so far, so the steps are too short by about the share that is drawn.
+        observed_together = max((1 - worst_missing_share(data)) ** 2, 0.35)
+        self.patience = round(2 / observed_together**2)
+        self.boost = min(1 / observed_together, 1.7)
+
+    def approach(self) -> None:
+        """Step until full steps have been followed by gradients that point back, which is how noise behaves."""
+        previous = self._step(_APPROACH_RATE)
+        reversals = 0
+        while self.n_steps < _MOST_STEPS and reversals < self.patience:
+            step = self._step(_APPROACH_RATE)
+            reversals += int(not step.shortened and step.gradient @ previous.change < 0)
+            previous = step
+
+    def average(self) -> Estimate:
+        """The mean of the parameters over some further, shorter steps."""
+        visited = []
+        gradients = []
+        for _ in range(_AVERAGED_STEPS):
+            gradients.append(self._step(_AVERAGING_RATE).gradient)
+            visited.append(self.parameters)
+        terms = self.terms
+        parameters = np.mean(visited, axis=0)
+        variances = (terms.variances(self.target, self.stratum_shares) + 1 / self.n_samples) / self.n_samples
+        gradient = math.sqrt(np.mean(np.mean(gradients, axis=0) ** 2 / variances))
+        edges = terms.u, terms.v, parameters[terms.centres.size :]
+        return Estimate(edges, terms.thresholds(parameters), self.n_steps, gradient)
+
+    def _step(self, rate: float) -> _Step:
+        self.n_steps += 1
+        rate *= self.boost
+        terms = self.terms
+        glauber = terms.glauber(self.parameters)
+        key = derive(self.seed, "moment matching", self.n_steps)
+        self.chains, moments = self.chains.advanced(terms, glauber, self.n_draws, key)
+        if self.data.clamped is not None:
+            self.data, self.target = self.data.advanced(terms, glauber, 2, derive(key, "missing cells"))
+        gradient = terms.centred(self.target - moments) - self.ridges * (self.parameters - self.prior_means)
+        variances = terms.variances((self.target + moments) / 2, self.stratum_shares)
+        # One more row's worth of curvature keeps a term that no row shows from taking a long step.
+        ridges = self.ridges + 1 / self.n_samples
+        rng = numpy_generator(key, "rows")
+        direction = newton_direction(terms, (self.chains.rows, self.data.rows), gradient, variances, ridges, rng)
+        change = min(rate, direction.limit) * direction.change
+        self.parameters = self.parameters + change
+        self.chains = self.chains.resampled(terms.exponents(self.chains.rows, change), rng)
+        return _Step(gradient, change, direction.limit < rate)

@@ -1,0 +1,80 @@
+"""From data to a checked fit: set odd columns aside, estimate, check, and try again where the estimator knows how."""
+
+import numpy as np
+
+from rayising.core.seeds import derive
+from rayising.data.samples import Samples
+from rayising.fitting.check import check_fit, stratum_names
+from rayising.fitting.columns import Columns
+from rayising.fitting.estimate import NotConverged
+from rayising.fitting.estimators import Estimator, default_estimator
+from rayising.fitting.fit import Fit
+from rayising.fitting.provenance import remember
+from rayising.fitting.terms import strata_of
+from rayising.kernels.pairs.counts import count_ones
+
+_MOST_ATTEMPTS = 5
+
+
+def checked_fit(
+    data: Samples, named: Estimator | None, *, prior: float | None, seed: int, design_effect: float = 1.0
+) -> Fit:
+    """The fit by the estimator that the user named. Without one it is the default, which must pass its check."""
+    columns = Columns.of(data)
+    free = columns.free_data()
+    estimator = named or default_estimator(free, prior)
+    for attempt in range(1, _MOST_ATTEMPTS + 1):
+        key = derive(seed, "fit", attempt)
+        estimate = estimator.estimate(free, key)
+        check = check_fit(estimate, free, key, design_effect)
+        if check.failure is None or attempt == _MOST_ATTEMPTS:
+            break
+        if (revised := estimator.revised(free, estimate, check)) is None:
+            break
+        estimator = revised
+    if check.failure is not None and named is None:
+        raise NotConverged(
+            f"No fitted model reproduces these data. Of the last one, {check.failure}. Fit fewer columns, give known "
+            f'groups as strata= (--strata), or try another prior= (--prior). method="{estimator.name}" '
+            f'(--method {estimator.name}) returns that model all the same, and method="l1" a sparse graph.'
+        )
+    notes = (
+        *data.info.get("notes", ()),
+        *_missing_notes(data),
+        *columns.notes("got a strong field and no edges", "got one strong edge, to the column that they repeat"),
+        *estimate.notes,
+    )
+    sizes = np.bincount(strata_of(data))
+    names = stratum_names(data)
+    largest = int(np.argmax(sizes))
+    stratum_fields = {}
+    if len(sizes) > 1:
+        stratum_fields = {name: columns.model(estimate, stratum).fields for stratum, name in enumerate(names)}
+        notes += (f"Each of the {len(sizes):,} strata has its own fields. These are those of {names[largest]!r}.",)
+    found = Fit(
+        model=columns.model(estimate, largest),
+        method=estimator.name,
+        n_samples=data.n_samples,
+        effective_samples=data.n_samples / design_effect,
+        n_steps=estimate.n_steps,
+        gradient=estimate.gradient,
+        log_likelihood=estimate.log_likelihood,
+        check=check.table,
+        deviations=check.figures,
+        failure=check.failure,
+        stratum_fields=stratum_fields,
+        seed=seed,
+        notes=notes,
+    )
+    remember(found.model, found.summary() | estimator.settings(), data)
+    return found
+
+
+def _missing_notes(data: Samples) -> list[str]:
+    notes = []
+    if data.observed is not None:
+        n_missing = data.n_spins * data.n_samples - int(count_ones(data.observed).sum())
+        notes.append(f"{n_missing:,} cells are missing. The fit assumes that only observed cells decide which (MAR).")
+    if dropped := data.info.get("dropped_rows"):
+        notes.append(f"{dropped:,} rows with missing cells were dropped.")
+    return notes
