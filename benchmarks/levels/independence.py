@@ -1,15 +1,12 @@
 """The default independence test, on both routes: odd margins, missing cells, strata and ordered rows."""
 
 from functools import partial
-from types import SimpleNamespace
 
 import numpy as np
 from scipy.signal import lfilter
 
 import rayising as ri
 from benchmarks.levels import Cell
-from rayising.inference.methods import find_method
-from rayising.inference.prepare import prepare
 
 
 def columns(rates, k, *, seed, missing=0.0, sort=False, rows="independent"):
@@ -91,16 +88,6 @@ def few_slow(n, n_slow, k, *, seed, rows=None):
     )
 
 
-def unordered_draws(model, k, *, seed):
-    return ri.sample(model, k, seed=seed).replace(rows="unknown")
-
-
-def order_check(data, *, alpha, seed):
-    """Only the check of the rows' order, so that dependent spins count as good data."""
-    prepare(data, find_method("identity"), seed)
-    return SimpleNamespace(pvalue=1.0)
-
-
 def allele_like(n):
     return np.geomspace(0.005, 0.5, n)
 
@@ -134,7 +121,7 @@ ORDERED = {
     "AR(0.9)": partial(autoregressive, 8, 0.9),
     "AR(0.9), sparse": partial(autoregressive, 8, 0.9, cut=1.8),
     "AR(0.998)": partial(autoregressive, 8, 0.998),
-    "AR(0.9), 75% shared gaps": partial(shared_missing, 0.75),
+    "AR(0.9), 75% shared missing rows": partial(shared_missing, 0.75),
     "AR(0.9), seen in bursts": bursts,
     "AR(0.9), a half-rate channel": half_rate,
     "two slow among 40": partial(few_slow, 40, 2),
@@ -156,14 +143,6 @@ CELLS = [
         test,
         partial(autoregressive, 100, 0.9, rows="time-series"),
         200,
-    ),
-    *(
-        Cell(f"order check: {name}", order_check, partial(unordered_draws, model), k)
-        for name, model, k in (
-            ("cold ferromagnet 10 x 200", ri.models.curie_weiss(10, 0.3), 200),
-            ("rare dependent spins 12 x 500", ri.models.chain(12, 0.6, -0.6), 500),
-            ("hub 40 x 30", ri.IsingModel.from_edges(40, [0] * 39, range(1, 40), 0.8), 30),
-        )
     ),
     Cell("independence auto: 3 strata", test, partial(stratified, 10, 3), 300),
     Cell("independence auto: 40 strata", test, partial(stratified, 6, 40), 200),

@@ -22,6 +22,7 @@ _SCHEMA = pa.schema(
         "effect": pa.float64(),
         "effect_name": pa.string(),
         "n_samples": pa.int64(),
+        "effective_samples": pa.float64(),
         "n_spins": pa.int64(),
         "n_resamples": pa.int64(),
         "mc_error": pa.float64(),
@@ -40,7 +41,8 @@ class Result:
     Attributes
     ----------
     route
-        How the p-value was reached: by "resampling", in "one-pass", by a "bound" alone, or by "learn-then-test".
+        How the p-value was reached: by "resampling", in "one-pass", by a "bound" alone, by "learn-then-test", or,
+        for rows that depend on each other, by their "design-effect".
     conclusion
         The verdict in words.
     statistic
@@ -49,6 +51,8 @@ class Result:
         How the p-value stands: "exact", "bound" (conservative) or "approximate" (level shown by simulation).
     effect, effect_name
         How large the departure from the null is, and in what.
+    effective_samples
+        The number of independent rows that these are worth: `n_samples` over the design effect.
     n_resamples, mc_error
         The resamples drawn, and the p-value's Monte Carlo standard error. Both are 0 without resampling.
     power_guaranteed
@@ -87,6 +91,7 @@ class Result:
     effect: float | None
     effect_name: str | None
     n_samples: int
+    effective_samples: float
     n_spins: int
     n_resamples: int
     mc_error: float
@@ -136,11 +141,12 @@ class Result:
         error = f" +- {self.mc_error:.1g}" if self.mc_error else ""
         if self.n_resamples:
             error += f", {self.n_resamples:,} resamples"
+        worth = "" if self.effective_samples == self.n_samples else f" (effectively {self.effective_samples:,.0f})"
         lines = [
             f"{self.test} test ({self.method}): {self.conclusion}",
             f"  p = {self.pvalue:.3g}{error} ({self.calibration}); "
             f"{'rejected' if self.reject else 'not rejected'} at alpha = {self.alpha:g}",
-            f"  {self.n_samples:,} samples of {self.n_spins:,} spins, seed {self.seed}",
+            f"  {self.n_samples:,} samples{worth} of {self.n_spins:,} spins, seed {self.seed}",
         ]
         if self.effect is not None:
             lines.append(f"  {self.effect_name}: {self.effect:.3g}")

@@ -30,6 +30,12 @@ class RowDesign:
     def n_strata(self) -> int:
         return 1 if self.strata is None else int(self.strata.max()) + 1
 
+    def stacked(self, n_samples: int) -> tuple[Integers, Integers]:
+        """The rows in order within each stratum, stratum after stratum; and the strata's sizes."""
+        if self.strata is None:
+            return np.arange(n_samples), np.array([n_samples])
+        return np.argsort(self.strata, kind="stable"), np.bincount(self.strata)
+
     def take(self, rows: Integers) -> Self:
         """The design of these rows. The strata that are left keep their order, and are numbered from 0 again."""
         strata = None

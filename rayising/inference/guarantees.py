@@ -59,7 +59,7 @@ class Guarantee:
         if isinstance(prepared.data, Stream) and prepared.data.length is None:
             prepared = replace(prepared, data=_of_length(prepared.data, needed))
         data = prepared.data
-        if data.has_missing or data.strata is not None or data.rows == "time-series":
+        if data.has_missing or data.strata is not None or prepared.batches or prepared.thinned:
             return cls(prepared, False, (*notes, "Power is proved only for complete, independent rows without strata."))
         if data.n_samples < needed:
             notes += (f"Power {power:g} against epsilon = {epsilon:g} is proved from {needed:,} rows.",)

@@ -36,8 +36,9 @@ class Method:
 
     analysis: str
     name: str
-    dependent_rows: Literal["shifted", "ignored", "refused"] = "refused"
-    """What it does with rows that depend on each other."""
+    dependent_rows: Literal["corrected", "thinned", "ignored"] = "thinned"
+    """For rows that depend on each other, it is "corrected" by their design effect or takes them "thinned". Only a
+    method that claims no error and no p-value may have them "ignored"."""
     missing: Literal["used", "dropped"] = "dropped"
     """Whether it uses rows that have missing cells."""
     strata: Literal["within", "pooled", "refused"] = "refused"
@@ -98,34 +99,28 @@ _GRAPH_ROWS = 2**31 - 1
 
 METHODS = [
     *_alike(
-        Method("independence", "auto", "shifted", "used", "within", min_spins=2),
+        Method("independence", "auto", "corrected", "used", "within", min_spins=2),
         "resampling",
         "one-pass",
         "localization",
     ),
-    Method("independence", "learn-then-test", "refused", "used", "within", min_spins=2),
-    *_alike(Method("independence", "forest", "refused", "used", min_spins=2), "ferromagnet"),
+    Method("independence", "learn-then-test", "thinned", "used", "within", min_spins=2),
+    *_alike(Method("independence", "forest", "thinned", "used", min_spins=2), "ferromagnet"),
     Method("independence", "high-temperature-ferromagnet", min_spins=2, min_samples=2),
-    *_alike(
-        Method("identity", "auto", "refused", "dropped", "pooled"),
-        "resampling",
-        "one-pass",
-        "localization",
-        "learn-then-test",
-        "forest",
-    ),
-    *_alike(Method("two-sample", "auto", "refused", "dropped", "within"), "resampling", "one-pass", "permutation"),
+    *_alike(Method("identity", "auto", "corrected", "dropped", "pooled"), "resampling", "one-pass"),
+    *_alike(Method("identity", "localization", "thinned", "dropped", "pooled"), "learn-then-test", "forest"),
+    *_alike(Method("two-sample", "auto", "corrected", "dropped", "within"), "resampling", "one-pass", "permutation"),
     *_alike(Method("fit", "auto", min_spins=3, min_samples=2), "bootstrap"),
-    Method("connectivity", "auto", "refused", "used", min_spins=2, max_samples=_GRAPH_ROWS),
+    Method("connectivity", "auto", "corrected", "used", min_spins=2, max_samples=_GRAPH_ROWS),
     *_alike(Method("connectivity", "screening", min_spins=2, max_samples=_GRAPH_ROWS), "all-equal", "correlation-fit"),
-    Method("cycle", "auto", "refused", "used", min_spins=3, max_samples=_GRAPH_ROWS),
+    Method("cycle", "auto", "corrected", "used", min_spins=3, max_samples=_GRAPH_ROWS),
     *_alike(Method("cycle", "screening", min_spins=3, max_samples=_GRAPH_ROWS), "correlation-fit"),
     *_alike(Method("clique", "auto", min_spins=2, max_samples=_GRAPH_ROWS), "screening", "correlation-fit"),
     *_alike(Method("property", "auto", min_spins=2, max_samples=_GRAPH_ROWS), "screening", "correlation-fit"),
     *_alike(Method("fitting", "auto", "ignored", "used", "within"), "moment-matching"),
     *_alike(Method("fitting", "exact", "ignored", "used"), "pseudo-likelihood", "l1"),
     Method("correlations", "auto", "ignored", "used", "within"),
-    Method("moments", "auto", "ignored", "used", "within"),
+    Method("moments", "auto", "corrected", "used", "within"),
 ]
 
 

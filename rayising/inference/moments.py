@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from rayising.arrays import Array, Integers
+from rayising.arrays import Array, Floats, Integers
 from rayising.core.columns import float_column, number_column, text_column
 from rayising.core.errors import InputError
 from rayising.core.labels import Labels, label_column, positions
@@ -18,7 +18,8 @@ from rayising.data.views import take_rows
 from rayising.inference.prepare import Prepared
 from rayising.scan.moments import all_moments, named_moments
 from rayising.scan.tiles import Tiling, pair_cells
-from rayising.stats.order.series import stacked
+from rayising.stats.batches import Batches
+from rayising.stats.centred_spins import MAX_SERIES, moment_effects
 
 Named = tuple[Integers, Integers] | None
 """The means and pairs that are wanted, by position; None for all."""
@@ -28,9 +29,11 @@ def sample_moments(prepared: Prepared, pairs: Iterable[tuple[Any, Any]] | None) 
     data = prepared.data
     named = None if pairs is None else _named(data.labels, pairs)
     if data.strata is None:
-        return pa.RecordBatchReader.from_batches(_schema(data.labels), _sample_batches(data, named))
+        return pa.RecordBatchReader.from_batches(
+            _schema(data.labels), _sample_batches(data, named, dependent=bool(prepared.batches))
+        )
     schema = _schema(data.labels).insert(0, pa.field("stratum", pa.string()))
-    return pa.RecordBatchReader.from_batches(schema, _stratum_batches(data, named))
+    return pa.RecordBatchReader.from_batches(schema, _stratum_batches(data, named, dependent=bool(prepared.batches)))
 
 
 def model_moments(
@@ -45,17 +48,32 @@ def _schema(labels: Labels) -> pa.Schema:
     return _batch(labels, *[np.empty(0, np.int64)] * 5).schema
 
 
-def _sample_batches(source: Source, named: Named) -> Iterator[pa.RecordBatch]:
+def _sample_batches(source: Source, named: Named, *, dependent: bool) -> Iterator[pa.RecordBatch]:
     for u, v, moment, count in all_moments(source) if named is None else [named_moments(source, *named)]:
-        yield _batch(source.labels, u, v, moment, _error(moment, count), count)
+        error = _error(moment, count)
+        if dependent:
+            # No error is larger than that of a single row.
+            error = np.minimum(error * _error_factors(source, u, v), _error(moment, np.ones(1)))
+        yield _batch(source.labels, u, v, moment, error, count)
 
 
-def _stratum_batches(data: Source, named: Named) -> Iterator[pa.RecordBatch]:
-    order, sizes = stacked(data)
+def _error_factors(source: Source, u: Integers, v: Integers) -> Floats:
+    """By how much rows that depend on each other widen the errors of these moments."""
+    batches = Batches.of(source.design, source.n_samples)
+    factors = np.ones(len(u))
+    for kind in (np.flatnonzero(v < 0), np.flatnonzero(v >= 0)):
+        for start in range(0, len(kind), MAX_SERIES):
+            some = kind[start : start + MAX_SERIES]
+            factors[some] = moment_effects(source, batches, u[some], v[some]).error_factors()
+    return factors
+
+
+def _stratum_batches(data: Source, named: Named, *, dependent: bool) -> Iterator[pa.RecordBatch]:
+    order, sizes = data.design.stacked(data.n_samples)
     names = data.info.get("strata_names", range(len(sizes)))
     for name, rows in zip(names, np.split(order, np.cumsum(sizes)[:-1]), strict=True):
         text = ", ".join(map(str, name)) if isinstance(name, list) else str(name)
-        for batch in _sample_batches(take_rows(data, rows), named):
+        for batch in _sample_batches(take_rows(data, rows), named, dependent=dependent):
             yield batch.add_column(0, "stratum", text_column([text] * len(batch)))
 
 

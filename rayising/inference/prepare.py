@@ -3,15 +3,21 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
+
 from rayising.core.errors import InputError, Refusal
+from rayising.core.hints import say_of_data
+from rayising.core.rows import RowDesign
 from rayising.data.source import Source
-from rayising.data.views import complete_rows, with_design
+from rayising.data.views import complete_rows, take_rows, with_design
 from rayising.inference.methods import Method, methods_of
-from rayising.stats.order.serial import serially_dependent
+from rayising.stats.batches import Batches
+from rayising.stats.evidence import SMALLEST_PVALUE
+from rayising.stats.order.memory import has_memory
 from rayising.stats.order.sorting import is_sorted
+from rayising.stats.order.thinning import thinned_rows
 
 _SORTED = "The rows are sorted by pattern, so they were read as independent draws."
-SAY_INDEPENDENT = 'If they are independent draws that were merely sorted, say rows="independent" (--rows independent).'
 _MISSING = "Each pair uses the rows where both spins are observed. This assumes that they are missing at random."
 
 
@@ -23,13 +29,34 @@ class Prepared:
     given: Source
     """The data before any row was set aside."""
     order_notes: tuple[str, ...] = ()
-    ordered: bool = False
-    """Whether rows of unknown order were found to depend on each other."""
+    batches: Batches | None = None
+    """For a method that corrects for rows which depend on each other: their batches, if they may."""
+    exchangeable: bool = False
+    """Whether the order of the rows is known to mean nothing."""
+    thinned: bool = False
+    """Whether rows were left out so that the rest are independent. If that failed, they are not `exchangeable`."""
 
     @classmethod
     def joint(cls, data: Source, first: Self, second: Self) -> Self:
         """Data that were made of two groups, each prepared on its own."""
-        return cls(data, data, tuple(dict.fromkeys(first.order_notes + second.order_notes)))
+        return cls(data, first.given, tuple(dict.fromkeys(first.order_notes + second.order_notes)))
+
+    def dependence_notes(self, independent_pvalue: float | None) -> list[str]:
+        """Why the rows were not taken as independent, and what would come of taking them so."""
+        if independent_pvalue is None and not self.thinned:
+            return []
+        declared = self.given.subjects is not None or self.given.rows == "time-series"
+        cause = "Rows of one subject may" if self.given.subjects is not None else "Neighbouring rows"
+        if self.thinned:
+            done = (
+                f"{cause} depend on each other, so only {self.data.n_samples:,} of {self.given.n_samples:,} were used."
+            )
+        else:
+            done = (
+                f"{cause} depend on each other, and the p-value allows for it. "
+                f"Independent rows would give p = {max(independent_pvalue or 0, SMALLEST_PVALUE):.3g}."
+            )
+        return [done if declared else f"{done} If they are independent, use {say_of_data('rows', 'independent')}."]
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -73,19 +100,22 @@ def _with_strata(data: Source, method: Method) -> Source:
 
 def _with_order(prepared: Prepared, method: Method, seed: int) -> Prepared:
     data = prepared.data
-    if data.rows == "independent" or method.dependent_rows == "ignored":
+    prepared = replace(prepared, exchangeable=data.rows == "independent")
+    if method.dependent_rows == "ignored":
         return prepared
-    if data.rows == "time-series":
-        if method.dependent_rows == "refused":
-            raise Refusal(f"The rows are a time series, but {method} needs independent rows. Thin them until they are.")
-        return prepared
-    if data.n_samples >= 8 and is_sorted(data):
-        return replace(prepared, order_notes=(_SORTED,))
-    if not serially_dependent(data, seed):
-        return prepared
-    if method.dependent_rows == "refused":
-        raise Refusal(
-            f"Neighbouring rows depend on each other, but {method} needs independent rows. {SAY_INDEPENDENT} "
-            "If they are a time series, thin them until they are independent."
-        )
-    return replace(prepared, ordered=True)
+    if data.rows != "time-series" and not _has_repeated_subjects(data):
+        if data.rows == "independent" or not has_memory(data, seed):
+            return prepared
+        if is_sorted(data):
+            return replace(prepared, order_notes=(_SORTED,), exchangeable=True)
+    if method.dependent_rows == "corrected":
+        return replace(prepared, batches=Batches.of(data.design, data.n_samples))
+    rows = thinned_rows(data, seed)
+    if rows is not None and len(rows) < data.n_samples:
+        data = take_rows(data, rows)
+    data = with_design(data, RowDesign("independent", data.strata))
+    return replace(prepared, data=data, thinned=True, exchangeable=rows is not None)
+
+
+def _has_repeated_subjects(data: Source) -> bool:
+    return data.subjects is not None and len(np.unique(data.subjects)) < data.n_samples

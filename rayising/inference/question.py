@@ -2,7 +2,7 @@
 
 import math
 import pkgutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -52,6 +52,17 @@ class Question:
         if math.isnan(evidence.pvalue):
             raise FloatingPointError(f"The {self.test} test gave no p-value; please report this.")
         data = prepared.data
+        effective_samples = data.n_samples / evidence.design_effect
+        n_effective = min(effective_samples, evidence.n_effective_batches)
+        if prepared.thinned and not prepared.exchangeable:
+            n_effective = 1.0
+        notes = [*evidence.notes, *prepared.dependence_notes(evidence.independent_pvalue), *prepared.notes]
+        # So many independent signs all agree with this probability.
+        if (evidence.independent_pvalue is not None or prepared.thinned) and 2 ** (1 - n_effective) > self.alpha:
+            notes.insert(0, _too_few(n_effective, self.alpha))
+            kept = "too few effective rows to tell"
+            unblamed = evidence.witnesses._replace(pvalue=np.ones(len(evidence.witnesses.u)))
+            evidence = replace(evidence, pvalue=1.0, witnesses=unblamed)
         pvalue = min(1.0, max(float(evidence.pvalue), SMALLEST_PVALUE))
         return Result(
             test=self.test,
@@ -61,10 +72,11 @@ class Question:
             pvalue=pvalue,
             alpha=self.alpha,
             statistic=float(evidence.components[0].statistic),
-            calibration=evidence.calibration,
+            calibration="approximate" if prepared.thinned else evidence.calibration,
             effect=evidence.effect,
             effect_name=evidence.effect_name,
             n_samples=data.n_samples,
+            effective_samples=effective_samples,
             n_spins=data.n_spins,
             n_resamples=evidence.n_resamples,
             mc_error=evidence.mc_error,
@@ -74,9 +86,17 @@ class Question:
             components=_component_table(evidence.components),
             null_distribution=_null_table(evidence.null),
             hypotheses=evidence.hypotheses,
-            notes=(*evidence.notes, *prepared.notes),
+            notes=tuple(notes),
             details=evidence.details,
         )
+
+
+def _too_few(n_effective: float, alpha: float) -> str:
+    needed = math.ceil(1 - math.log2(alpha))
+    return (
+        f"The rows are worth about {n_effective:.2g} independent ones, and a p-value of {alpha:g} takes at least "
+        f"{needed}, so p = 1. More subjects or a longer series are needed."
+    )
 
 
 def _witness_table(witnesses: Witnesses, labels: Labels) -> pa.Table:

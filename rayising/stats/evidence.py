@@ -74,6 +74,10 @@ class Evidence:
     hypotheses: pa.Table | None = None
     notes: tuple[str, ...] = ()
     details: dict[str, Any] = field(default_factory=dict)
+    design_effect: float = 1.0
+    n_effective_batches: float = math.inf
+    independent_pvalue: float | None = None
+    """For rows that depend on each other: what the test gives if they are taken as independent."""
     floor_factor: float = math.inf
     """If the data beat every resample, the factor by which that part's p-value entered `pvalue`."""
 

@@ -12,8 +12,9 @@ from rayising.inference.methods import find_analysis, methods_of
 
 MODEL = ri.models.chain(4, 0.3)
 N_ROWS = 900
-ROWS = ("independent", "unknown", "ordered", "time-series")
+ROWS = ("independent", "unknown", "ordered", "time-series", "subjects")
 """Rows of "unknown" order are independent. Those that are "ordered" are not, and neither kind is declared."""
+DEPENDENT = ROWS[2:]
 
 _CAPS = {"max_coupling": 0.5, "max_degree": 3}
 REQUIRED_OPTIONS = {
@@ -39,12 +40,15 @@ def all_methods():
 def draw(kind, seed):
     rng = np.random.default_rng(seed)
     cells = ri.sample(MODEL, N_ROWS, seed=seed).to_numpy().astype(float)
-    if kind.rows in ("ordered", "time-series"):
+    if kind.rows in DEPENDENT:
         cells = np.repeat(cells[: N_ROWS // 3], 3, axis=0)
     if kind.missing:
         cells[rng.random(cells.shape) < 0.03] = np.nan
     rows = kind.rows if kind.rows in ("independent", "time-series") else None
-    return ri.Samples.from_numpy(cells, rows=rows, strata=np.arange(N_ROWS) // 300 if kind.strata else None)
+    subjects = np.arange(N_ROWS) // 3 + seed * N_ROWS if kind.rows == "subjects" else None
+    return ri.Samples.from_numpy(
+        cells, rows=rows, subjects=subjects, strata=np.arange(N_ROWS) // 300 if kind.strata else None
+    )
 
 
 def write_inputs(folder):
@@ -83,8 +87,6 @@ def refusal(method, kind):
     """What the message must name, if the method declares that it cannot take this kind of data."""
     if kind.strata and method.strata == "refused":
         return "strata"
-    if kind.rows in ("ordered", "time-series") and method.dependent_rows == "refused":
-        return "independent rows"
     return None
 
 
@@ -110,5 +112,12 @@ def check_result(result, method, kind, groups):
     assert (result.null_distribution is None) == (result.n_resamples == 0)
     used = groups if find_analysis(method.analysis).second_input == "samples" else groups[:1]
     drops = kind.missing and method.missing == "dropped"
-    assert result.n_samples == sum(len(group.complete() if drops else group) for group in used), kind
+    n_rows = sum(len(group.complete() if drops else group) for group in used)
     assert any("were dropped" in note for note in result.notes) == drops, kind
+    if kind.rows == "independent":
+        assert result.effective_samples == result.n_samples == n_rows, kind
+    elif kind.rows in DEPENDENT and method.dependent_rows == "thinned":
+        assert result.n_samples < n_rows / 2, kind
+    elif kind.rows in DEPENDENT:
+        assert result.n_samples == n_rows, kind
+        assert result.effective_samples < 0.75 * n_rows, kind

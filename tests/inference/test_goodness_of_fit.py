@@ -61,7 +61,6 @@ def test_constant_and_duplicate_columns_are_left_out():
         ((5000, 13), {}, {}, "at most 12 spins"),
         ((100, 2), {}, {}, "at least 3 spins"),
         ((50, 8), {}, {}, "needs 72 complete rows"),
-        ((100, 4), {"rows": "time-series"}, {}, "independent rows"),
         ((100, 4), {"strata": np.arange(100) % 2}, {}, "have strata"),
         ((100, 4), {}, {"resamples": 19}, "cannot give"),
     ],

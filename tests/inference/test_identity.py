@@ -93,9 +93,9 @@ def test_a_spread_out_error_has_its_size():
     assert result.effect == pytest.approx(0.03, rel=0.25)
 
 
-def test_one_slow_spin_among_many_is_refused():
-    with pytest.raises(ri.Refusal, match="independent rows"):
-        ri.identity_test(few_slow(100, 1, 1000, seed=0), M.empty(100), seed=0)
+def test_one_slow_spin_among_many_is_allowed_for():
+    result = ri.identity_test(few_slow(100, 1, 1000, seed=0), M.empty(100), seed=0)
+    assert (result.route, result.reject) == ("design-effect", False)
 
 
 def test_an_extra_edge_survives_the_screen_among_many_spins():

@@ -10,12 +10,9 @@ import rayising as ri
 from benchmarks import levels
 from benchmarks.levels import independence as nulls
 from rayising.inference.independence.permutation import ColumnPermutations
-from rayising.kernels.bits.packing import unpack
 from rayising.kernels.resampling import permute_columns
 from rayising.stats import cumulants
 from rayising.stats.monte_carlo import resample
-from rayising.stats.order.serial import serially_dependent
-from rayising.stats.order.sorting import is_sorted
 
 M = ri.models
 QUICK = (
@@ -26,7 +23,9 @@ QUICK = (
     "25% missing 20",
     "3 strata",
     "both codings 40 x 20000",
-    "time-series: two slow",
+    "half-rate",
+    "two slow",
+    "shared missing",
 )
 
 
@@ -101,17 +100,6 @@ def test_a_shuffled_column_is_uniform_over_its_allowed_cells(ones):
     assert stats.chisquare(counts).pvalue > 1e-3
 
 
-@pytest.mark.parametrize("k", [5, 64, 131])
-def test_rotation_equals_numpy(k):
-    column = np.random.default_rng(k).random((k, 1)) < 0.5
-    bits = ri.Samples.from_numpy(column).bits
-    for shift in range(k):
-        out = np.empty_like(bits)
-        permute_columns._circular_shift(out[0], bits[0], k, shift)
-        np.testing.assert_array_equal(unpack(out, k), np.roll(column, -shift))
-        assert np.bitwise_count(out).sum() == column.sum()
-
-
 def test_resampling_stops_early_and_never_gives_zero():
     def resamples(numbers):
         return np.array([[number % 10] for number in numbers], float)
@@ -132,41 +120,10 @@ def test_constant_duplicate_and_rare_columns_abort_nothing(method):
     assert result.witnesses.select(["u", "v", "effect"]).to_pylist() == [{"u": 1, "v": 3, "effect": 1.0}]
 
 
-def test_ordered_rows_stop_with_both_readings():
-    series = nulls.autoregressive(8, 0.9, 1000, seed=0)
-    with pytest.raises(ri.Refusal, match=r"independent draws they give p = .* as a time series p = .*time-series"):
-        ri.independence_test(series, seed=0)
-    assert not ri.independence_test(series.replace(rows="time-series"), seed=0).reject
-    for rows in ("unknown", "time-series"):
-        with pytest.raises(ri.Refusal, match="needs independent rows"):
-            ri.independence_test(series.replace(rows=rows), method="learn-then-test", seed=0)
-
-
-def test_only_a_table_that_starts_over_counts_as_sorted():
-    table = nulls.columns(np.full(4, 0.5), 300, seed=0, missing=0.2).to_numpy()
-    for keys in (table.T, -table.T[::-1], table.T % 3):
-        assert is_sorted(ri.Samples.from_numpy(np.where(table, table, np.nan)[np.lexsort(keys)]))
-    assert not is_sorted(ri.Samples.from_numpy(np.arange(100)[:, None] > [30, 70]))
-    assert not is_sorted(nulls.half_rate(1000, seed=0))
-
-
-def test_rotation_past_gaps_equals_numpy():
-    x = nulls.columns([0.5], 150, seed=0, missing=0.3)
-    values, out = x.to_numpy()[:, 0], np.empty_like(x.bits)
-    permute_columns._circular_shift_observed(out[0], x.bits[0], x.observed[0], 17, np.empty(192, bool))
-    np.testing.assert_array_equal(unpack(out, 150)[values != 0, 0], np.roll(values[values != 0] > 0, -17))
-
-
 def test_dependent_series_are_found():
     noise = nulls.autoregressive(6, 0.8, 2000, seed=0).to_numpy()
     noise[:, 1] = np.where(noise[:, 2] > 0, noise[:, 0], noise[:, 1])
     assert ri.independence_test(ri.Samples.from_numpy(noise, rows="time-series"), seed=0).reject
-
-
-def test_long_weak_drift_is_seen_but_dependent_columns_are_not_taken_for_it():
-    assert serially_dependent(nulls.drifting(8, 0.02, 100_000, seed=0, waves=2), seed=0)
-    cold = M.curie_weiss(10, 0.3)
-    assert not any(serially_dependent(ri.sample(cold, 200, seed=seed), seed) for seed in range(30))
 
 
 def test_a_result_prints_and_becomes_one_row():

@@ -198,14 +198,12 @@ def test_degenerate_data_give_a_p_value(method):
     assert test(np.ones((64, 3)), np.zeros((64, 3))).differs == ["means"]
 
 
-def test_incomplete_rows_are_dropped_and_series_refused():
+def test_incomplete_rows_are_dropped():
     first, second = groups(300, seed=0, model=MIXED, gaps=(0.1, 0.0))
     result, kept = ri.two_sample_test(first, second, seed=0), first[~np.isnan(first).any(axis=1)]
     assert result.components == ri.two_sample_test(kept, second, seed=0).components
     assert result.group_sizes == [len(kept), 150]
     assert f"{150 - len(kept)} rows with missing cells" in result.notes[-1]
-    with pytest.raises(ri.Refusal, match="independent rows"):
-        ri.two_sample_test(first, ri.Samples.from_numpy(second, rows="time-series"))
 
 
 def test_the_command_splits_a_file(cli, tmp_path):

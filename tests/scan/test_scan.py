@@ -10,12 +10,10 @@ from scipy import stats
 import rayising as ri
 from rayising.kernels.bits.packing import pack, row_sums
 from rayising.kernels.bits.reorder import take_samples
-from rayising.kernels.resampling.permute_columns import _circular_shift
 from rayising.kernels.tails.hypergeometric import familywise, neg_log_p
 from rayising.scan import tiles
 from rayising.scan.margins import Scannable
 from rayising.scan.strongest import Strongest
-from rayising.stats.order.series import centred_columns
 
 SHAPES = [(2, 3), (5, 63), (65, 65), (129, 257), (200, 1000), (1030, 70), (7, 16385), (170, 20001), (170, 66_000)]
 
@@ -147,26 +145,3 @@ def test_threads_count_their_tiles_at_the_same_time(monkeypatch):
     with ThreadPoolExecutor(2) as pool:
         one, other = pool.map(lambda _: tiles.Tile(x, range(5), range(5)).tables, range(2))
     np.testing.assert_array_equal(one.both, other.both)
-
-
-@pytest.mark.parametrize("missing", [0.0, 0.3])
-@pytest.mark.parametrize("sizes", [[1], [64], [129], [3, 1, 60, 64, 200]])
-def test_centred_series_equal_numpy(sizes, missing):
-    values = cells(5, sum(sizes), missing)
-    k = sum(sizes)
-    parts = [np.ma.masked_invalid(part) for part in np.split(values, np.cumsum(sizes)[:-1])]
-    expected = np.vstack([(part - part.mean(axis=0)).filled(0) for part in parts])
-    block = ri.Samples.from_numpy(values).block(range(5), range(k))
-    ends = np.arange(k % 7 or 7, k + 1, 7)
-    np.testing.assert_allclose(centred_columns(block, np.array(sizes))[0].T, expected, atol=1e-6)
-    sums = np.add.reduceat(expected, np.append(0, ends[:-1]))
-    np.testing.assert_allclose(centred_columns(block, np.array(sizes), ends)[0].T, sums, atol=1e-5)
-
-
-@pytest.mark.parametrize("k", [1, 63, 64, 65, 128, 129, 300, 384])
-def test_every_circular_shift_equals_numpy(k):
-    column = np.random.default_rng(k).random((k, 1)) < 0.5
-    source, out = pack(column)[0], pack(column)[0]
-    for shift in range(k):
-        _circular_shift(out, source, k, shift)
-        np.testing.assert_array_equal(out, pack(np.roll(column, -shift))[0])

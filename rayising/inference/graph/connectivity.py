@@ -1,6 +1,7 @@
 """Is the graph connected? If it is not, every spanning tree has an edge between two independent spins."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
@@ -14,17 +15,24 @@ from rayising.kernels.pairs.edge_scores import INFORMATION
 from rayising.kernels.tails.conditional_independence import neg_log_ps
 from rayising.scan.edges import Edges, SpanningForest
 from rayising.scan.margins import margins_of
+from rayising.stats.batches import Batches
+from rayising.stats.centred_spins import corrected_pair_tests
 from rayising.stats.evidence import Component, Evidence, Witnesses
 from rayising.stats.multiplicity import bonferroni
 from rayising.stats.zero_field import binomial_tail
 
 
-def any_field_connectivity(data: Samples, alpha: float) -> Evidence:
+def any_field_connectivity(data: Samples, alpha: float, batches: Batches | None = None) -> Evidence:
     """Fisher's exact test on each edge of the Chow-Liu tree, which is valid with any fields and signs."""
     n = data.n_spins
     forest, _ = SpanningForest(n, INFORMATION, 0.0 if n <= MAX_RANKED_SPINS else math.log(n) - 2).run(data)
     tables = tables_of(data, forest.u, forest.v)
-    evidence = weakest_link(data, forest, correlations(tables), np.exp(-neg_log_ps(tables)), alpha, "correlation")
+    scores = neg_log_ps(tables)
+    evidence = weakest_link(data, forest, correlations(tables), np.exp(-scores), alpha, "correlation")
+    if batches:
+        pvalues, grounds = corrected_pair_tests(data, batches, forest.u, forest.v, scores)
+        corrected = weakest_link(data, forest, correlations(tables), pvalues, alpha, "correlation")
+        evidence = replace(corrected, independent_pvalue=evidence.pvalue, **grounds)
     if constant := [repr(data.labels[u]) for u in np.flatnonzero(margins_of(data).rarer == 0)]:
         return evidence.noting(f"Constant spins cannot be joined to any other: {some(constant)}.")
     return evidence

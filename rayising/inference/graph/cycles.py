@@ -8,6 +8,7 @@ is reported has been tried against all of them.
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from scipy.sparse.csgraph import breadth_first_order
@@ -21,6 +22,8 @@ from rayising.kernels.graphs.forests import kruskal
 from rayising.kernels.pairs.edge_scores import INFORMATION
 from rayising.scan.edges import Edges, Partners
 from rayising.scan.margins import margins_of
+from rayising.stats.batches import Batches
+from rayising.stats.centred_spins import corrected_pair_tests
 from rayising.stats.evidence import Component, Evidence, Witnesses
 from rayising.stats.multiplicity import bonferroni
 
@@ -46,7 +49,7 @@ def first_cycle(n_spins: int, u: Integers, v: Integers) -> Integers:
     return np.flatnonzero(ring[u[: last + 1]] & ring[v[: last + 1]])
 
 
-def any_field_cycle(data: Samples, alpha: float) -> Evidence:
+def any_field_cycle(data: Samples, alpha: float, batches: Batches | None = None) -> Evidence:
     """Rank each spin's strongest pairs by a hopeful score, and try the first cycle in full until one stands."""
     n = data.n_spins
     # A forest extends to a spanning tree, and every cycle has one of the pairs that this tree lacks.
@@ -74,7 +77,12 @@ def any_field_cycle(data: Samples, alpha: float) -> Evidence:
             break
     u, v = pairs.u[best], pairs.v[best]
     pvalues = bonferroni(np.exp(-scores[best]), math.comb(n - 1, 2))
-    evidence = weakest_edge(Witnesses(u, v, correlations(tables_of(data, u, v)), pvalues), "correlation")
+    edges = Witnesses(u, v, correlations(tables_of(data, u, v)), pvalues)
+    evidence = weakest_edge(edges, "correlation")
+    if batches:
+        tails, grounds = corrected_pair_tests(data, batches, u, v, scores[best])
+        edges = edges._replace(pvalue=bonferroni(tails, math.comb(n - 1, 2))).take(np.argsort(tails, kind="stable"))
+        evidence = replace(weakest_edge(edges, "correlation"), independent_pvalue=evidence.pvalue, **grounds)
     return evidence if evidence.pvalue <= alpha else evidence.noting(*_obstacles(data, pairs))
 
 

@@ -73,7 +73,8 @@ class GraphTestInputs:
             needed = samples_needed(self.stated, self.method, self.question.alpha, self.power)
         except InputError as error:
             return False, f"Power is not guaranteed. {error}"
-        covered = not self.samples.has_missing and biased_spin(margins_of(self.samples), RISK) is None
+        plain_rows = not (self.samples.has_missing or self.prepared.batches or self.prepared.thinned)
+        covered = plain_rows and biased_spin(margins_of(self.samples), RISK) is None
         kind = "models" if self.method == "correlation-fit" else "ferromagnets"
         note = f"Power {self.power:g} against zero-field {kind} takes {needed:,} complete rows."
         return covered and self.samples.n_samples >= needed, note
@@ -83,7 +84,7 @@ def run_connectivity(inputs: GraphTestInputs) -> Result:
     samples = inputs.samples
     alpha = inputs.question.alpha
     if inputs.method == "auto":
-        evidence = any_field_connectivity(samples, alpha)
+        evidence = any_field_connectivity(samples, alpha, inputs.prepared.batches)
     elif inputs.method == "screening":
         evidence = screen_connectivity(samples, inputs.stated, alpha)
     elif inputs.method == "all-equal":
@@ -97,7 +98,7 @@ def run_cycle(inputs: GraphTestInputs) -> Result:
     samples = inputs.samples
     alpha = inputs.question.alpha
     if inputs.method == "auto":
-        evidence = any_field_cycle(samples, alpha)
+        evidence = any_field_cycle(samples, alpha, inputs.prepared.batches)
     elif inputs.method == "screening":
         evidence = screen_cycle(samples, inputs.stated, alpha)
     elif inputs.stated.min_coupling is None:

@@ -50,6 +50,10 @@ def run_identity(
         evidence = learn_departure(data, model, question, alternative)
     else:
         evidence = localization()
+    if prepared.batches:
+        from rayising.inference.identity.dependent import dependent_rows_test
+
+        evidence = dependent_rows_test(data, prepared.batches, model, evidence, question.seed)
     return question.result(
         evidence.noting(*model_notes, *guarantee.notes),
         guarantee.prepared,

@@ -16,14 +16,14 @@ from rayising.stats.evidence import CHANCE_CANDIDATES, MAX_WITNESSES, Component,
 
 
 def localize(data: Source, question: Question) -> Evidence:
-    """Fisher's exact test of every pair, with a union bound. Strata and time series resample the largest pair."""
+    """Fisher's exact test of every pair, with a union bound. Strata resample the largest pair."""
     if needs_resampling(data):
         return permutation_test(data, question, max_only=True)
     return screen_pairs(Scannable(data))[0]
 
 
 def needs_resampling(data: Source) -> bool:
-    return data.strata is not None or data.rows == "time-series"
+    return data.strata is not None
 
 
 def screen_pairs(data: Scannable) -> tuple[Evidence, Sums]:

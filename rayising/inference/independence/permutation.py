@@ -1,4 +1,4 @@
-"""Independence by resampling: permute each column within its strata, or shift a time series circularly."""
+"""Independence by resampling: permute each column within its strata."""
 
 import math
 from collections.abc import Callable
@@ -23,14 +23,10 @@ from rayising.scan.tiles import overlaps
 from rayising.stats.evidence import Component, Evidence, Witnesses, combine_components, highest
 from rayising.stats.monte_carlo import Resamples, resample
 from rayising.stats.multiplicity import bonferroni
-from rayising.stats.order.circular_shift import variance_correction
-from rayising.stats.order.series import stacked
 from rayising.stats.routes import SETTLED, Route
 from rayising.stats.schemes import Resampler
 
 STATISTICS = ("max", "squares", "sum", "eigenvalue")
-_DEGREES = np.array([1, 1, 0.5, 0.5])
-"""How each statistic grows with the pairs' variance."""
 MAX_PERMUTED_SPINS = 4096
 EFFECT = "root mean square correlation beyond chance"
 
@@ -49,36 +45,31 @@ class ColumnPermutations:
 
     stacked: tuple[Words, Words, Integers, Integers]
     roots: Floats
-    shift: bool
     n_statistics: int
     key: int
 
     @classmethod
     def of(cls, data: Samples, n_statistics: int, seed: int) -> Self:
         planes = [data.bits, data.bits[:0] if data.observed is None else data.observed]
-        order, sizes = stacked(data)
+        order, sizes = data.design.stacked(data.n_samples)
         starts = np.array([0, data.bits.shape[1]])
         if data.strata is not None:
             (bits, starts), (observed, _) = (take_groups(plane, order, sizes) for plane in planes)
             planes = [frozen(bits), frozen(observed)]
         roots = np.sqrt(margins_of(data).weights)
-        shift = data.rows == "time-series"
-        return cls((planes[0], planes[1], starts, sizes), roots, shift, n_statistics, derive(seed, "shuffles"))
+        return cls((planes[0], planes[1], starts, sizes), roots, n_statistics, derive(seed, "shuffles"))
 
     def __call__(self, resamples: range) -> Floats:
         out = np.empty((len(resamples), len(STATISTICS)))
         with_eigenvalue = self.n_statistics == len(STATISTICS)
-        cells = np.empty(64 * self.stacked[0].shape[1], bool) if self.shift else None
-        permute_columns.permuted_statistics(
-            *self.stacked, self.roots, cells, with_eigenvalue, self.key, resamples.start, out
-        )
+        permute_columns.permuted_statistics(*self.stacked, self.roots, with_eigenvalue, self.key, resamples.start, out)
         return out[:, : self.n_statistics]
 
 
 def check_spins(source: Source) -> None:
     if source.n_spins > MAX_PERMUTED_SPINS:
         raise InputError(
-            f"Resampling, which strata and time series need, takes at most {MAX_PERMUTED_SPINS:,} spins, not "
+            f"Resampling, which strata need, takes at most {MAX_PERMUTED_SPINS:,} spins, not "
             f"{source.n_spins:,}. Choose fewer columns, or test each stratum on its own."
         )
 
@@ -100,10 +91,9 @@ def permutation_test(
     names = STATISTICS[:1] if max_only else STATISTICS
     data = load(source)
     resamples = ColumnPermutations.of(data, len(names), question.seed)
-    correction = variance_correction(source) if resamples.shift else 1.0
-    observed = resamples(range(-1, 0))[0] / correction ** _DEGREES[: len(names)]
+    observed = resamples(range(-1, 0))[0]
     union = partial(_union_bound, source.n_spins)
-    if route and not resamples.shift and route.is_settled_by(float(union(observed[0])), question.alpha):
+    if route and route.is_settled_by(float(union(observed[0])), question.alpha):
         blamed, size = _blame(resamples, union)
         strongest = Component("max", observed[0], float(union(observed[0])))
         return combine_components(
@@ -114,12 +104,9 @@ def permutation_test(
         null = Resampler(scheme(data, question.seed), partial(_statistics, data, len(names)))
     found = resample(names, observed, null, draws=question.draws, nanoseconds=resample_nanoseconds(source))
     witnesses, effect = (
-        (screened.witnesses, screened.effect)
-        if screened
-        else _blame(resamples, lambda score: found.tail("max", score / correction))
+        (screened.witnesses, screened.effect) if screened else _blame(resamples, partial(found.tail, "max"))
     )
-    calibration = "approximate" if resamples.shift else "exact"
-    return found.evidence(witnesses=witnesses, effect=effect, effect_name=EFFECT, calibration=calibration)
+    return found.evidence(witnesses=witnesses, effect=effect, effect_name=EFFECT)
 
 
 def _statistics(data: Samples, n_statistics: int, bits: Words) -> Floats:

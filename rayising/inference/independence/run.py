@@ -3,14 +3,12 @@
 from functools import partial
 
 from rayising.core.result import Result
-from rayising.data.source import Source
 from rayising.inference.guarantees import Alternative, Guarantee
 from rayising.inference.independence.combined import combined_test
+from rayising.inference.independence.dependent import dependent_rows_test
 from rayising.inference.independence.localization import localize
-from rayising.inference.independence.row_order import under_each_reading
 from rayising.inference.prepare import Prepared
 from rayising.inference.question import Question
-from rayising.stats.evidence import Evidence
 from rayising.theory.alternatives import ZERO_FIELD_METHODS
 
 
@@ -19,22 +17,23 @@ def run_independence(question: Question, prepared: Prepared, alternative: Altern
     prepared = guarantee.prepared
     algorithm = alternative.bounds.algorithm(question.method.name)
 
-    def any_rows(data: Source) -> Evidence:
-        if algorithm == "localization":
-            return localize(data, question)
-        return guarantee.backing(partial(combined_test, data, question), partial(localize, data, question))
-
+    data = prepared.data
     # The paper's methods are imported only when they are asked for, since loading their kernels takes time.
     if algorithm in ZERO_FIELD_METHODS:
         from rayising.inference.independence.zero_field import structured_test
 
-        evidence = structured_test(prepared.data, algorithm)
+        evidence = structured_test(data, algorithm)
     elif algorithm == "learn-then-test":
         from rayising.inference.learn_then_test.algorithms import learn_dependence
 
-        evidence = learn_dependence(prepared.data, question, alternative)
+        evidence = learn_dependence(data, question, alternative)
+    elif algorithm == "localization":
+        evidence = localize(data, question)
     else:
-        evidence = under_each_reading(any_rows, prepared, alpha=question.alpha, seed=question.seed)
+        evidence = guarantee.backing(partial(combined_test, data, question), partial(localize, data, question))
+    if prepared.batches:
+        max_only = algorithm == "localization"
+        evidence = dependent_rows_test(data, prepared.batches, evidence, question.seed, max_only=max_only)
     return question.result(
         evidence.noting(*guarantee.notes),
         prepared,

@@ -42,7 +42,7 @@ def combined_test(pooled: Samples, sizes: Integers, question: Question) -> Evide
             pairs = tables if spins.pvalue.min() > alpha else pairs
     differs = [kind for kind, own in pvalues.items() if rejected and own is not None and own <= alpha]
     details = {f"{kind}_pvalue": own for kind, own in pvalues.items()}
-    witnesses = _one_family(spins, pairs)
+    witnesses = one_family(spins, pairs)
     if rejected:
         evidence = evidence.sharpened(float(witnesses.pvalue[0]))
     return replace(evidence, witnesses=witnesses, details={**details, "differs": differs})
@@ -73,7 +73,7 @@ def _compare(pooled: Samples, sizes: Integers, question: Question) -> Comparison
     return permutation_test(pooled, sizes, question)
 
 
-def _one_family(spins: Witnesses, pairs: Witnesses) -> Witnesses:
+def one_family(spins: Witnesses, pairs: Witnesses) -> Witnesses:
     """Spins and pairs share the level equally."""
     u, v, effect, pvalue = map(np.concatenate, zip(spins, pairs, strict=True))
     return Witnesses(u, v, effect, bonferroni(pvalue, 2)).take(np.argsort(pvalue, kind="stable")).notable()

@@ -16,8 +16,8 @@ class Pooled(NamedTuple):
     data: Source
     sizes: Integers
     """(strata, 2): each group's rows in each stratum. None is 0."""
-    n_unmatched: int
-    """The rows that were left out, as their strata hold only one of the groups."""
+    rows: Integers
+    """Where each row stands in the two groups, end to end. Those of strata that hold only one group are left out."""
 
 
 def pool(first: Source, second: Source) -> Pooled:
@@ -27,7 +27,7 @@ def pool(first: Source, second: Source) -> Pooled:
         second = take_spins(second, places)
     both = TwoGroups(first, second, RowDesign("independent"))
     if first.strata is None and second.strata is None:
-        return Pooled(both, np.array([[first.n_samples, second.n_samples]]), 0)
+        return Pooled(both, np.array([[first.n_samples, second.n_samples]]), np.arange(both.n_samples))
     first_strata, second_strata = _shared_strata(first, second)
     cells = np.concatenate([2 * first_strata, 2 * second_strata + 1])
     sizes = np.bincount(cells, minlength=(cells.max() | 1) + 1).reshape(-1, 2)
@@ -36,7 +36,7 @@ def pool(first: Source, second: Source) -> Pooled:
         raise Refusal("No stratum holds rows of both groups, so none can be compared. Use coarser strata, or none.")
     rows = np.flatnonzero(mixed[cells // 2])
     rows = rows[np.argsort(cells[rows], kind="stable")]
-    return Pooled(take_rows(both, rows), sizes[mixed], int(sizes[~mixed].sum()))
+    return Pooled(take_rows(both, rows), sizes[mixed], rows)
 
 
 def _shared_strata(first: Source, second: Source) -> list[Array]:

@@ -7,6 +7,7 @@ from rayising.data.loading import load
 from rayising.inference.prepare import Prepared
 from rayising.inference.question import Question
 from rayising.inference.two_sample.combined import combined_test
+from rayising.inference.two_sample.dependent import are_paired, dependent_rows_test
 from rayising.inference.two_sample.pooling import pool
 
 _VERDICTS = {
@@ -19,12 +20,13 @@ _VERDICTS = {
 
 def run_two_sample(question: Question, first: Prepared, second: Prepared) -> Result:
     pooled = pool(first.data, second.data)
+    pooled = pooled._replace(data=load(pooled.data))
     evidence = combined_test(load(pooled.data), pooled.sizes, question)
+    if first.batches or second.batches or are_paired(first, second):
+        evidence = dependent_rows_test(pooled, first, second, evidence, alpha=question.alpha, seed=question.seed)
     evidence = replace(evidence, details=evidence.details | {"group_sizes": pooled.sizes.sum(axis=0).tolist()})
-    if pooled.n_unmatched:
-        evidence = evidence.noting(
-            f"{pooled.n_unmatched:,} rows were left out, as their strata hold only one of the groups."
-        )
+    if n_unmatched := first.data.n_samples + second.data.n_samples - len(pooled.rows):
+        evidence = evidence.noting(f"{n_unmatched:,} rows were left out, as their strata hold only one of the groups.")
     return question.result(
         evidence,
         Prepared.joint(pooled.data, first, second),

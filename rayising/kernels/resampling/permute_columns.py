@@ -53,51 +53,6 @@ def scatter(out: Words, allowed: Words, size: int, n_allowed: int, ones: int, st
             out[word] ^= allowed[word]
 
 
-@helper
-def _window(source: Words, start: int) -> np.uint64:
-    """64 bits from bit `start` on, with zeros beyond both ends."""
-    word, shift = start >> 6, np.uint64(start & 63)
-    low = source[word] if 0 <= word < len(source) else np.uint64(0)
-    high = source[word + 1] if 0 <= word + 1 < len(source) else np.uint64(0)
-    return np.uint64(low >> shift | (high << _ONE) << (np.uint64(63) - shift))
-
-
-@helper
-def _shift_down(out: Words, source: Words, start: int) -> None:
-    """Fill `out` with the bits from `start` on. `source` holds a word more than that takes."""
-    low, high, shift = source[start >> 6 :], source[(start >> 6) + 1 :], np.uint64(start & 63)
-    for word in range(len(out)):
-        out[word] = low[word] >> shift | (high[word] << _ONE) << (np.uint64(63) - shift)
-
-
-@kernel
-def _circular_shift(out: Words, source: Words, size: int, shift: int) -> None:
-    """Only the words at the seam and at the end need both pieces."""
-    seam, last = max(0, len(out) - 1 - (shift >> 6) - 1), len(out) - 1
-    after = min(seam + 2, last)
-    _shift_down(out[:seam], source, shift)
-    _shift_down(out[after:last], source, max(0, 64 * after + shift - size))
-    for word in (seam, min(seam + 1, last), last):
-        out[word] = (_window(source, 64 * word + shift) | _window(source, 64 * word + shift - size)) & _mask(size, word)
-
-
-@kernel
-def _circular_shift_observed(out: Words, source: Words, observed: Words, shift: int, cells: Array) -> None:
-    """Shift the values past the missing cells, which stay: pairs then share as many rows as they do in the data."""
-    count = 0
-    for word in range(len(out)):
-        left = observed[word]
-        while left:
-            cells[count] = source[word] & left & ~(left - _ONE) != 0
-            left, count = left & (left - _ONE), count + 1
-    for word in range(len(out)):
-        left, value = observed[word], np.uint64(0)
-        while left:
-            value |= (left & ~(left - _ONE)) * np.uint64(cells[shift])
-            left, shift = left & (left - _ONE), shift + 1 if shift + 1 < count else 0
-        out[word] = value
-
-
 @reordered
 def _add_complete(both: Array, ones: Integers, size: int, deviation: Floats, variance: Floats) -> None:
     rate, spread = np.empty(len(ones)), np.empty(len(ones))
@@ -180,7 +135,6 @@ def permuted_statistics(
     starts: Integers,
     sizes: Integers,
     roots: Floats,
-    cells: Array | None,
     eigenvalue: bool,
     key: int,
     first: int,
@@ -188,8 +142,7 @@ def permuted_statistics(
 ) -> None:
     """Fill `out` (resamples, 4) for the resamples numbered from `first`; resample -1 is the data themselves.
 
-    Within each stratum a column's observed cells are permuted, or shifted if `cells` gives a byte of scratch for each
-    row. With None, numba does not compile the circular shifts.
+    Within each stratum a column's observed cells are permuted.
     """
     n_spins, missing = len(bits), len(observed) > 0
     copy, seen, full = bits.copy(), observed.copy(), np.empty(bits.shape[1], np.uint64)
@@ -204,12 +157,6 @@ def permuted_statistics(
             n_allowed = count_ones(observed[:, words])
             for u in range(n_spins):
                 column, allowed = copy[u][words], seen[u][words] if missing else full
-                if cells is not None:
-                    if missing:
-                        _circular_shift_observed(column, bits[u][words], allowed, below(state, n_allowed[u]), cells)
-                    else:
-                        _circular_shift(column, bits[u][words], size, below(state, size))
-                else:
-                    scatter(column, allowed, size, n_allowed[u] if missing else size, ones[u], state)
+                scatter(column, allowed, size, n_allowed[u] if missing else size, ones[u], state)
         pair_deviations(copy, seen, starts, sizes, pairs)
         statistics(pairs, roots, eigenvalue, matrix, out[row])

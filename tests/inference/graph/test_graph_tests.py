@@ -217,13 +217,11 @@ def test_a_wrong_limit_cannot_lower_the_pvalue():
     assert result.pvalue == ri.cycle_test(data).pvalue < 0.05
 
 
-def test_strata_and_ordered_rows_are_refused():
+def test_strata_are_refused():
     cells = blocks(400, 12, 0)
     for test in (ri.connectivity_test, ri.cycle_test):
         with pytest.raises(ri.Refusal, match="strata"):
             test(independent(cells, strata=np.arange(400) % 2))
-        with pytest.raises(ri.Refusal, match="Neighbouring rows"):
-            test(np.repeat(cells[:40], 10, axis=0), seed=0)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,53 @@
+"""The rows in a few hundred batches, whose sums show how much a statistic varies when rows depend on each other."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from rayising.arrays import Array, Integers
+from rayising.core.rows import RowDesign
+
+MAX_BATCHES = 512
+
+
+@dataclass(frozen=True, eq=False)
+class Batches:
+    """Batches of consecutive rows or, if subjects are declared, of whole subjects in their order of appearance."""
+
+    of_row: Array
+    """Each row's batch, from 0 up. None is empty."""
+    ordered: bool
+    """Whether neighbouring batches may depend on each other."""
+
+    @classmethod
+    def of(cls, design: RowDesign, n_samples: int, most: int = MAX_BATCHES) -> Self:
+        if design.subjects is None:
+            n_batches = min(most, n_samples)
+            starts = np.arange(n_batches + 1) * n_samples // n_batches
+            return cls(np.repeat(np.arange(n_batches, dtype=np.int16), np.diff(starts)), ordered=True)
+        return cls.of_clusters(by_first_appearance(design.subjects), ordered=design.order != "independent")
+
+    @classmethod
+    def of_clusters(cls, clusters: Integers, *, ordered: bool) -> Self:
+        """Batches of about one size, made of whole clusters of rows. The clusters are numbered from 0, in order."""
+        sizes = np.bincount(clusters)
+        if len(sizes) <= MAX_BATCHES:
+            return cls(clusters.astype(np.int16), ordered)
+        places = (np.cumsum(sizes) - sizes) * MAX_BATCHES // len(clusters)
+        return cls(np.unique(places, return_inverse=True)[1].astype(np.int16)[clusters], ordered)
+
+    @property
+    def sizes(self) -> Integers:
+        return np.bincount(self.of_row)
+
+    @cached_property
+    def n_batches(self) -> int:
+        return int(self.of_row.max()) + 1
+
+
+def by_first_appearance(values: Array) -> Integers:
+    """The values as numbers from 0 up, in the order in which they first appear."""
+    _, first, index = np.unique(values, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[index]

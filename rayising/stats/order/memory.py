@@ -1,0 +1,162 @@
+"""Do rows of unknown order show memory, in their spins, in their pairs' products, or in how alike neighbours are?
+
+A false alarm costs some power and never the level, so this errs on the side of finding memory: about one table of
+independent rows in twenty. It reads each block of the source once.
+"""
+
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+from scipy.special import chdtrc, chdtri, ndtr
+
+from rayising.arrays import Array, Floats, Integers, Words
+from rayising.core.rows import RowDesign
+from rayising.core.seeds import numpy_generator
+from rayising.data.source import ALIGNMENT, Block, Source
+from rayising.engine.run import Summary, add, fold
+from rayising.kernels.bits.packing import row_sums
+from rayising.kernels.bits.reorder import take_samples
+from rayising.kernels.statistics.deviations import DAMPING, bennett
+from rayising.scan.labelled import Segments
+from rayising.scan.tiles import PANEL
+from rayising.stats.batches import Batches
+from rayising.stats.long_run import Spectra, n_independent_series
+
+RISK = 0.003
+"""The level of each of about twenty checks."""
+FEWEST_ROWS = 8
+_BATCHES = 256
+_FREQUENCIES = 64
+_READ_BITS = 2**27
+_NEIGHBOUR_ROWS = 4096
+_FEWEST_EVENTS = 10
+"""A spin that takes its rarer value less often than this is judged only with the others."""
+_PAIR_WORDS = 2**17
+"""All pairs' products are examined while they fill no more words than this, and beyond that one pair for each spin."""
+_MAX_STRATA_CELLS = 2**22
+
+
+def has_memory(data: Source, seed: int) -> bool:
+    if data.n_samples < FEWEST_ROWS:
+        return False
+    batches = Batches.of(RowDesign(), data.n_samples, _BATCHES)
+    width = int(np.clip(_MAX_STRATA_CELLS // data.design.n_strata, 16, PANEL))
+    panels = range(0, data.n_spins, width)
+    found = fold(partial(_examine_panel, data, batches, panels, seed), add, len(panels), "row order")
+    if found["n_slow"] or _neighbours_are_alike(*found["distances"]):
+        return True
+    return any(_pool_is_slow(found, kind, len(panels)) for kind in ("spins", "pairs"))
+
+
+def _examine_panel(data: Source, batches: Batches, panels: range, seed: int, index: int) -> Summary:
+    spins = range(panels[index], min(panels[index] + panels.step, data.n_spins))
+    u, v = _some_pairs(len(spins), data.n_samples, seed)
+    labellings = [batches.of_row] if data.strata is None else [batches.of_row, data.strata]
+    counts = [np.zeros((2, len(spins) + len(u), int(labels.max()) + 1), np.int64) for labels in labellings]
+    # Powers of two, so that a read never splits a block of one of our files.
+    depth = max(ALIGNMENT, 1 << (_READ_BITS // min(panels.step, data.n_spins)).bit_length() - 1)
+    starts = range(0, data.n_samples, depth)
+    distances = []
+    for start in starts:
+        rows = range(start, min(start + depth, data.n_samples))
+        block = data.block(spins, rows)
+        ones, observed = _with_products(block, u, v)
+        for labels, (own_ones, own_total) in zip(labellings, counts, strict=True):
+            segments = Segments.of(labels[rows.start : rows.stop])
+            segments.add_counts(ones, own_ones)
+            if observed is None:
+                segments.add_sizes(own_total)
+            else:
+                segments.add_counts(observed, own_total)
+        stretch = rows[: max(64, _NEIGHBOUR_ROWS // len(starts))]
+        distances.append(_distances(block.bits, stretch, data.strata, seed))
+    summary = _spectral_summary(counts, batches, data.strata, len(spins), len(panels))
+    return summary | {"distances": np.hstack(distances)}
+
+
+def _some_pairs(n_spins: int, n_samples: int, seed: int) -> tuple[Integers, Integers]:
+    """All pairs if they are few. Otherwise neighbouring columns, which are often coupled, and as many others."""
+    if n_spins <= 32 and n_spins**2 * n_samples <= 128 * _PAIR_WORDS:
+        u, v = np.triu_indices(n_spins, 1)
+        return u, v
+    rng = numpy_generator(seed, "row order", n_spins)
+    u = rng.choice(n_spins - 1, min(n_spins - 1, 256), replace=False)
+    return u, np.where(np.arange(len(u)) % 2, rng.integers(u + 1, n_spins), u + 1)
+
+
+def _with_products(block: Block, u: Integers, v: Integers) -> tuple[Words, Words | None]:
+    """The spins, and below them whether each pair disagrees."""
+    bits, observed, _ = block
+    if observed is None:
+        return np.vstack([bits, bits[u] ^ bits[v]]), None
+    together = observed[u] & observed[v]
+    return np.vstack([bits, (bits[u] ^ bits[v]) & together]), np.vstack([observed, together])
+
+
+def _spectral_summary(
+    counts: list[Array], batches: Batches, strata: Array | None, n_spins: int, n_panels: int
+) -> Summary:
+    ones, total = counts[0]
+    stratum_ones, stratum_total = counts[0].sum(axis=2, keepdims=True) if strata is None else counts[1]
+    rates = stratum_ones / np.maximum(stratum_total, 1)
+    variance = (stratum_ones * (1 - rates) * stratum_total / np.maximum(stratum_total - 1, 1)).sum(axis=1)
+    expected_rates = rates if strata is None else _mixed_rates(rates, batches, strata)
+    spectra = Spectra.of(ones - total * expected_rates, _FREQUENCIES)
+    n_checks = len(variance) * len(spectra.bands) * n_panels
+    summary = {"n_slow": np.array(_count_slow(spectra, variance, RISK / n_checks))}
+    for kind, chosen in (("spins", np.arange(len(ones)) < n_spins), ("pairs", np.arange(len(ones)) >= n_spins)):
+        weights = chosen / (variance + DAMPING)
+        summary[f"{kind} power"] = weights @ spectra.power
+        summary[f"{kind} gram"] = spectra.gram(weights)
+        summary[f"{kind} expected"] = np.array(weights @ variance)
+        summary[f"{kind} count"] = np.array(chosen.sum())
+    return summary | {"bands": spectra.bands}
+
+
+def _mixed_rates(rates: Floats, batches: Batches, strata: Array) -> Floats:
+    """(series, batches): the rate that each batch's mix of strata would have."""
+    cells, sizes = np.unique(batches.of_row.astype(np.int64) * rates.shape[1] + strata, return_counts=True)
+    batch, stratum = np.divmod(cells, rates.shape[1])
+    ends = np.searchsorted(batch, np.arange(batches.n_batches + 1))
+    sums = [rates[:, stratum[start:stop]] @ sizes[start:stop] for start, stop in pairwise(ends)]
+    return np.asarray(np.column_stack(sums) / batches.sizes)
+
+
+def _count_slow(spectra: Spectra, variance: Floats, level: float) -> int:
+    """The series that have too much power in some band, by the chi-square tail and by that of close pairs of events."""
+    common = variance >= _FEWEST_EVENTS
+    events = variance[common, None]
+    ratio = spectra.power[common] / events
+    close_pairs = bennett(np.maximum(ratio - 1, 0) * events / 2, events**2 / (2 * spectra.bands))
+    slow = (ratio * spectra.bands > chdtri(spectra.bands, level)) & (close_pairs > -np.log(level))
+    return int(slow.sum())
+
+
+def _pool_is_slow(found: Summary, kind: str, n_panels: int) -> bool:
+    if not found[f"{kind} expected"]:
+        return False
+    freedom = found["bands"] // n_panels * n_independent_series(found[f"{kind} gram"], int(found[f"{kind} count"]))
+    return bool(chdtrc(freedom, freedom * found[f"{kind} power"] / found[f"{kind} expected"]).min() <= RISK)
+
+
+def _distances(bits: Words, stretch: range, strata: Array | None, seed: int) -> Array:
+    """(2, pairs of rows): how many spins differ between neighbours in a stratum, and between its rows at random."""
+    groups = np.zeros(len(stretch), np.int8) if strata is None else strata[stretch.start : stretch.stop]
+    mixed = numpy_generator(seed, "neighbours", stretch.start).permutation(len(stretch))
+    orders = np.argsort(groups, kind="stable"), mixed[np.argsort(groups[mixed], kind="stable")]
+    inside = np.flatnonzero(np.diff(groups[orders[0]]) == 0)
+    if not len(inside):
+        return np.empty((2, 0), np.int32)
+    first, second = (np.concatenate([order[inside + step] for order in orders]) for step in (0, 1))
+    return row_sums(take_samples(bits, first) ^ take_samples(bits, second), len(first)).reshape(2, -1)
+
+
+def _neighbours_are_alike(near: Array, far: Array) -> bool:
+    """A squared overlap of two rows adds up the products of all pairs of spins, so it sees memory in any of them."""
+    if len(far) < FEWEST_ROWS:
+        return False
+    near_squares, far_squares = ((distances - far.mean()) ** 2 for distances in (near, far))
+    # The two means have one variance. The part of it that both owe to the same rows makes this err high.
+    variance = far_squares.var() + near_squares.clip(max=far_squares.max()).var()
+    return bool(ndtr((far_squares.mean() - near_squares.mean()) / np.sqrt(variance / len(far) + 1e-12)) <= RISK)
