@@ -93,7 +93,7 @@ def _swendsen_wang(spins, u, v, bond, draws):
 
 
 def cluster_flips(model, rng, k):
-    """One Swendsen-Wang chain of a zero-field ferromagnet, after a burn-in. Its spins show no memory; its energy does."""
+    """One Swendsen-Wang chain of a zero-field ferromagnet, after a burn-in. Only its products show memory."""
     u, v, couplings = model.edges
     draws = rng.random((100 + k, len(u) + model.n_spins))
     return _swendsen_wang(np.ones(model.n_spins, bool), u, v, 1 - np.exp(-2 * couplings), draws)[100:], None

@@ -98,7 +98,7 @@ def test_one_pass_has_the_z_scores_and_gaps_of_numpy(ours, theirs):
 def test_one_pass_finds_a_pair_that_is_equal_in_one_group(k, rate):
     first, second = np.random.default_rng(k).random((2, k, 1100)) < rate
     first[:, 1] = first[:, 0]
-    result = ri.two_sample_test(first, second, seed=0)
+    result = ri.two_sample_test(*(ri.as_samples(group, rows="independent") for group in (first, second)), seed=0)
     assert (result.reject, result.components["name"][0].as_py()) == (True, "pair max")
 
 
