@@ -31,7 +31,8 @@ def identity_test(
 ) -> Result:
     """Test whether the rows are independent draws from `model`.
 
-    Spins are matched by label. Rows with missing cells are dropped, and every stratum must follow the same model.
+    Spins are matched by label, and every stratum must follow the same model. Missing cells are drawn from the model
+    given their row's observed cells, on which alone their being missing may depend (MAR).
 
     Parameters
     ----------

@@ -167,14 +167,14 @@ def test_a_model_without_moments_is_refused():
 
 
 @pytest.mark.parametrize("method", METHODS["identity"])
-def test_labels_are_matched_and_incomplete_rows_dropped(method):
+def test_labels_are_matched_and_incomplete_rows_used(method):
     model = ri.IsingModel(ri.models.chain(3, [1.0, -0.5]).couplings, labels="abc")
     spins = ri.sample(model, 2000, seed=0).to_numpy().astype(float)
     spins[:7, 0] = np.nan
     test = partial(ri.identity_test, model=model, method=method, alpha=0.001, seed=0)
     result = test(ri.as_samples(spins[:, [2, 0, 1]], labels="cab"))
-    assert (result.reject, result.n_samples) == (False, 1993)
-    assert "7 rows" in result.notes[-1]
+    assert (result.reject, result.n_samples) == (False, 2000)
+    assert any("drawn from the model" in note for note in result.notes)
     assert test(ri.as_samples(spins, labels="cab")).reject
 
 

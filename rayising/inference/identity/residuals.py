@@ -12,6 +12,7 @@ from rayising.core.errors import InputError, Refusal
 from rayising.core.model import IsingModel
 from rayising.data.ranges import read_range, sample_ranges
 from rayising.data.samples import Samples
+from rayising.data.source import Source
 from rayising.engine.run import Summary, add, each, fold
 from rayising.kernels.mcmc.residuals import advance, residual_sums
 from rayising.sampling.glauber import scaled_graph
@@ -73,12 +74,12 @@ class Conditionals:
     def sums(self, bits: Words, n_samples: int, partners: Partners, factor: float = 1.0) -> tuple[Floats, Floats]:
         return residual_sums(*self.graph, factor, frozen(bits), n_samples, partners.starts, partners.others)
 
-    def scores(self, data: Samples, partners: Partners, factor: float = 1.0) -> Scores:
+    def scores(self, data: Source, partners: Partners, factor: float = 1.0) -> Scores:
         starts = sample_ranges(data, self.row_nanoseconds + 0.03 * len(partners.others))
         sums = fold(partial(self._sum_range, data, partners, factor, starts), add, len(starts), "scores")
         return Scores.of(sums["nodes"], sums["pairs"], partners)
 
-    def _sum_range(self, data: Samples, partners: Partners, factor: float, starts: range, index: int) -> Summary:
+    def _sum_range(self, data: Source, partners: Partners, factor: float, starts: range, index: int) -> Summary:
         bits, _, n_samples = read_range(data, starts, index)
         return dict(zip(("nodes", "pairs"), self.sums(bits, n_samples, partners, factor), strict=True))
 
@@ -101,7 +102,7 @@ def newton_step(factor: float, scores: Scores) -> float:
     return min(max(factor + step, factor / 2), 2 * factor) if factor else max(step, 0.0)
 
 
-def fit_factor(conditionals: Conditionals, data: Samples) -> tuple[float, float]:
+def fit_factor(conditionals: Conditionals, data: Source) -> tuple[float, float]:
     """The inverse temperature of greatest pseudo-likelihood, and a rough standard error."""
     factor = 0.0
     nobody = Partners.none(data.n_spins)

@@ -1,5 +1,7 @@
 """The identity test, by whichever method was asked for."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from rayising.core.errors import InputError, Refusal
@@ -8,6 +10,7 @@ from rayising.core.model import IsingModel
 from rayising.core.result import Result
 from rayising.fitting.provenance import fitted_notes, refuse_if_fitted_to
 from rayising.inference.guarantees import Alternative, Guarantee
+from rayising.inference.identity.imputation import imputed
 from rayising.inference.prepare import Prepared
 from rayising.inference.question import Question
 from rayising.stats.evidence import Evidence
@@ -28,7 +31,9 @@ def run_identity(
         model = model.subset(order)
     _check_model(model, method, alternative.bounds)
     guarantee = Guarantee.of(question, prepared, alternative)
-    data = guarantee.prepared.data
+    filled = imputed(guarantee.prepared.data, model, question.seed, fit_temperature=fit_temperature)
+    prepared = replace(guarantee.prepared, data=filled.data)
+    data = prepared.data
 
     # Each method is imported only when it runs, since loading its kernels takes time.
     def general() -> Evidence:
@@ -55,8 +60,8 @@ def run_identity(
 
         evidence = dependent_rows_test(data, prepared.batches, model, evidence, question.seed)
     return question.result(
-        evidence.noting(*model_notes, *guarantee.notes),
-        guarantee.prepared,
+        filled.qualify(evidence).noting(*model_notes, *guarantee.notes),
+        prepared,
         kept="consistent with the model",
         rejected="differs from the model",
         power_guaranteed=guarantee.met,
