@@ -9,9 +9,9 @@ from scipy.special import fdtrc, ndtri
 from rayising.arrays import Floats, Integers
 from rayising.core.seeds import numpy_generator
 from rayising.kernels.statistics.deviations import DAMPING, bennett
-from rayising.stats.design_effect import DesignEffects, Estimate
+from rayising.stats.design_effect import DesignEffects
 from rayising.stats.evidence import Component, Evidence, Witnesses
-from rayising.stats.long_run import Spectra, n_independent_series
+from rayising.stats.long_run import Estimate, Spectra, n_independent_series
 from rayising.stats.multiplicity import bonferroni
 from rayising.stats.routes import SETTLED
 
@@ -66,17 +66,20 @@ class Family:
         return Component(name, statistic, self._floored(fdtrc(n_series, effects.pooled.freedom[0], statistic)))
 
     def weighted_sum(self, name: str, weights: Floats | None = None) -> Component:
-        """A t test of the counts' sum. Its variance is at least what uncorrelated counts would give."""
+        """A t test of the counts' sum. Its variance is at least what the counts' own variances and correlations give."""
         effects = self.effects
         padded = np.zeros(len(self.deviation))
         padded[: self.n_unselected] = 1 if weights is None else weights
-        power = Spectra.of((padded @ effects.spectra.residuals)[None]).power
-        own = effects.shares.long_run(power, effects.spectra.bands, 1, _SUM_RISK, effects.may_drift)
-        least = padded**2 @ (self.variance * effects.value)
+        spectra = Spectra.of((padded @ effects.spectra.residuals)[None])
+        own, _ = effects.shares.long_run(spectra, 1, _SUM_RISK, effects.drift)
+        by_correlation = spectra.power[0, -1] / (padded**2 @ effects.spectra.power[:, -1] + 1e-12)
+        least = max(by_correlation, 1) * (padded**2 @ (self.variance * effects.value))
         total = float(padded @ self.deviation)
         # Counts move in steps of the design effect, hence half of one.
         excess = max(abs(total) - float((abs(padded) * np.maximum(effects.value, 1)).max()) / 2, 0.0)
-        pvalue = Estimate(np.maximum(own.value, least), own.freedom).tail(np.array([excess]))[0]
+        pvalue = max(
+            each.tail(np.array([excess]))[0] for each in (own, Estimate(np.array([least]), effects.pooled.freedom[:1]))
+        )
         return Component(name, total, self._floored(pvalue))
 
     @property

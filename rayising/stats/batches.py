@@ -1,6 +1,6 @@
 """The rows in a few hundred batches, whose sums show how much a statistic varies when rows depend on each other."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -8,8 +8,11 @@ import numpy as np
 
 from rayising.arrays import Array, Integers
 from rayising.core.rows import RowDesign
+from rayising.data.source import Source
+from rayising.data.views import with_design
 
 MAX_BATCHES = 512
+WINDOW_BATCHES = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +48,21 @@ class Batches:
     @cached_property
     def n_batches(self) -> int:
         return int(self.of_row.max()) + 1
+
+
+def within_windows(data: Source, batches: Batches) -> Source:
+    """The data with windows of time crossed into their strata, so that slow drift is a field for each stratum.
+
+    Independent rows that were sorted by their sum depend on each other within such windows. So a test within them
+    never stands alone: it is joined with the test for independent rows.
+    """
+    n_windows = batches.n_batches // WINDOW_BATCHES
+    if n_windows < 2 or not batches.ordered:
+        return data
+    strata = batches.of_row.astype(np.int64) * n_windows // batches.n_batches
+    if data.strata is not None:
+        strata = np.unique(strata * data.design.n_strata + data.strata, return_inverse=True)[1]
+    return with_design(data, replace(data.design, strata=strata.astype(np.int32)))
 
 
 def by_first_appearance(values: Array) -> Integers:

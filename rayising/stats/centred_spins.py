@@ -13,7 +13,7 @@ from rayising.data.source import Source
 from rayising.data.views import take_spins
 from rayising.kernels.bits.packing import unpack
 from rayising.scan.labelled import Segments
-from rayising.stats.batches import Batches
+from rayising.stats.batches import Batches, within_windows
 from rayising.stats.design_effect import (
     BatchShares,
     DesignEffects,
@@ -104,7 +104,7 @@ def corrected_pair_tests(
     design_effects = np.ones(len(u))
     for start in range(0, len(u), MAX_SERIES):
         some = slice(start, start + MAX_SERIES)
-        effects = covariances(data, batches, u[some], v[some]).effects
+        effects = covariances(within_windows(data, batches), batches, u[some], v[some]).effects
         pvalues[some] = effects.corrected(neg_log_ps[some])
         design_effects[some] = effects.value
     return pvalues, {

@@ -25,6 +25,9 @@ from rayising.stats.design_effect import (
     product_sums,
 )
 
+_FEW_BURSTS = 2
+_SIGNED, _SEEN, _SIGNED_SEEN = 1, 2, 3
+
 
 @dataclass(frozen=True)
 class Contrast:
@@ -48,13 +51,16 @@ class Contrast:
         shares = BatchShares(weights / weights.sum(), leverages, batches.ordered)
         return cls(data, batches, signs.astype(np.float32), shares, paired)
 
-    def families(self, candidates: Candidates) -> tuple[Family, Family | None]:
-        """The differences of the spins and, if there are any, of the pairs."""
+    def families(self, candidates: Candidates, known: DesignEffects | None = None) -> tuple[Family, Family | None]:
+        """The differences of the spins and, if there are any, of the pairs.
+
+        `known` are the design effects of the spins' own means, where the differences would show less of them.
+        """
         n_spins = self.data.n_spins
-        spins = Family(*self._differences(candidates.spins), n_spins, candidates.n_unselected_spins)
+        spins = Family(*self._differences(candidates.spins, None, known), n_spins, candidates.n_unselected_spins)
         if not len(candidates.u):
             return spins, None
-        pairs = self._differences(candidates.u, candidates.v)
+        pairs = self._differences(candidates.u, candidates.v, known or spins.effects)
         return spins, Family(*pairs, math.comb(n_spins, 2), candidates.n_unselected_pairs)
 
     def leverage(self, spins: Integers) -> Floats:
@@ -66,7 +72,7 @@ class Contrast:
             [1e-9 + self.signs**2 @ unpack(bits, len(self.signs))[:, 0] for bits in seen if bits is not None]
         )
 
-    def _differences(self, u: Integers, v: Integers | None = None) -> Deviations:
+    def _differences(self, u: Integers, v: Integers | None, of_spins: DesignEffects | None) -> Deviations:
         """Of the products of centred spins u and v or, without v, of the spins u. Each is on its observed rows."""
         spins, places = spins_of(u) if v is None else spins_of(u, v)
         factors = _Factors(CentredSpins.of(self.data, spins), self.signs)
@@ -97,16 +103,24 @@ class Contrast:
         if v is not None:
             both = ProductSums(*map(np.concatenate, zip(signed_spins, plain_spins, strict=True)))
             least += bartlett_floor(both, self.shares, left, right + width, self.data.n_samples)
-        effects = DesignEffects.of(centred, self.shares, may_drift=True, least=least, n_rows=self.data.n_samples)
+        if of_spins:
+            # A series that has room for only a few bursts may have shown none. It is taken to be as slow as the spins.
+            slow = of_spins.pooled.value[0]
+            least = np.maximum(least, slow * np.minimum(1, _FEW_BURSTS * slow / (variance + 1e-9)))
+        effects = DesignEffects.of(
+            centred,
+            self.shares,
+            may_drift=True,
+            drift_seen=bool(of_spins and of_spins.drift == "seen"),
+            least=least,
+            n_rows=self.data.n_samples,
+        )
         return Deviations(by_batch.sum(axis=1), variance, effects)
 
     @property
     def _finite_strata(self) -> float:
         """Each stratum's means take up one row."""
         return self.data.n_samples / max(self.data.n_samples - self.data.design.n_strata, 1)
-
-
-_SIGNED, _SEEN, _SIGNED_SEEN = 1, 2, 3
 
 
 @dataclass(frozen=True)

@@ -8,25 +8,30 @@ was made for independent rows holds for dependent ones once its counts are divid
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, Self, TypeAlias
+from typing import Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
-from scipy.special import ndtri_exp, stdtr, stdtrit
+from scipy.special import ndtri_exp, stdtrit
 
 from rayising.arrays import Array, Floats, Integers
 from rayising.engine.run import Summary, add, fold
 from rayising.kernels.statistics.batch_sums import add_product_sums
+from rayising.kernels.statistics.deviations import DAMPING
 from rayising.scan.labelled import Segments
-from rayising.stats.batches import Batches
-from rayising.stats.long_run import Spectra, long_run_variance, n_independent_series
+from rayising.stats.batches import WINDOW_BATCHES, Batches
+from rayising.stats.long_run import Estimate, Spectra, n_independent_series, plateau, random_walk
 
 Factors: TypeAlias = Callable[[range], Array]
 """For a range of rows that starts at a multiple of 64, a float32 array (factors, rows). It must pickle."""
 
+Drift: TypeAlias = Literal["removed", "possible", "seen"]
+"""Whether the series may wander without bound. In products of spins that were centred within windows, they do not."""
+
+_FEWEST_FOR_DRIFT = 8
 _CHUNK_CELLS = 2**21
 _UNIT_PRODUCTS = 2**28
 _MAX_UNITS = 16
-_SLOW_FREQUENCIES = 32
+_FEWEST_SLOW = 32
 _OWN_RISK = 0.01
 _POOLED_RISK = 0.05
 """Levels at which a spectrum counts as rising. Narrowing the band costs one series more than it costs a pool."""
@@ -98,22 +103,21 @@ class BatchShares:
         residuals = by_batch - np.outer(by_batch.sum(axis=1), self.weights)
         return Spectra.of(residuals * (1 - 1 / len(self.weights)) / np.maximum(1 - self.leverages, 1e-9))
 
-    def long_run(self, power: Floats, bands: Integers, n_series: float, risk: float, may_drift: bool) -> "Estimate":
+    def long_run(self, spectra: Spectra, n_series: float, risk: float, drift: Drift) -> tuple[Estimate, bool]:
+        """The variance of each series' sum, and whether any of them was taken for a random walk."""
+        most_freedom = n_series * max(self.n_effective - 1, 0.5)
         if not self.ordered:
-            return Estimate(power[:, -1], np.full(len(power), n_series * max(self.n_effective - 1, 0.5)))
-        variance, n_frequencies = long_run_variance(power, bands, n_series, risk=risk, may_drift=may_drift)
-        return Estimate(variance, n_series * np.minimum(n_frequencies, max(self.n_effective - 1, 0.5)))
-
-
-class Estimate(NamedTuple):
-    """Variances or design effects, each with its degrees of freedom."""
-
-    value: Floats
-    freedom: Floats
-
-    def tail(self, z: Floats) -> Floats:
-        """The two-sided p-values of z-scores whose variance is `value`."""
-        return np.asarray(2 * stdtr(self.freedom, -abs(z) / np.sqrt(np.maximum(self.value, 1e-12))))
+            return Estimate(spectra.power[:, -1], np.full(len(spectra.power), most_freedom)), False
+        # Within windows, each window's sum is one more draw.
+        narrowest = len(self.weights) // WINDOW_BATCHES if drift == "removed" else 1
+        variance, freedom = plateau(spectra.power, spectra.bands, n_series, risk, narrowest)
+        walks = np.zeros(len(variance), bool)
+        if drift != "removed" and len(self.weights) > _FEWEST_FOR_DRIFT:
+            walk = random_walk(spectra.coefficients**2, n_series, 0.5 if drift == "seen" else risk)
+            walks = walk.value > variance
+            variance = np.where(walks, walk.value, variance)
+            freedom = np.where(walks, walk.freedom, freedom)
+        return Estimate(variance, np.minimum(freedom, most_freedom)), bool(walks.any())
 
 
 @dataclass(frozen=True)
@@ -128,7 +132,7 @@ class DesignEffects:
     pooled: Estimate
     spectra: Spectra
     shares: BatchShares
-    may_drift: bool
+    drift: Drift
 
     @classmethod
     def of(
@@ -137,28 +141,36 @@ class DesignEffects:
         shares: BatchShares,
         *,
         may_drift: bool = False,
+        drift_seen: bool = False,
         least: Floats | float = 1.0,
         n_rows: float,
     ) -> Self:
         """`n_rows` is the number of rows that the sums have in effect, and `least` a floor for each series.
 
-        Say `may_drift` if the null fixes the mean of a series, as in the identity test. A product of centred spins
-        needs none, but needs `bartlett_floor`. Shares of a single batch give design effects of `n_rows`.
+        Say `may_drift` if the null fixes the mean of a series, as in the identity test. Otherwise the factors must be
+        centred `within_windows`. Say `drift_seen` if other series of the same rows were found to drift.
         """
+        drift: Drift = "seen" if drift_seen else "possible" if may_drift else "removed"
         row_variance = np.maximum(sums.squares - sums.total**2 / n_rows, 1e-6 * sums.squares + 1e-12)
         by_batch = sums.by_batch if len(shares.weights) > 1 else np.hstack([sums.by_batch / 2] * 2)
         if shares.n_effective <= 1:
             unknown = Estimate(np.full(len(by_batch), float(n_rows)), np.ones(len(by_batch)))
-            return cls(unknown, unknown, Spectra.of(by_batch), shares, may_drift)
+            return cls(unknown, unknown, Spectra.of(by_batch), shares, drift)
         spectra = shares.spectra(by_batch)
-        own = shares.long_run(spectra.power / row_variance[:, None], spectra.bands, 1, _OWN_RISK, may_drift)
+        own, _ = shares.long_run(spectra, 1, _OWN_RISK, "possible" if drift_seen else drift)
+        own = own._replace(value=np.maximum(own.value / row_variance, least))
         # A series that hardly varies says little, so it counts for less than one.
-        weights = 1 / (row_variance + 0.5)
-        pooled_power = (weights @ spectra.power / (weights @ row_variance))[None]
+        weights = 1 / (row_variance + DAMPING)
         n_series = n_independent_series(spectra.gram(weights), len(weights))
-        pooled = shares.long_run(pooled_power, spectra.bands, n_series, _POOLED_RISK, may_drift)
-        own = own._replace(value=np.maximum(own.value, least))
-        return cls(own, Estimate(*(np.full(len(weights), part[0]) for part in pooled)), spectra, shares, may_drift)
+        pool = spectra.pooled(weights / (weights @ row_variance))
+        pooled, walks = shares.long_run(pool, n_series, _POOLED_RISK, drift)
+        if may_drift:
+            # Memory that comes in a few bursts is known no better than their number allows.
+            n_bursts = n_series * row_variance.mean() / (pooled.value + 1e-12)
+            excess = np.maximum(1 - 1 / (pooled.value + 1e-12), 0)
+            pooled = pooled._replace(freedom=1 / (1 / pooled.freedom + excess**2 / np.maximum(n_bursts, 1)))
+        pooled = Estimate(*(np.full(len(weights), part[0]) for part in pooled))
+        return cls(own, pooled, spectra, shares, "seen" if walks else drift)
 
     @property
     def value(self) -> Floats:
@@ -200,5 +212,7 @@ def bartlett_floor(factors: ProductSums, shares: BatchShares, left: Integers, ri
     if len(shares.weights) < 2:
         return np.zeros(len(left))
     residuals = factors.by_batch - np.outer(factors.total, shares.weights)
-    power = Spectra.of(residuals, _SLOW_FREQUENCIES).coefficients ** 2 / (factors.squares[:, None] + 1e-12)
+    power = Spectra.of(residuals, max(1, len(shares.weights) // 4, _FEWEST_SLOW)).coefficients ** 2 / (
+        factors.squares[:, None] + 1e-12
+    )
     return np.asarray(np.maximum((power[left] * power[right] - 1).sum(axis=1), 0) / n_rows)

@@ -9,13 +9,16 @@ from functools import lru_cache
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import chdtri, fdtri
+from scipy.special import chdtri, ndtri, stdtr
 
-from rayising.arrays import Array, Floats, Integers, frozen
+from rayising.arrays import Floats, Integers, frozen
 
 MAX_FREQUENCIES = 128
 _GRAM_FREQUENCIES = 16
-_RANDOM_WALK = np.pi**2 / 3
+_WALK_FREQUENCIES = 16
+_WALK_RATIOS = np.append(0, np.geomspace(0.25, 4096, 29))
+"""The values of b / a that `random_walk` tries."""
+_WALK_SUM = np.pi**2 / 3
 """The variance of a random walk's sum, over that of its transform at the first frequency."""
 
 
@@ -49,6 +52,11 @@ class Spectra(NamedTuple):
         in_all = np.einsum("sb,sb->s", residuals, residuals) * n_batches / (n_batches - 1)
         return cls(residuals, coefficients, np.append(bands, n_batches - 1), np.column_stack([in_bands, in_all]))
 
+    def pooled(self, weights: Floats) -> Self:
+        """One series that has the weighted sum of these series' spectra."""
+        coefficients = np.sqrt(weights @ self.coefficients**2)
+        return type(self)(self.residuals[:0], coefficients[None], self.bands, (weights @ self.power)[None])
+
     def gram(self, weights: Floats) -> Floats:
         """The products of the lowest frequencies, added up over the series with these weights."""
         lowest = self.coefficients[:, :_GRAM_FREQUENCIES]
@@ -67,37 +75,48 @@ def n_independent_series(gram: Floats, n_series: int) -> float:
     return float(np.clip(1 / (squared_cosines.mean() + 1e-12), 1, n_series))
 
 
-class LongRun(NamedTuple):
-    variance: Floats
-    n_frequencies: Integers
-    """How many frequencies each estimate rests on."""
+class Estimate(NamedTuple):
+    """Variances or design effects, each with its degrees of freedom."""
+
+    value: Floats
+    freedom: Floats
+
+    def tail(self, z: Floats) -> Floats:
+        """The two-sided p-values of statistics that have these variances."""
+        return np.asarray(2 * stdtr(self.freedom, -abs(z) / np.sqrt(np.maximum(self.value, 1e-12))))
 
 
-def long_run_variance(power: Floats, bands: Integers, n_series: float, *, risk: float, may_drift: bool) -> LongRun:
-    """For each row of `power` (any, bands), which is the mean over `n_series` independent series.
+def plateau(power: Floats, bands: Integers, n_series: float, risk: float, narrowest: int = 1) -> Estimate:
+    """The long-run variance for each row of `power` (any, bands), which is the mean of `n_series` independent series.
 
     A band counts as clearly above a wider one at level `risk`. Bias that is too small to be seen that way can still
     matter, so where the spectrum is not flat throughout, the estimate steps back to a band a quarter as wide.
-
-    With `may_drift`, a spectrum that still rises at the first frequency is continued as that of a random walk.
     """
-    freedom = n_series * bands
+    wide = bands >= min(narrowest, bands[-1])
+    power = power[:, wide]
+    freedom = n_series * bands[wide].astype(float)
     least_mean = np.maximum.accumulate(power * freedom / chdtri(freedom, risk), axis=1)
-    flat = power >= least_mean
-    widest = len(bands) - 1 - np.argmax(flat[:, ::-1], axis=1)
-    chosen = np.where(widest == len(bands) - 1, widest, np.maximum(widest - 2, 0))
-    wide_enough = np.arange(len(bands)) >= chosen[:, None]
-    variance = np.where(wide_enough, power, 0.0).max(axis=1)
-    n_frequencies = bands[chosen]
-    if may_drift and len(bands) > 4:
-        excess = _excess_at_first_frequency(power, n_series, risk)
-        variance = np.maximum(variance, np.where(excess > 0, power[:, 0] + (_RANDOM_WALK - 1) * excess, 0.0))
-        n_frequencies = np.where(excess > 0, 1, n_frequencies)
-    return LongRun(variance, n_frequencies)
+    last = len(freedom) - 1
+    widest = last - np.argmax((power >= least_mean)[:, ::-1], axis=1)
+    chosen = np.where(widest == last, last, np.maximum(widest - 2, 0))
+    variance = np.where(np.arange(last + 1) >= chosen[:, None], power, 0.0).max(axis=1)
+    return Estimate(variance, freedom[chosen])
 
 
-def _excess_at_first_frequency(power: Floats, n_series: float, risk: float) -> Array:
-    """How far the first frequency lies above the third to the eighth, or 0 if that could be chance."""
-    later = (8 * power[:, 3] - 2 * power[:, 1]) / 6
-    clear = power[:, 0] > later * fdtri(n_series, 6 * n_series, 1 - risk)
-    return np.where(clear, power[:, 0] - later, 0.0)
+def random_walk(squares: Floats, n_series: float, risk: float) -> Estimate:
+    """The variance of the sum if the series is a random walk under noise, or 0 where no walk shows at level `risk`.
+
+    Such a series has no plateau: its spectrum is a + b / j^2 at frequency j. That is fitted by Whittle's likelihood
+    to each row of `squares`, the squared coefficients (any, frequencies).
+    """
+    squares = squares[:, :_WALK_FREQUENCIES]
+    walk = _WALK_RATIOS / np.arange(1, squares.shape[1] + 1)[:, None] ** 2
+    noise = squares @ (1 / (1 + walk)) / squares.shape[1] + 1e-300
+    deviance = n_series * (squares.shape[1] * np.log(noise) + np.log1p(walk).sum(axis=0))
+    best = deviance.argmin(axis=1)
+    shows = deviance[:, 0] - deviance.min(axis=1) > ndtri(risk) ** 2
+    variance = np.take_along_axis(noise, best[:, None], axis=1)[:, 0] * (1 + _WALK_SUM * _WALK_RATIOS[best])
+    # The information about log b, less what estimating a takes from it.
+    share = walk / (1 + walk)
+    information = (share**2).sum(axis=0) - (share * (1 - share)).sum(axis=0) ** 2 / ((1 - share) ** 2).sum(axis=0)
+    return Estimate(np.where(shows, variance, 0.0), n_series * np.maximum(information[best], 1))

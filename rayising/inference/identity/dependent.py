@@ -24,6 +24,7 @@ from rayising.stats.batch_test import Candidates, either_way, reassessed
 from rayising.stats.batches import Batches
 from rayising.stats.centred_spins import moment_effects
 from rayising.stats.contrast import Contrast
+from rayising.stats.design_effect import DesignEffects
 from rayising.stats.evidence import Evidence, combine_components
 from rayising.stats.multiplicity import bonferroni
 
@@ -49,10 +50,11 @@ def dependent_rows_test(
     if factor is None and (trusted := trusted_sampler(model)):
         n_draws = len(data) * (_DRAWS_PER_ROW if math.prod(data.shape) <= _SMALL_CELLS else 1)
         partners["fresh"] = load(Stream(trusted[0], derive(seed, "fresh"), data.labels, n_draws, {}))
+    of_means = moment_effects(data, batches, candidates.spins, np.full(len(candidates.spins), -1))
     components = []
     pvalues = []
     for name, partner in partners.items():
-        spins, pairs = _contrast(data, partner, batches, paired=name == "local").families(candidates)
+        spins, pairs = _contrast(data, partner, batches, paired=name == "local").families(candidates, of_means)
         components += [spins.largest(f"{name} spin max"), spins.squares(f"{name} spin squares")]
         pvalues.append(spins.pvalues())
         if pairs:
@@ -65,7 +67,7 @@ def dependent_rows_test(
         components,
         calibration="approximate",
         witnesses=reassessed(independent.witnesses, *candidates.ends, least),
-        design_effect=_design_effect(data, batches, candidates),
+        design_effect=_design_effect(data, batches, candidates, of_means),
         n_effective_batches=spins.effects.shares.n_effective,
     )
     return replace(either_way(corrected, independent), details=independent.details)
@@ -83,7 +85,7 @@ def _contrast(data: Samples, partner: Samples, batches: Batches, *, paired: bool
     return Contrast.of(both, np.arange(len(both)) < len(data), shared, paired=paired)
 
 
-def _design_effect(data: Samples, batches: Batches, candidates: Candidates) -> float:
+def _design_effect(data: Samples, batches: Batches, candidates: Candidates, of_means: DesignEffects) -> float:
     """That of the data's own means or pair moments, whichever is larger."""
-    kinds = [(candidates.spins, np.full(len(candidates.spins), -1)), (candidates.u, candidates.v)]
-    return max(float(moment_effects(data, batches, u, v).pooled.value[0]) for u, v in kinds if len(u))
+    of_pairs = moment_effects(data, batches, candidates.u, candidates.v) if len(candidates.u) else of_means
+    return float(max(of_means.pooled.value[0], of_pairs.pooled.value[0]))
