@@ -14,6 +14,8 @@ from rayising.engine.run import Summary
 from rayising.kernels.graphs.forests import among_first, boruvka, kruskal, partner_cells, row_maxima
 from rayising.kernels.pairs.counts import WIDTH
 from rayising.kernels.pairs.edge_scores import INFORMATION, OFFSET, X_LOG_X, score_bits, score_tables
+from rayising.kernels.pairs.within_strata import score_pooled
+from rayising.scan.strata import pooled_tables
 from rayising.scan.tiles import Tile, scan
 
 
@@ -30,7 +32,10 @@ class Edges(NamedTuple):
 
 @dataclass(frozen=True)
 class EdgeReducer:
-    """Keeps pairs that score at least `floor`, by one of the kinds in `kernels.pairs.edge_scores`."""
+    """Keeps pairs that score at least `floor`, by one of the kinds in `kernels.pairs.edge_scores`.
+
+    Within strata, Bennett's exponent of the pooled overlap stands in for the information.
+    """
 
     n_spins: int
     kind: int
@@ -56,6 +61,11 @@ class EdgeReducer:
             maxima = np.zeros(height, np.int32)
             left, right = tile.blocks(range(k))
             largest = score_bits(left.bits, right.bits, k, upper, self.kind, self.floor, ranks, maxima)
+        elif self.kind == INFORMATION and tile.source.strata is not None:
+            deviation, variance, *_ = pooled_tables(tile, tile.source.strata)
+            ranks = score_pooled(deviation, variance, upper, float(self.floor)).view(np.int32)
+            largest = 0
+            maxima = row_maxima(ranks)
         else:
             # The scores overwrite the overlaps: with two such arrays, every tile would fault in fresh pages.
             tables = tile.tables

@@ -5,22 +5,29 @@ from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from rayising.arrays import Array, Floats, Integers
+from rayising.arrays import Array, Floats, Integers, Words, frozen
 from rayising.data.source import Block
 from rayising.engine.run import Summary
-from rayising.kernels.bits.reorder import take_groups
-from rayising.kernels.pairs.counts import count_ones
+from rayising.kernels.bits.packing import all_up
+from rayising.kernels.bits.reorder import take_groups, take_samples
 from rayising.kernels.pairs.heap import ranked
+from rayising.kernels.pairs.within_strata import pool_pairwise, screen_pooled, stratum_ones
+from rayising.kernels.tails.pooled import NO_SPIN, pooled_moments, pooled_neg_log_ps
 from rayising.scan.strongest import Strongest
-from rayising.scan.tiles import Tile, count_tables, overlaps, pair_cells
+from rayising.scan.tiles import Tile, overlaps, pair_cells
+
+_STRATA_AT_ONCE = 1024
 
 
 class Pooled(NamedTuple):
-    """Sums over strata for each pair of a tile, on the rows where both spins are observed. The arrays broadcast."""
+    """Sums over strata for each pair, on the rows where both spins are observed. The arrays broadcast."""
 
     deviation: Floats
     """The overlap less its mean given the margins: the numerator of the Cochran-Mantel-Haenszel statistic."""
+    variance: Floats
+    """The deviation's variance if the two spins are independent within each stratum."""
     row_squares: Floats
     column_squares: Floats
     """Each spin's sum of squares about its strata's means."""
@@ -55,35 +62,94 @@ class StackedBlock:
             for (start, stop), size in zip(pairwise(self.starts), self.sizes, strict=True)
         ]
 
-    def ones(self) -> Floats:
-        """(strata, spins): the number of cells that are +1."""
-        return np.array([count_ones(stratum.bits) for stratum in self.strata()], float)
+
+@dataclass(frozen=True)
+class SortedRows:
+    """Some spins with their rows sorted by stratum, and no padding between. Stratum s ends before row `ends[s]`."""
+
+    bits: Words
+    observed: Words
+    """For complete data, one row that stands for every spin."""
+    ends: Integers
+
+    @classmethod
+    def of(cls, block: Block, strata: Array | None) -> Self:
+        """Rows whose stratum is negative are left out, and so are strata that hold no row."""
+        bits, observed, n_samples = block
+        ends = np.array([n_samples])
+        if strata is not None:
+            order = np.argsort(strata, kind="stable")[np.count_nonzero(strata < 0) :]
+            ends = np.flatnonzero(np.diff(strata[order], append=-1)) + 1
+            n_samples = len(order)
+            bits = take_samples(bits, order)
+            observed = None if observed is None else take_samples(observed, order)
+        return cls(frozen(bits), frozen(all_up(n_samples) if observed is None else observed), ends)
+
+    def pooled(self, u: ArrayLike, v: ArrayLike, given: ArrayLike = NO_SPIN) -> tuple[Pooled, Floats]:
+        """The sums of named pairs, each given the stratum and maybe a third spin, and the number of rows in each."""
+        *sums, n_rows = pooled_moments(self.bits, self.observed, self.ends, *_triples(u, v, given)).T
+        return Pooled(*sums), n_rows
+
+    def neg_log_ps(self, u: ArrayLike, v: ArrayLike, given: ArrayLike = NO_SPIN) -> Floats:
+        """Minus the log of each pair's exact two-sided p-value, given the stratum and maybe a third spin."""
+        return pooled_neg_log_ps(self.bits, self.observed, self.ends, *_triples(u, v, given))
+
+
+def _triples(*spins: ArrayLike) -> list[Integers]:
+    return [np.array(each, np.int64).ravel() for each in np.broadcast_arrays(*spins)]
 
 
 def pooled_tables(tile: Tile, strata: Array) -> Pooled:
     """The tile's pairs within these strata, which hold one code for each row."""
-    left, right = (StackedBlock.of(block, strata) for block in tile.blocks(range(tile.source.n_samples)))
+    left, right = (SortedRows.of(block, strata) for block in tile.blocks(range(tile.source.n_samples)))
     if tile.source.has_missing:
-        return _pooled_pairwise(left, right)
-    sizes = left.sizes[:, None]
-    row_ones = left.ones()
-    column_ones = right.ones()
-    return Pooled(
-        deviation=overlaps(left.block.bits, right.block.bits) - (row_ones / sizes).T @ column_ones,
-        row_squares=(row_ones * (1 - row_ones / sizes)).sum(axis=0)[:, None],
-        column_squares=(column_ones * (1 - column_ones / sizes)).sum(axis=0)[None],
-    )
+        return Pooled(*pool_pairwise(left.bits, left.observed, right.bits, right.observed, left.ends))
+    deviation = overlaps(left.bits, right.bits).astype(float)
+    variance = np.zeros(deviation.shape)
+    row_squares = np.zeros(len(left.bits))
+    column_squares = np.zeros(len(right.bits))
+    starts = np.append(0, left.ends[:-1])
+    for first in range(0, len(starts), _STRATA_AT_ONCE):
+        some = slice(first, first + _STRATA_AT_ONCE)
+        sizes = (left.ends - starts)[some, None]
+        row_ones, column_ones = (stratum_ones(side.bits, starts[first], left.ends[some]) for side in (left, right))
+        row_spread, column_spread = (ones * (1 - ones / sizes) for ones in (row_ones, column_ones))
+        deviation -= (row_ones / sizes).T @ column_ones
+        variance += (row_spread / np.maximum(sizes - 1, 1)).T @ column_spread
+        row_squares += row_spread.sum(axis=0)
+        column_squares += column_spread.sum(axis=0)
+    return Pooled(deviation, variance, row_squares[:, None], column_squares[None])
 
 
-def _pooled_pairwise(left: StackedBlock, right: StackedBlock) -> Pooled:
-    """With missing cells each pair has margins of its own, so every stratum's tables are counted."""
-    sums = np.zeros((len(Pooled._fields), len(left.block.bits), len(right.block.bits)))
-    for blocks in zip(left.strata(), right.strata(), strict=True):
-        both, row_ones, column_ones, total = count_tables(*blocks)
-        row_rate = row_ones / np.maximum(total, 1)
-        column_rate = column_ones / np.maximum(total, 1)
-        sums += (both - row_rate * column_ones, row_ones * (1 - row_rate), column_ones * (1 - column_rate))
-    return Pooled(*sums)
+class PooledSums(NamedTuple):
+    """Sums over all pairs, each with its deviation D and variance V.
+
+    D is a sum of independent coins less its mean, so its cumulants are at most V in size. That bounds those of D^2.
+    """
+
+    squares: float
+    """The sum of (D^2 - V) / (V + DAMPING)."""
+    square_variance: float
+    square_third: float
+    """Bounds on the second and third null cumulants of the terms of `squares`, added up."""
+    deviations: float
+    variance: float
+    mass: float
+    """The sum of V / (V + DAMPING)."""
+
+
+@dataclass(frozen=True)
+class ScreenWithinStrata(Strongest):
+    """The `top` pairs whose Bennett exponent is at least `floor`, and the `PooledSums`."""
+
+    fuses = False
+
+    def reduce(self, tile: Tile) -> Summary:
+        assert tile.source.strata is not None
+        deviation, variance, *_ = pooled_tables(tile, tile.source.strata)
+        heap = np.empty((self.top, 4))
+        size, sums = screen_pooled(deviation, variance, tile.rows.start, tile.columns.start, self.floor, heap)
+        return {"pairs": heap[:size], "sums": sums}
 
 
 @dataclass(frozen=True)

@@ -6,31 +6,26 @@ import numpy as np
 
 from rayising.data.loading import load
 from rayising.data.source import Source
-from rayising.inference.independence.localization import needs_resampling, screen_pairs
+from rayising.inference.independence.localization import screen_pairs
 from rayising.inference.independence.permutation import (
-    MAX_PERMUTED_SPINS,
     check_spins,
     permutation_test,
-    resample_nanoseconds,
+    route_for,
 )
+from rayising.inference.independence.stratified import one_pass_within_strata
 from rayising.inference.question import Question
 from rayising.scan.margins import Scannable
 from rayising.stats.cumulants import Shape, squares_shape, sum_shape
 from rayising.stats.evidence import Component, Evidence, combine_components
-from rayising.stats.routes import SETTLED, choose_route
+from rayising.stats.routes import SETTLED
 
 
 def combined_test(data: Source, question: Question) -> Evidence:
     """Resample while that is cheap, and take one pass over the pairs beyond."""
-    route = choose_route(
-        question.method.name,
-        question.draws * resample_nanoseconds(data),
-        can_resample=data.n_spins <= MAX_PERMUTED_SPINS,
-        can_pass_once=not needs_resampling(data),
-    )
+    route = route_for(question.method.name, data, question)
     if route.name == "one-pass":
-        return one_pass_test(data)
-    if needs_resampling(data):
+        return one_pass_test(data) if data.strata is None else one_pass_within_strata(data)
+    if data.strata is not None:
         return permutation_test(data, question, route=route)
     check_spins(data)
     data = load(data)

@@ -6,7 +6,12 @@ import numpy as np
 
 from rayising.arrays import Floats
 from rayising.data.source import Source
-from rayising.inference.independence.permutation import EFFECT, permutation_test
+from rayising.inference.independence.permutation import (
+    EFFECT,
+    permutation_test,
+    route_for,
+)
+from rayising.inference.independence.stratified import screen_within_strata
 from rayising.inference.question import Question
 from rayising.kernels.tails.hypergeometric import familywise
 from rayising.scan.margins import Scannable
@@ -16,14 +21,12 @@ from rayising.stats.evidence import CHANCE_CANDIDATES, MAX_WITNESSES, Component,
 
 
 def localize(data: Source, question: Question) -> Evidence:
-    """Fisher's exact test of every pair, with a union bound. Strata resample the largest pair."""
-    if needs_resampling(data):
+    """An exact test of every pair, with a union bound. Within strata, resample the largest pair while that is cheap."""
+    if data.strata is None:
+        return screen_pairs(Scannable(data))[0]
+    if route_for("auto", data, question).name == "resampling":
         return permutation_test(data, question, max_only=True)
-    return screen_pairs(Scannable(data))[0]
-
-
-def needs_resampling(data: Source) -> bool:
-    return data.strata is not None
+    return screen_within_strata(data)[0]
 
 
 def screen_pairs(data: Scannable) -> tuple[Evidence, Sums]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from rayising.arrays import Array, Floats, Integers, Words, frozen
 from rayising.core.errors import InputError
+from rayising.core.hints import say
 from rayising.core.seeds import derive
 from rayising.data.loading import load
 from rayising.data.samples import Samples
@@ -23,7 +24,7 @@ from rayising.scan.tiles import overlaps
 from rayising.stats.evidence import Component, Evidence, Witnesses, combine_components, highest
 from rayising.stats.monte_carlo import Resamples, resample
 from rayising.stats.multiplicity import bonferroni
-from rayising.stats.routes import SETTLED, Route
+from rayising.stats.routes import SETTLED, Route, choose_route
 from rayising.stats.schemes import Resampler
 
 STATISTICS = ("max", "squares", "sum", "eigenvalue")
@@ -37,6 +38,11 @@ def resample_nanoseconds(data: Source) -> float:
     k = data.n_samples
     n_strata = 1 if data.strata is None else int(data.strata.max()) + 1
     return n * (0.15 * k + 100 * n_strata) + n * n * (2 + (k / 3000 + n_strata) * (4 if data.has_missing else 1))
+
+
+def route_for(method: str, data: Source, question: Question) -> Route:
+    nanoseconds = question.draws * resample_nanoseconds(data)
+    return choose_route(method, nanoseconds, can_resample=data.n_spins <= MAX_PERMUTED_SPINS)
 
 
 @dataclass(frozen=True)
@@ -69,8 +75,8 @@ class ColumnPermutations:
 def check_spins(source: Source) -> None:
     if source.n_spins > MAX_PERMUTED_SPINS:
         raise InputError(
-            f"Resampling, which strata need, takes at most {MAX_PERMUTED_SPINS:,} spins, not "
-            f"{source.n_spins:,}. Choose fewer columns, or test each stratum on its own."
+            f"Resampling takes at most {MAX_PERMUTED_SPINS:,} spins, not {source.n_spins:,}. "
+            f"Give {say('method', 'auto')}."
         )
 
 

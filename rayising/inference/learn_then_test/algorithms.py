@@ -18,7 +18,7 @@ from rayising.data.source import Source
 from rayising.inference.guarantees import Alternative
 from rayising.inference.identity.expected import Expected
 from rayising.inference.identity.localization import localize_deviations
-from rayising.inference.independence.localization import localize, needs_resampling, screen_pairs
+from rayising.inference.independence.localization import localize, screen_pairs
 from rayising.inference.independence.zero_field import require_fair_spins
 from rayising.inference.learn_then_test.folds import Folds, split
 from rayising.inference.learn_then_test.signed_sums import score_covariances, score_deviations
@@ -47,7 +47,7 @@ def learn_dependence(data: Source, question: Question, alternative: Alternative)
     whole = Scannable(folds.whole, scores.counted)
     if zero_field:
         require_fair_spins(whole.margins, data.labels, "max_field=0")
-    if needs_resampling(data):
+    if data.strata is not None:
         screened = localize(folds.whole, replace(question, draws=2 * question.draws))
     else:
         screened, _ = screen_pairs(whole)

@@ -81,7 +81,7 @@ def overlap_moments(both: float, a: float, b: float, k: float) -> tuple[float, f
 
 
 @helper
-def _ratio(both: int, a: int, b: int, k: int) -> float:
+def pmf_ratio(both: int, a: int, b: int, k: int) -> float:
     """pmf(both + 1) / pmf(both): 0 at the top of the range, and infinite below its bottom."""
     return float(a - both) * (b - both) / ((both + 1.0) * (k - a - b + both + 1))
 
@@ -94,10 +94,10 @@ def _tilted(peak: int, a: int, b: int, k: int, tilt: float, terms: Floats) -> tu
     high = 0
     terms[middle] = 1.0
     while terms[middle + high] > 1e-15 and high < middle:
-        terms[middle + high + 1] = terms[middle + high] * (_ratio(peak + high, a, b, k) * tilt)
+        terms[middle + high + 1] = terms[middle + high] * (pmf_ratio(peak + high, a, b, k) * tilt)
         high += 1
     while terms[middle + low] > 1e-15 and -low < middle:
-        terms[middle + low - 1] = terms[middle + low] * (1 / (_ratio(peak + low - 1, a, b, k) * tilt))
+        terms[middle + low - 1] = terms[middle + low] * (1 / (pmf_ratio(peak + low - 1, a, b, k) * tilt))
         low -= 1
     return low, high
 
@@ -115,13 +115,13 @@ def summed_neg_log_p(one: Table, two: Table) -> float:
         b = k - b
         y = c - y
         d = m - d
-    while _ratio(x, a, b, k) > _ratio(y - 1, c, d, m):
+    while pmf_ratio(x, a, b, k) > pmf_ratio(y - 1, c, d, m):
         x = x + 1
         y = y - 1
-    while _ratio(y, c, d, m) > _ratio(x - 1, a, b, k):
+    while pmf_ratio(y, c, d, m) > pmf_ratio(x - 1, a, b, k):
         x = x - 1
         y = y + 1
-    rise = min(1.0, max(_ratio(x, a, b, k), _ratio(y, c, d, m)))
+    rise = min(1.0, max(pmf_ratio(x, a, b, k), pmf_ratio(y, c, d, m)))
     total = 1.0
     if rise > 0:
         middle = 40 + int(3 * math.sqrt(max(k, m)))
