@@ -28,6 +28,18 @@ def _with_missing(model, n_samples, seed):
     return ri.Samples.from_numpy(np.where(gaps, np.nan, x), rows="independent")
 
 
+def skipping(model, skipped, chance, n_samples, seed):
+    """The spins `skipped` are missing together, with the probability that `chance` gives for the row's other spins."""
+    spins = ri.sample(model, n_samples, seed=seed).to_numpy().astype(float)
+    rows = np.random.default_rng(seed).random(n_samples) < chance(spins.T)
+    spins[np.ix_(rows, skipped)] = np.nan
+    return ri.Samples.from_numpy(spins, rows="independent")
+
+
+def _neither(u, v, chance=1.0):
+    return lambda x: chance * (x[u] < 0) * (x[v] < 0)
+
+
 def _unlabelled(model, n_samples, seed):
     """A plain array, so that the order of the rows is checked too."""
     return ri.sample(model, n_samples, seed=seed).to_numpy()
@@ -51,6 +63,36 @@ def _cells(test, name, null, sizes, **options):
 _connectivity, _cycle, _clique, _property = (
     partial(_cells, test) for test in (ri.connectivity_test, ri.cycle_test, ri.clique_test, ri.property_test)
 )
+
+_PATH = chain(4, 0.55)
+_LONG_PATH = chain(7, 0.8)
+_TWO_PAIRS = _side_by_side(*[chain(2, 0.8)] * 2)
+_TWO_STARS = _side_by_side(*[biclique(1, 6, 0.5)] * 2)
+_SKIP_CYCLES = {
+    "asked if either neighbour is yes": partial(skipping, _PATH, [1], _neither(0, 2)),
+    "the same, or else nine times in ten": partial(skipping, _PATH, [1], _neither(0, 2, 0.1)),
+    "the same, or else three times in four": partial(skipping, _PATH, [1], _neither(0, 2, 0.25)),
+    "asked if either end is yes": partial(skipping, _LONG_PATH, [3], _neither(0, 6)),
+    "asked if the neighbours agree": partial(skipping, _PATH, [1], lambda x: x[0] != x[2]),
+    "one strong driver and one faint": partial(skipping, _PATH, [1], lambda x: (x[0] < 0) * (0.6 + 0.05 * x[2])),
+    "a hub, asked if its 12 leaves score high": partial(
+        skipping, biclique(1, 12, 0.4), [0], lambda x: x[1:].sum(0) < 0
+    ),
+}
+_SKIP_LINKS = {
+    "asked if either group says yes": partial(skipping, _TWO_PAIRS, [1], _neither(0, 2)),
+    "one in each group, asked if either says yes": partial(skipping, _TWO_PAIRS, [1, 3], _neither(0, 2)),
+    "seldom skipped if both groups say no": partial(skipping, _TWO_PAIRS, [1], _neither(0, 2, 0.15)),
+    "asked if the groups agree": partial(skipping, _TWO_PAIRS, [1, 3], lambda x: x[0] != x[2]),
+    "one strong driver and one faint": partial(skipping, _TWO_PAIRS, [1], lambda x: (x[2] < 0) * (0.6 + 0.08 * x[0])),
+    "hubs, asked if 12 leaves score high": partial(
+        skipping, _TWO_STARS, [0, 7], lambda x: x[1:7].sum(0) + x[8:].sum(0) < 0
+    ),
+}
+SKIP_LOGIC = [
+    *(cell for name, null in _SKIP_CYCLES.items() for cell in _cycle(f"skip, {name}", null, [2000])),
+    *(cell for name, null in _SKIP_LINKS.items() for cell in _connectivity(f"skip, {name}", null, [2000])),
+]
 
 _GIVEN_ORDER = [
     *_connectivity("two lone spins with fields", empty(2, [0.3, -0.5]), [30, 5000]),
@@ -112,6 +154,7 @@ _HIDDEN_FIELDS = [
 ]
 CELLS = (
     _GIVEN_ORDER
+    + SKIP_LOGIC
     + _HIDDEN_FIELDS
     + [
         replace(cell, name=f"{cell.name}, sorted", null=partial(_sorted_rows, cell.null))

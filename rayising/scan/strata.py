@@ -74,13 +74,12 @@ class SortedRows:
 
     @classmethod
     def of(cls, block: Block, strata: Array | None) -> Self:
-        """Rows whose stratum is negative are left out, and so are strata that hold no row."""
+        """`strata` holds a code from 0 up for each row. Codes that no row has are passed over."""
         bits, observed, n_samples = block
         ends = np.array([n_samples])
         if strata is not None:
-            order = np.argsort(strata, kind="stable")[np.count_nonzero(strata < 0) :]
+            order = np.argsort(strata, kind="stable")
             ends = np.flatnonzero(np.diff(strata[order], append=-1)) + 1
-            n_samples = len(order)
             bits = take_samples(bits, order)
             observed = None if observed is None else take_samples(observed, order)
         return cls(frozen(bits), frozen(all_up(n_samples) if observed is None else observed), ends)

@@ -9,33 +9,60 @@ from scipy.sparse.csgraph import connected_components
 from rayising.arrays import Floats
 from rayising.core.errors import some
 from rayising.data.samples import Samples
-from rayising.inference.graph.pairs import MAX_RANKED_SPINS, adjacency, correlations, tables_of
+from rayising.inference.graph.missing import MissingCells
+from rayising.inference.graph.pairs import MAX_RANKED_SPINS, adjacency, pair_correlations, pair_scores
+from rayising.inference.graph.separators import PARTNERS
 from rayising.kernels.graphs.forests import kruskal
 from rayising.kernels.pairs.edge_scores import INFORMATION
-from rayising.kernels.tails.conditional_independence import neg_log_ps
-from rayising.scan.edges import Edges, SpanningForest
+from rayising.kernels.tails.pooled import NO_SPIN
+from rayising.scan.edges import Edges, Partners, SpanningForest
 from rayising.scan.margins import margins_of
 from rayising.stats.batches import Batches
 from rayising.stats.centred_spins import corrected_pair_tests
-from rayising.stats.evidence import Component, Evidence, Witnesses
+from rayising.stats.evidence import DECISIVE, Component, Evidence, Witnesses
 from rayising.stats.multiplicity import bonferroni
 from rayising.stats.zero_field import binomial_tail
 
 
 def any_field_connectivity(data: Samples, alpha: float, batches: Batches | None = None) -> Evidence:
-    """Fisher's exact test on each edge of the Chow-Liu tree, which is valid with any fields and signs."""
+    """An exact test of each edge of the Chow-Liu tree, which is valid with any signs and each stratum's own fields."""
     n = data.n_spins
-    forest, _ = SpanningForest(n, INFORMATION, 0.0 if n <= MAX_RANKED_SPINS else math.log(n) - 2).run(data)
-    tables = tables_of(data, forest.u, forest.v)
-    scores = neg_log_ps(tables)
-    evidence = weakest_link(data, forest, correlations(tables), np.exp(-scores), alpha, "correlation")
+    floor = 0.0 if n <= MAX_RANKED_SPINS else math.log(n) - 2
+    missing = MissingCells(data) if data.has_missing else None
+    forest = _scored(data, SpanningForest(n, INFORMATION, floor).run(data)[0], missing)
+    if missing and missing.drivers.seen:
+        forest = _mended(data, forest, floor, missing)
+    effects = pair_correlations(data, forest.u, forest.v)
+    evidence = weakest_link(data, forest, effects, np.exp(-forest.score), alpha, "correlation")
     if batches:
-        pvalues, grounds = corrected_pair_tests(data, batches, forest.u, forest.v, scores)
-        corrected = weakest_link(data, forest, correlations(tables), pvalues, alpha, "correlation")
+        pvalues, grounds = corrected_pair_tests(data, batches, forest.u, forest.v, forest.score)
+        corrected = weakest_link(data, forest, effects, pvalues, alpha, "correlation")
         evidence = replace(corrected, independent_pvalue=evidence.pvalue, **grounds)
+    if missing:
+        evidence = missing.qualified(evidence)
     if constant := [repr(data.labels[u]) for u in np.flatnonzero(margins_of(data).rarer == 0)]:
         return evidence.noting(f"Constant spins cannot be joined to any other: {some(constant)}.")
     return evidence
+
+
+def _scored(data: Samples, pairs: Edges, missing: MissingCells | None) -> Edges:
+    """The pairs, with the -log p of their tests as scores."""
+    scores = pair_scores(data, pairs.u, pairs.v)
+    if missing:
+        n = data.n_spins
+        useful = math.log(n - 1)
+        enough = math.inf if n <= MAX_RANKED_SPINS else 2 * math.log(n) - math.log(DECISIVE)
+        for at, (u, v) in enumerate(zip(pairs.u.tolist(), pairs.v.tolist(), strict=True)):
+            scores[at] = missing.lowered(u, v, np.array([NO_SPIN]), scores[at], useful, enough)
+    return pairs._replace(score=scores)
+
+
+def _mended(data: Samples, forest: Edges, floor: float, missing: MissingCells) -> Edges:
+    """The best forest among these edges and each spin's partners, as missing cells may have cost an edge its score."""
+    partners = _scored(data, Partners(data.n_spins, INFORMATION, floor, PARTNERS).run(data)[0], missing)
+    pairs = Edges._make(np.concatenate(columns) for columns in zip(forest, partners, strict=True))
+    pairs = pairs.take(np.argsort(-pairs.score, kind="stable"))
+    return pairs.take(kruskal(pairs.u, pairs.v, data.n_spins) > 0)
 
 
 def weakest_link(data: Samples, forest: Edges, effects: Floats, pvalues: Floats, alpha: float, what: str) -> Evidence:

@@ -1,4 +1,4 @@
-"""Does the graph have a cycle? A test with no parameters, valid with any fields and signs.
+"""Does the graph have a cycle? A test with no parameters, valid with any signs and each stratum's own fields.
 
 In a forest, two spins that are not neighbours are independent given some third spin, and every cycle holds such a
 pair. So a pair's p-value is the largest over all third spins, and a cycle's is the largest over its pairs.
@@ -16,7 +16,8 @@ from scipy.sparse.csgraph import breadth_first_order
 from rayising.arrays import Integers
 from rayising.core.errors import some
 from rayising.data.samples import Samples
-from rayising.inference.graph.pairs import MAX_RANKED_SPINS, adjacency, correlations, tables_of
+from rayising.inference.graph.missing import MissingCells
+from rayising.inference.graph.pairs import MAX_RANKED_SPINS, adjacency, pair_correlations
 from rayising.inference.graph.separators import PARTNERS, full_scores, hopeful_scores
 from rayising.kernels.graphs.forests import kruskal
 from rayising.kernels.pairs.edge_scores import INFORMATION
@@ -55,6 +56,9 @@ def any_field_cycle(data: Samples, alpha: float, batches: Batches | None = None)
     # A forest extends to a spanning tree, and every cycle has one of the pairs that this tree lacks.
     log_tries = math.log(math.comb(n - 1, 2))
     floor = 0.0 if n <= MAX_RANKED_SPINS else log_tries - 4
+    if data.strata is not None:
+        floor /= 2  # Bennett's exponent, which ranks the pairs then, understates a strong pair in few rows.
+    missing = MissingCells(data) if data.has_missing else None
     count = max(PARTNERS, min(n - 1, MAX_RANKED_SPINS**2 // n))
     pairs, _ = Partners(n, INFORMATION, floor, count).run(data)
     (scores, sure) = hopeful_scores(data, pairs, floor)
@@ -70,6 +74,10 @@ def any_field_cycle(data: Samples, alpha: float, batches: Batches | None = None)
         enough = math.inf if len(fresh) * n <= _EXACT_TAILS else min(hope, log_tries + _DECISIVE)
         scores[fresh], tried[fresh], doubtful = sure[fresh], True, fresh[~(sure[fresh] > enough)]
         scores[doubtful] = full_scores(data, pairs.take(doubtful), enough)
+        if missing:
+            for at in fresh[np.argsort(scores[fresh], kind="stable")].tolist():
+                ends = int(pairs.u[at]), int(pairs.v[at])
+                scores[at] = missing.lowered(*ends, np.delete(np.arange(n), ends), scores[at], log_tries, enough)
         if scores[cycle].min() > best_score:
             best = cycle[np.argsort(-scores[cycle], kind="stable")]
             best_score = scores[cycle].min()
@@ -77,19 +85,21 @@ def any_field_cycle(data: Samples, alpha: float, batches: Batches | None = None)
             break
     u, v = pairs.u[best], pairs.v[best]
     pvalues = bonferroni(np.exp(-scores[best]), math.comb(n - 1, 2))
-    edges = Witnesses(u, v, correlations(tables_of(data, u, v)), pvalues)
+    edges = Witnesses(u, v, pair_correlations(data, u, v), pvalues)
     evidence = weakest_edge(edges, "correlation")
     if batches:
         tails, grounds = corrected_pair_tests(data, batches, u, v, scores[best])
         edges = edges._replace(pvalue=bonferroni(tails, math.comb(n - 1, 2))).take(np.argsort(tails, kind="stable"))
         evidence = replace(weakest_edge(edges, "correlation"), independent_pvalue=evidence.pvalue, **grounds)
+    if missing:
+        evidence = missing.qualified(evidence)
     return evidence if evidence.pvalue <= alpha else evidence.noting(*_obstacles(data, pairs))
 
 
 def _obstacles(data: Samples, pairs: Edges) -> Iterator[str]:
     """Notes on the spins that could explain a pair away for want of rows to tell by."""
     u, v, _ = pairs.take(slice(data.n_spins))
-    twins = abs(correlations(tables_of(data, u, v))) > _TWINS
+    twins = abs(pair_correlations(data, u, v)) > _TWINS
     if named := [f"{data.labels[a]!r} - {data.labels[b]!r}" for a, b in zip(u[twins], v[twins], strict=True)]:
         yield f"Columns that nearly repeat each other hide any cycle through them, so keep one of each: {some(named)}."
     seen = margins_of(data).total

@@ -8,8 +8,10 @@ import scipy.sparse as sp
 
 from rayising.arrays import Array, Floats, Integers, Words, frozen
 from rayising.data.samples import Samples
+from rayising.data.source import Block
 from rayising.kernels.bits.packing import all_up
-from rayising.kernels.tails.conditional_independence import pair_tables
+from rayising.kernels.tails.conditional_independence import neg_log_ps, pair_tables
+from rayising.scan.strata import SortedRows
 
 MAX_RANKED_SPINS = 64
 """Up to here every pair is ranked. Beyond, a scan skips those too weak to give a p-value below 1."""
@@ -25,6 +27,20 @@ def observed_plane(data: Samples) -> Words:
 def tables_of(data: Samples, u: Array, v: Array) -> Integers:
     """Rows (both, ones of u, ones of v, samples)."""
     return pair_tables(data.bits, observed_plane(data), np.array(u, np.int64), np.array(v, np.int64))
+
+
+def sorted_rows(data: Samples) -> SortedRows:
+    return SortedRows.of(Block(data.bits, data.observed, data.n_samples), data.strata)
+
+
+def pair_scores(data: Samples, u: Array, v: Array) -> Floats:
+    """Minus the log of each pair's exact p-value for independence, within strata if there are any."""
+    return neg_log_ps(tables_of(data, u, v)) if data.strata is None else sorted_rows(data).neg_log_ps(u, v)
+
+
+def pair_correlations(data: Samples, u: Array, v: Array) -> Floats:
+    """Each pair's correlation given the stratum, or 0 if a spin is constant."""
+    return np.nan_to_num(sorted_rows(data).pooled(u, v)[0].correlation)
 
 
 def agreements(data: Samples, u: Array, v: Array) -> Integers:

@@ -217,11 +217,11 @@ def test_a_wrong_limit_cannot_lower_the_pvalue():
     assert result.pvalue == ri.cycle_test(data).pvalue < 0.05
 
 
-def test_strata_are_refused():
+def test_the_papers_methods_refuse_strata():
     cells = blocks(400, 12, 0)
     for test in (ri.connectivity_test, ri.cycle_test):
         with pytest.raises(ri.Refusal, match="strata"):
-            test(independent(cells, strata=np.arange(400) % 2))
+            test(independent(cells, strata=np.arange(400) % 2), method="screening")
 
 
 @pytest.mark.parametrize(
