@@ -97,9 +97,8 @@ def test_a_few_missing_cells_hide_no_edge_whatever_drives_them():
 
 
 def test_the_spanning_tree_goes_round_an_edge_that_selection_hides():
-    ring = ri.models.chain(5, [0.6, 0.6, 0.6, 0.6, 0.3], periodic=True)
-    data = skipping(ring, [0], lambda x: x[1] != x[3], 3000, seed=0)
-    result = ri.connectivity_test(data)
+    ring = ri.IsingModel.from_edges(5, [0, 1, 2, 3, 0], [1, 2, 3, 4, 4], [0.6, 0.6, 0.6, 0.6, 0.3])
+    result = ri.connectivity_test(skipping(ring, [0], lambda x: x[1] != x[3], 3000, seed=0))
     assert (result.reject, edges(result)) == (True, ring_edges(5) - {(0, 1)})
 
 
