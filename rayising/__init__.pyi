@@ -20,6 +20,9 @@ from .api.independence import independence_test as independence_test
 from .api.moments import correlations as correlations
 from .api.moments import iter_moments as iter_moments
 from .api.moments import moments as moments
+from .api.network import associations as associations
+from .api.network import iter_associations as iter_associations
+from .api.network import network as network
 from .api.planning import risk_lower_bound as risk_lower_bound
 from .api.planning import sample_size as sample_size
 from .api.sampling import log_partition as log_partition
@@ -37,6 +40,7 @@ from .data.samples import Samples as Samples
 from .engine.cluster import cluster as cluster
 from .engine.workers import threads as threads
 from .fitting.fit import Fit as Fit
+from .inference.network.result import Network as Network
 from .plots.figures import plot as plot
 from .studies.power import iter_power as iter_power
 from .studies.power import power as power

@@ -63,3 +63,46 @@ def check(cell, replicates=2000):
     level = measure(cell, replicates)
     refuses_too_often = not cell.tests_refusal and level.refusals > MOST_REFUSED * replicates
     return level if level.passed or refuses_too_often else measure(cell, 10 * replicates)
+
+
+@dataclass(frozen=True)
+class ClaimsCell:
+    """Data on which a method makes many claims, only some of them about true nulls.
+
+    `errors(seed)` gives, for each kind of error, its share in one run at each of ALPHAS: the false discovery
+    proportion, say. A kind whose name ends in "missed" is the share of intervals that miss, which must be 2% to 7% at
+    the first of ALPHAS. `cost` divides the number of runs, for a cell whose runs are slow.
+    """
+
+    name: str
+    errors: Callable
+    cost: int = 1
+
+    def __str__(self):
+        return self.name
+
+
+def measure_claims(cell, replicates):
+    first = zlib.crc32(f"{cell.name}/{replicates}".encode())
+    runs = [cell.errors(first + run) for run in range(replicates)]
+    found = {}
+    for kind in runs[0]:
+        shares = np.array([run[kind] for run in runs], float)
+        rates = shares.mean(axis=0)
+        if kind.endswith("missed"):
+            passed = 0.02 <= rates[0] <= 0.07
+        else:
+            # A share's own spread is below that of a coin with its mean, so this is the stricter check.
+            errors = np.minimum(shares.std(axis=0), np.sqrt(np.multiply(ALPHAS, np.subtract(1, ALPHAS))))
+            passed = (rates <= ALPHAS + 3 * errors / math.sqrt(replicates)).all()
+        found[f"{cell.name}: {kind}"] = Level(replicates, tuple(rates.tolist()), 0, bool(passed))
+    return found
+
+
+def check_all(cell, replicates=2000):
+    """The checked levels of a cell of either kind, by title."""
+    if isinstance(cell, Cell):
+        return {cell.name: check(cell, replicates)}
+    replicates = max(replicates // cell.cost, 2)
+    found = measure_claims(cell, replicates)
+    return found if all(level.passed for level in found.values()) else measure_claims(cell, 10 * replicates)

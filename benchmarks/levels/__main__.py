@@ -22,9 +22,9 @@ with ri.threads(arguments.workers):
     for name in arguments.modules:
         for cell in importlib.import_module(f"benchmarks.levels.{name}").CELLS:
             if arguments.only in cell.name:
-                level = levels.check(cell, arguments.replicates)
-                failures += not level.passed
-                rates = "".join(f"{100 * rate:7.2f}" for rate in level.rates)
-                verdict = "pass" if level.passed else "FAIL"
-                print(f"{cell.name:68}{level.replicates:7}{rates}{level.refusals:9}  {verdict}", flush=True)
+                for title, level in levels.check_all(cell, arguments.replicates).items():
+                    failures += not level.passed
+                    rates = "".join(f"{100 * rate:7.2f}" for rate in level.rates)
+                    verdict = "pass" if level.passed else "FAIL"
+                    print(f"{title:68}{level.replicates:7}{rates}{level.refusals:9}  {verdict}", flush=True)
 sys.exit(failures > 0)

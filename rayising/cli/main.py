@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from rayising.cli import correlations, fitting, plan, report, run, sample, tests
+from rayising.cli import correlations, fitting, network, plan, report, run, sample, tests
 from rayising.core.errors import InputError, MixingError, without_secrets
 from rayising.core.hints import typed_in
 
@@ -24,7 +24,7 @@ def rayising(context: click.Context) -> None:
     context.with_resource(typed_in("command"))
 
 
-for module in (sample, correlations, fitting, plan, run, report, tests):
+for module in (sample, correlations, network, fitting, plan, run, report, tests):
     for command in module.COMMANDS:
         rayising.add_command(command)
 

@@ -1,7 +1,7 @@
 """The two groups of a command: two files, or one file and a column that splits it."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
@@ -10,6 +10,7 @@ from rayising.cli.options import stacked
 from rayising.core.errors import InputError, some
 
 if TYPE_CHECKING:
+    from rayising.arrays import Array
     from rayising.core.result import Result
     from rayising.data.samples import Samples
 
@@ -36,15 +37,27 @@ def on_two_groups(
         raise click.UsageError("Give either two files, or one file and --group COLUMN.")
     if second is not None:
         return test(ri.open_samples(data, **reading), ri.open_samples(second, **reading))
-    samples = ri.read_samples(data, **reading | {"strata": [group, *reading.get("strata", ())]})
-    (first_name, ours), (second_name, theirs) = _split(samples, str(group), compare)
-    result = test(ours, theirs)
-    order = f"Effects are {group} = {first_name} less {group} = {second_name}."
-    return replace(result, notes=(order, *result.notes), details=result.details | {"groups": [first_name, second_name]})
+    one, two = split(read_grouped(str(group))(data, **reading), str(group), compare)
+    result = test(one.samples, two.samples)
+    order = f"Effects are {group} = {one.name} less {group} = {two.name}."
+    return replace(result, notes=(order, *result.notes), details=result.details | {"groups": [one.name, two.name]})
 
 
-def _split(samples: "Samples", column: str, compare: tuple[str, str] | None) -> list[tuple[str, "Samples"]]:
-    """The two groups by name. The first part of each stratum's name is its group, and the rest stays a stratum."""
+class Part(NamedTuple):
+    """One group of a file, and which of the file's rows it has."""
+
+    name: str
+    samples: "Samples"
+    rows: "Array"
+
+
+def read_grouped(column: str) -> Callable[..., "Samples"]:
+    """`read_samples`, with this column ahead of any other strata."""
+    return lambda path, **reading: ri.read_samples(path, **reading | {"strata": [column, *reading.get("strata", ())]})
+
+
+def split(samples: "Samples", column: str, compare: tuple[str, str] | None) -> tuple[Part, Part]:
+    """The two groups. The first part of each stratum's name is its group, and the rest stays a stratum."""
     import numpy as np
 
     names = [name if isinstance(name, list) else [name] for name in samples.info["strata_names"]]
@@ -57,6 +70,6 @@ def _split(samples: "Samples", column: str, compare: tuple[str, str] | None) -> 
     rest = np.array([str(name[1:]) for name in names])
     codes = np.asarray(samples.strata)
     rows = samples.grouped(rest[codes]) if len(names[0]) > 1 else samples.replace(strata=None)
-    ours, theirs = (rows.take(groups[codes] == value) for value in chosen)
+    one, two = (Part(value, rows.take(groups[codes] == value), groups[codes] == value) for value in chosen)
     # Rows that were dropped in reading are counted once.
-    return [(chosen[0], ours), (chosen[1], theirs.replace(info=theirs.info | {"dropped_rows": 0}))]
+    return one, two._replace(samples=two.samples.replace(info=two.samples.info | {"dropped_rows": 0}))

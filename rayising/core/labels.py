@@ -55,6 +55,14 @@ def positions(labels: Labels, wanted: Iterable[object]) -> Integers:
     return np.array([place[str(name)] for name in names], np.int64)
 
 
+def pair_positions(labels: Labels, pairs: Iterable[tuple[Any, Any]]) -> Integers:
+    """(2, pairs): where the two labels of each pair stand."""
+    listed = list(pairs)
+    if any(isinstance(pair, str) or not hasattr(pair, "__len__") or len(pair) != 2 for pair in listed):
+        raise InputError("pairs must list pairs of labels, as in [(0, 1), (0, 2)].")
+    return positions(labels, (end for pair in listed for end in pair)).reshape(-1, 2).T
+
+
 def numbered_order(labels: Sequence[object]) -> Integers | None:
     """Where 0, 1, 2 and so on stand, if the labels are just those numbers in some order."""
     place = {str(label): i for i, label in enumerate(labels)}

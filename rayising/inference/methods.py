@@ -90,6 +90,8 @@ ANALYSES = [
     Analysis("clique", "rayising:clique_test", "Are some spins all neighbours?", options=("size", "graph")),
     Analysis("property", "rayising:property_test", "Does the graph have a monotone property?", options=None),
     Analysis("fitting", "rayising:fit", "Fit an Ising model to DATA.", is_test=False),
+    Analysis("network", "rayising:network", "The pairs that are coupled, given all other spins.", is_test=False),
+    Analysis("associations", "rayising:associations", "Every pair that is dependent.", is_test=False),
     Analysis("correlations", "rayising:correlations", "The most strongly correlated pairs.", is_test=False),
     Analysis("moments", "rayising:moments", "Means and pair moments.", is_test=False),
 ]
@@ -119,6 +121,8 @@ METHODS = [
     *_alike(Method("property", "auto", min_spins=2, max_samples=_GRAPH_ROWS), "screening", "correlation-fit"),
     *_alike(Method("fitting", "auto", "ignored", "used", "within"), "moment-matching"),
     *_alike(Method("fitting", "exact", "ignored", "used"), "pseudo-likelihood", "l1"),
+    Method("network", "auto", "corrected", "used", "within", min_spins=2),
+    Method("associations", "auto", "corrected", "used", "within", min_spins=2, max_samples=_GRAPH_ROWS),
     Method("correlations", "auto", "ignored", "used", "within"),
     Method("moments", "auto", "corrected", "used", "within"),
 ]

@@ -9,8 +9,7 @@ import pyarrow as pa
 
 from rayising.arrays import Array, Floats, Integers
 from rayising.core.columns import float_column, number_column, text_column
-from rayising.core.errors import InputError
-from rayising.core.labels import Labels, label_column, positions
+from rayising.core.labels import Labels, label_column, pair_positions
 from rayising.core.model import IsingModel
 from rayising.data.rereadable import make_rereadable
 from rayising.data.source import Source
@@ -108,10 +107,7 @@ def _model_batches(
 
 def _named(labels: Labels, pairs: Iterable[tuple[Any, Any]]) -> tuple[Integers, Integers]:
     """Every spin's mean, then the named pairs, by position."""
-    listed = list(pairs)
-    if any(isinstance(pair, str) or not hasattr(pair, "__len__") or len(pair) != 2 for pair in listed):
-        raise InputError("pairs must list pairs of labels, as in [(0, 1), (0, 2)].")
-    u, v = positions(labels, (end for pair in listed for end in pair)).reshape(-1, 2).T
+    u, v = pair_positions(labels, pairs)
     return np.concatenate([np.arange(len(labels)), u]), np.concatenate([np.full(len(labels), -1), v])
 
 

@@ -33,12 +33,25 @@ def check_table_path(path: PathLike) -> Location:
 
 def write_table(table: pa.Table, path: PathLike) -> None:
     """Write Parquet or CSV, by the name's ending. In CSV, lists are JSON text."""
+    write_batches(table.to_reader(), path)
+
+
+def write_batches(batches: pa.RecordBatchReader, path: PathLike) -> None:
+    """The same, a batch at a time."""
     file = check_table_path(path)
     with file.writing() as stream:
         if file.suffix == ".parquet":
-            pq.write_table(table, stream, compression="zstd")
+            with pq.ParquetWriter(stream, batches.schema, compression="zstd") as writer:
+                for batch in batches:
+                    writer.write_batch(batch)
         else:
-            csv.write_csv(pa.table([*map(_plain, table.columns)], [*map(as_text, table.column_names)]), stream)
+            with csv.CSVWriter(stream, _for_csv(batches.schema.empty_table()).schema) as writer:
+                for batch in batches:
+                    writer.write_table(_for_csv(pa.table(batch)))
+
+
+def _for_csv(table: pa.Table) -> pa.Table:
+    return pa.table([*map(_plain, table.columns)], [*map(as_text, table.column_names)])
 
 
 def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -12,14 +12,16 @@ from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from rayising.core.errors import InputError
 from rayising.core.result import Result
+from rayising.inference.network.result import Network
+from rayising.plots.network import network_figure
+from rayising.plots.style import STYLE, short
 
 _SIGNIFICANT, _PLAIN = "#c2410c", "#94a3b8"
 _MAX_BARS = 12
-_STYLE: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False, "font.size": 9}
 
 
-def plot(subject: Any) -> Figure:
-    """Draw a test's result or a power study.
+def plot(subject: Any, *, kind: str = "auto", layout: Any = None) -> Figure:
+    """Draw a test's result, a network or a power study.
 
     A result shows each statistic's p-value and the witnesses' effects. A study shows power against sample size, and the
     distribution of p-values at the largest size, which under a true null stays on or below the diagonal.
@@ -27,7 +29,12 @@ def plot(subject: Any) -> Figure:
     Parameters
     ----------
     subject
-        A test's `Result`, a table from `power`, or a study job's run or its `results`.
+        A test's `Result`, a `Network`, a table from `power`, or a study job's run or its `results`.
+    kind
+        For a network: "graph", "intervals" for its edges with theirs, or "heatmap". "auto" is the graph up to 80 spins.
+    layout
+        For a network's graph: a network or a list of networks, whose layout and scale of widths it is to share, or a
+        dict from each label to its (x, y).
 
     Returns
     -------
@@ -40,12 +47,18 @@ def plot(subject: Any) -> Figure:
     >>> x = ri.sample(ri.models.chain(4, 0.5), 200, seed=0)
     >>> plot(ri.independence_test(x, seed=0)).savefig("result.png")
     """
+    if isinstance(subject, Network):
+        return network_figure(subject, kind, layout)
+    if kind != "auto" or layout is not None:
+        raise InputError("kind and layout are for networks. Leave them out.")
     if isinstance(subject, Result):
         title = f"{subject.test} test: {subject.conclusion} (p = {subject.pvalue:.3g})"
         return result_figure(subject.components, subject.witnesses, subject.alpha, title)
     table = getattr(subject, "results", subject)
     if not (isinstance(table, pa.Table) and {"power", "pvalues"} <= set(table.column_names)):
-        raise InputError(f"plot takes a test's result or a power study's table, not this {type(subject).__name__}.")
+        raise InputError(
+            f"plot takes a test's result, a network or a power study's table, not this {type(subject).__name__}."
+        )
     return study_figure(table)
 
 
@@ -53,7 +66,7 @@ def result_figure(components: pa.Table, witnesses: pa.Table, alpha: float, title
     """Bars for each statistic's p-value and each witness's effect. The first column of `components` holds names."""
     statistics = components.to_pylist()
     blamed = witnesses.slice(0, _MAX_BARS).to_pylist()
-    with matplotlib.rc_context(_STYLE):
+    with matplotlib.rc_context(STYLE):
         figure = Figure((9, 1.4 + 0.22 * max(len(statistics), len(blamed), 3)), layout="constrained")
         left, right = figure.subplots(1, 2)
         if title:
@@ -67,16 +80,11 @@ def result_figure(components: pa.Table, witnesses: pa.Table, alpha: float, title
         )
         left.axvline(-np.log10(alpha), color="black", linestyle=":", linewidth=1)
         left.set(title="Each statistic on its own", xlabel=f"-log10 p (dotted: {alpha:g})")
-        names = [" – ".join(_short(row[end]) for end in "uv" if row[end] is not None) for row in blamed]
+        names = [" – ".join(short(row[end]) for end in "uv" if row[end] is not None) for row in blamed]
         _bars(right, blamed, names, [row["effect"] for row in blamed], alpha)
         right.axvline(0, color="black", linewidth=0.8)
         right.set(title="Witnesses" if blamed else "No witnesses", xlabel=f"effect (orange: adjusted p <= {alpha:g})")
     return figure
-
-
-def _short(label: object) -> str:
-    text = str(label)
-    return text if len(text) <= 24 else text[:23] + "…"
 
 
 def _bars(axes: Axes, rows: list[dict[str, Any]], names: list[str], lengths: list[float], alpha: float) -> None:
@@ -97,7 +105,7 @@ def _curves(table: pa.Table) -> Iterator[tuple[str, list[dict[str, Any]]]]:
 def study_figure(table: pa.Table) -> Figure:
     """Power against sample size, beside the distribution of the p-values at the largest size."""
     curves = list(_curves(table))
-    with matplotlib.rc_context(_STYLE):
+    with matplotlib.rc_context(STYLE):
         figure = Figure((9, 3.6 + 0.18 * len(curves)), layout="constrained")
         left, right = figure.subplots(1, 2)
         lines = []

@@ -9,6 +9,8 @@ Holm (1979), A simple sequentially rejective multiple test procedure.
 Benjamini and Hochberg (1995), Controlling the false discovery rate.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -31,11 +33,20 @@ def holm(pvalues: ArrayLike, n_tests: int | None = None) -> Floats:
     return adjusted
 
 
-def benjamini_hochberg(pvalues: ArrayLike, n_tests: int | None = None) -> Floats:
-    """Control of the false discovery rate, for independent or positively dependent tests."""
+def benjamini_hochberg(pvalues: ArrayLike, n_tests: ArrayLike | None = None) -> Floats:
+    """Control of the false discovery rate, for independent or positively dependent tests.
+
+    For discrete tests, `n_tests` may give for each p-value the number of tests that could have one as small.
+    """
     pvalues = np.asarray(pvalues, float)
     order = np.argsort(pvalues, kind="stable")
-    tests_per_rank = (len(pvalues) if n_tests is None else n_tests) / np.arange(1, len(pvalues) + 1)
+    counts = np.broadcast_to(len(pvalues) if n_tests is None else n_tests, pvalues.shape)
+    tests_per_rank = counts[order] / np.arange(1, len(pvalues) + 1)
     adjusted = np.empty(len(pvalues))
     adjusted[order] = np.minimum.accumulate(bonferroni(pvalues[order], tests_per_rank)[::-1])[::-1]
     return adjusted
+
+
+ERROR_RATES = {"fdr": "false discovery rate", "fwer": "family-wise error rate"}
+ADJUSTMENTS: dict[str, Callable[[ArrayLike, int], Floats]] = {"fdr": benjamini_hochberg, "fwer": holm}
+"""What holds each of the `ERROR_RATES`."""

@@ -6,9 +6,11 @@ import os
 import re
 from collections.abc import Callable
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 import rayising as ri
 from rayising.core.errors import InputError, check_call, check_count, check_names
@@ -21,6 +23,7 @@ from rayising.data.spool import LOAD_BYTES
 from rayising.engine.storage import Location
 from rayising.engine.workers import SERIAL, using
 from rayising.io.paths import blaming, companions, locate
+from rayising.io.samples.covariates import with_covariates
 from rayising.studies.jobs import Data, Job, Model
 
 _HASHED_BYTES = 2**30
@@ -121,6 +124,18 @@ class Inputs:
             return lambda: ri.stream(model, spec.n_samples, **options)
         check_call(ri.open_samples, 1, spec.options, "reading option")
         return lambda: _open(self._resolve(str(spec.path)), spec.options)
+
+    def data_with_covariates(
+        self, spec: Data, columns: Any, seed: int, purpose: str | None = None
+    ) -> Callable[[], tuple[Source, pa.Table | None]]:
+        """Like `data`, with these columns of its file as covariates."""
+        opened = self.data(spec, seed, purpose)
+        if not columns:
+            return lambda: (opened(), None)
+        listed = columns if isinstance(columns, list) else [columns]
+        if spec.path is None or not all(isinstance(column, str | int) for column in listed):
+            raise InputError('covariates must name columns of the data\'s file, as in ["age", "sex"].')
+        return partial(with_covariates, ri.open_samples, self._resolve(spec.path), spec.options, listed)
 
 
 def _open(path: str, options: dict[str, Any]) -> Source:

@@ -5,6 +5,7 @@ import io
 import json
 from dataclasses import replace
 from importlib import resources
+from typing import Any
 
 import jinja2
 import pyarrow as pa
@@ -18,6 +19,7 @@ from rayising.studies.runs import Run
 
 _CURVES_A_FIGURE = 8
 _WITNESSES_SHOWN = 10
+_PAIRS_SHOWN = 20
 
 
 def write_report(run: Run, folder: str, output: str | None) -> str:
@@ -36,6 +38,7 @@ def render(run: Run) -> str:
     """The page. Every text of the user's is escaped, and nothing is fetched."""
     results = run.results
     tests = []
+    analyses = []
     figures = []
     if "power" in results.column_names:
         names = pc.unique(results["name"])
@@ -43,8 +46,11 @@ def render(run: Run) -> str:
             figures.append(
                 _image(study_figure(results.filter(pc.is_in(results["name"], names[start:][:_CURVES_A_FIGURE]))))
             )
-    elif "pvalue" in results.column_names:
+    else:
         for row in results.to_pylist():
+            if row.get("pvalue") is None:
+                analyses.append(row | _first_pairs(_of(run.pairs, row["name"])))
+                continue
             components, witnesses = (_of(table, row["name"]) for table in (run.components, run.witnesses))
             shown = {
                 "witnesses": witnesses.slice(0, _WITNESSES_SHOWN).to_pylist(),
@@ -56,7 +62,15 @@ def render(run: Run) -> str:
     page = environment.from_string(resources.files(__package__).joinpath("report.html").read_text("utf-8"))
     studies = results.to_pylist() if figures else []
     manifest = json.dumps(run.manifest, indent=2, ensure_ascii=False)
-    return page.render(finished=run.finished, tests=tests, figures=figures, studies=studies, manifest=manifest)
+    return page.render(
+        finished=run.finished, tests=tests, analyses=analyses, figures=figures, studies=studies, manifest=manifest
+    )
+
+
+def _first_pairs(pairs: pa.Table) -> dict[str, Any]:
+    """The first rows, without the columns that only other steps have."""
+    filled = [name for name in pairs.column_names if pairs[name].null_count < len(pairs)]
+    return {"n_pairs": len(pairs), "pairs": pairs.select(filled).slice(0, _PAIRS_SHOWN).to_pylist()}
 
 
 def _of(table: pa.Table, name: str) -> pa.Table:

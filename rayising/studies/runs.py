@@ -27,6 +27,8 @@ _EMPTY = {
         {"name": pa.string(), "component": pa.string(), "statistic": pa.float64(), "pvalue": pa.float64()}
     ),
     "hypotheses": pa.schema({"name": pa.string()}),
+    "pairs": pa.schema({"name": pa.string(), "u": pa.string(), "v": pa.string()}),
+    "nodes": pa.schema({"name": pa.string(), "spin": pa.string()}),
 }
 _SETTLE_SECONDS = 2.0
 _WHAT = {"job": "another job", "tick": "another tick", "inputs": "other inputs", "seed": "another seed"}
@@ -44,6 +46,9 @@ class Run:
         For tests, `name` and the columns of `Result.to_arrow`. For studies, `name`, the grid's columns and `power`'s.
     witnesses, components, hypotheses
         Those of each test, behind its `name`. Labels are text, and a component's own name is in `component`.
+    pairs, nodes
+        Those of each step that is not a test, behind its `name`: a network's `edges` and `nodes`, and as `pairs` the
+        one table of any other analysis.
     """
 
     manifest: dict[str, Any]
@@ -52,6 +57,8 @@ class Run:
     witnesses: pa.Table
     components: pa.Table
     hypotheses: pa.Table
+    pairs: pa.Table
+    nodes: pa.Table
 
     def __repr__(self) -> str:
         state = "finished" if self.finished else "unfinished"
@@ -181,8 +188,8 @@ def read_run(folder: PathLike) -> Run:
     Returns
     -------
     Run
-        Its `manifest`, whether it is `finished`, and the Arrow tables `results`, `witnesses`, `components` and
-        `hypotheses` of the steps that are done.
+        Its `manifest`, whether it is `finished`, and the Arrow tables `results`, `witnesses`, `components`,
+        `hypotheses`, `pairs` and `nodes` of the steps that are done.
 
     Examples
     --------

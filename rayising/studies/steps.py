@@ -19,10 +19,11 @@ from rayising.core.model import IsingModel
 from rayising.core.result import Result
 from rayising.core.seeds import derive
 from rayising.data.source import Source
-from rayising.inference.methods import find_method, tests
+from rayising.inference.methods import ANALYSES, find_analysis, find_method, tests
 from rayising.io.paths import blaming
 from rayising.studies import jobs, power
 from rayising.studies.inputs import Inputs
+from rayising.studies.tables import analysis_tables, named
 
 Tables = dict[str, pa.Table]
 
@@ -48,7 +49,9 @@ def plan(job: jobs.Job, inputs: Inputs, seed: int, drawn: jobs.Data) -> list[Ste
     steps = []
     for index, test in enumerate(job.tests):
         with blaming(f"tests[{index + 1}]"):
-            steps.append(_test_step(test, test.data or job.data or drawn, inputs, seed))
+            check_names([test.test], [analysis.name for analysis in ANALYSES], "test")
+            make = _test_step if test.test in tests() else _analysis_step
+            steps.append(make(test, test.data or job.data or drawn, inputs, seed))
     _check_distinct([step.name for step in steps])
     return steps
 
@@ -85,16 +88,38 @@ def _test_step(spec: jobs.Test, data: jobs.Data, inputs: Inputs, seed: int) -> S
 
     def run() -> tuple[Tables, str]:
         result = test(*(opened() for opened in opens), *models, **({"seed": seed} | options))
-        witnesses = result.witnesses
-        for end in "uv":
-            witnesses = witnesses.set_column(witnesses.column_names.index(end), end, witnesses[end].cast(pa.string()))
         components = result.components.rename_columns({"name": "component"})
-        found = {"witnesses": witnesses, "components": components, "hypotheses": result.hypotheses}
-        return {
-            kind: table.add_column(0, "name", pa.repeat(name, len(table)))
-            for kind, table in (found | {"results": result.to_arrow()}).items()
-            if table is not None
-        }, str(result).partition(": ")[2]
+        found = {"witnesses": result.witnesses, "components": components, "hypotheses": result.hypotheses}
+        return named(name, found | {"results": result.to_arrow()}), str(result).partition(": ")[2]
+
+    return Step(name, run)
+
+
+def _analysis_step(spec: jobs.Test, data: jobs.Data, inputs: Inputs, seed: int) -> Step:
+    """A step that is not a test. If its function takes `against`, the step may have a model or other data."""
+    function = find_analysis(spec.test).load()
+    parameters = inspect.signature(function).parameters
+    check_call(function, 1, spec.options, f"{spec.test} option")
+    n_given = (spec.against is not None) + (spec.other is not None)
+    if "against" in spec.options or n_given > ("against" in parameters):
+        allowed = "either against or other, beside its options" if "against" in parameters else "no against or other"
+        raise InputError(f"The {spec.test} step takes {allowed}.")
+    options = ({"seed": seed} if "seed" in parameters else {}) | spec.options
+    columns = options.pop("covariates", ())
+    opens = [inputs.data_with_covariates(data, columns, seed)]
+    if spec.other is not None:
+        opens.append(inputs.data_with_covariates(spec.other, columns, seed, "other"))
+    if spec.against is not None:
+        options["against"] = inputs.model(spec.against, seed)
+    name = spec.name or spec.test
+
+    def run() -> tuple[Tables, str]:
+        sources, covariates = zip(*(opened() for opened in opens), strict=True)
+        further = {} if spec.other is None else {"against": sources[1]}
+        if columns:
+            further["covariates"] = covariates[0] if spec.other is None else covariates
+        tables, text = analysis_tables(spec.test, function(sources[0], **options, **further))
+        return named(name, tables), text
 
     return Step(name, run)
 

@@ -20,7 +20,7 @@ def public_functions():
             thing = getattr(module, name)
             if inspect.isclass(thing) and not issubclass(thing, Exception):
                 for member, method in inspect.getmembers(thing, inspect.isroutine):
-                    if not member.startswith("_") and member in vars(thing):
+                    if not member.startswith("_") and member in vars(thing) and callable(method):
                         yield pytest.param(method, id=f"{name}.{member}")
             elif inspect.isfunction(thing):
                 yield pytest.param(thing, id=name)

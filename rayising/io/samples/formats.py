@@ -1,7 +1,8 @@
 """Samples from whatever holds them: choosing the reader."""
 
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from tokenize import TokenError
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from rayising.arrays import Array
 from rayising.core.errors import InputError
 from rayising.data.samples import Samples
 from rayising.engine.storage import Location
@@ -45,23 +47,32 @@ def _from_table(table: Table, options: Options, coding: Coding | None = None) ->
 
 def from_file(file: Location, options: Options) -> Samples:
     """Read samples from any file but our own Parquet, choosing the reader by its ending and first bytes."""
+    if file.suffix == ".bed":
+        return plink.read(file, options)
+    coding = Coding(options)
+    with opened(file, options, coding) as content:
+        return _from_table(content, options, coding) if isinstance(content, Table) else from_memory(content, options)
+
+
+@contextmanager
+def opened(file: Location, options: Options, coding: Coding) -> Iterator[Table | Array]:
+    """The table in a Parquet or text file, or the array in a .npy file."""
     for advice, endings in _FOREIGN.items():
         if file.suffix in endings:
             raise InputError(f"This is {advice}.")
-    if file.suffix == ".bed":
-        return plink.read(file, options)
     options.refuse(PLINK_ONLY, "files other than PLINK's .bed")
     if parquet.is_parquet(file):
         options.refuse(TEXT_ONLY, "Parquet files")
-        with parquet.reader(file) as opened:
-            batches = opened.iter_batches(frame_rows(opened.metadata.num_columns), use_threads=False)
-            return _from_table(frame_table(opened.schema_arrow, batches), options)
+        with parquet.reader(file) as reader:
+            batches = reader.iter_batches(frame_rows(reader.metadata.num_columns), use_threads=False)
+            yield frame_table(reader.schema_arrow, batches)
+        return
     with unpacked(file) as stream:
         if stream.peek(6).startswith(np.lib.format.MAGIC_PREFIX):
-            return from_memory(_load_npy(file, stream), options)
-        with decoded(stream, options.encoding) as text:
-            coding = Coding(options)
-            return _from_table(text_table(text, options, coding), options, coding)
+            yield _load_npy(file, stream)
+        else:
+            with decoded(stream, options.encoding) as text:
+                yield text_table(text, options, coding)
 
 
 def _load_npy(file: Location, stream: io.BufferedReader) -> Any:

@@ -1,0 +1,1 @@
+"""Which pairs are dependent, without regard to the other spins."""

@@ -1,0 +1,115 @@
+"""The list of dependent pairs: scan down to a level, adjust, and count the tables of the pairs that are left."""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from scipy.special import ndtri_exp
+
+from rayising.arrays import Array, Floats
+from rayising.core.columns import float_column, number_column
+from rayising.core.errors import InputError
+from rayising.core.labels import Labels, label_column
+from rayising.data.source import Source
+from rayising.engine.run import each
+from rayising.inference.associations.attainable import Attainable
+from rayising.inference.associations.tables import Below, summaries
+from rayising.inference.network.groups import Group, batch
+from rayising.inference.network.residuals import product_effects
+from rayising.inference.prepare import Prepared
+from rayising.scan.strongest import MAX_PAIRS
+from rayising.scan.tiles import scan
+from rayising.stats.multiplicity import benjamini_hochberg, bonferroni
+from rayising.stats.wald import two_sided
+
+_CHANCE_PAIRS = 2**16
+"""The first scan goes down to the level that this many independent pairs would reach."""
+_BATCH = 2**16
+_BATCH_BITS = 2**31
+
+
+class Listed(NamedTuple):
+    """Pairs (2, pairs) by rising p-value."""
+
+    ends: Array
+    pvalues: Floats
+    adjusted: Floats
+
+    def take(self, index: slice) -> "Listed":
+        return Listed(self.ends[:, index], self.pvalues[index], self.adjusted[index])
+
+
+def run_associations(prepared: Prepared, alpha: float, error: str, *, whole: bool) -> pa.RecordBatchReader:
+    """`whole` says that the caller will hold all the batches at once."""
+    group = Group.of(prepared.data, units=getattr(prepared, "units", None))
+    listed = dependent_pairs(group, alpha, error)
+    if whole and len(listed.pvalues) > MAX_PAIRS:
+        raise InputError(
+            f"{len(listed.pvalues):,} pairs are past the limit of {MAX_PAIRS:,} in one table. Read them in batches "
+            "with iter_associations, or write them to a file with the command."
+        )
+    schema = _rows(group.data.labels, listed.take(slice(0)), np.empty((6, 0))).schema
+    described = {"n_pairs": str(len(listed.pvalues)), "notes": "\n".join(prepared.notes)}
+    return pa.RecordBatchReader.from_batches(schema.with_metadata(described), _batches(group.data, listed))
+
+
+def dependent_pairs(group: Group, alpha: float, error: str) -> Listed:
+    """The pairs whose adjusted p-value is at most alpha.
+
+    The cut-off of Benjamini and Hochberg is not known beforehand. If it lies past the level that a scan went down to,
+    the scan is repeated at a higher one.
+    """
+    data = group.data
+    attainable = Attainable.of(data)
+    level = min(alpha, _CHANCE_PAIRS / math.comb(data.n_spins, 2))
+    while True:
+        ends, pvalues = _ranked(group, level)
+        n_tests = attainable.n_tests(pvalues)
+        adjusted = bonferroni(pvalues, n_tests) if error == "fwer" else benjamini_hochberg(pvalues, n_tests)
+        expected_false = level * attainable.n_tests(np.array([level]))[0]
+        allowed_false = alpha * (1 if error == "fwer" else len(pvalues))
+        if level >= alpha or expected_false > allowed_false:
+            return Listed(ends, pvalues, adjusted).take(slice(np.count_nonzero(adjusted <= alpha)))
+        level = min(alpha, 4 * level * allowed_false / expected_false)
+
+
+def _ranked(group: Group, level: float) -> tuple[Array, Floats]:
+    """The pairs with a p-value of at most `level`, clearest first, and those p-values."""
+    reducer = Below(level, group.data.strata is not None)
+    summary = scan(group.data, reducer)
+    ends = summary["ends"]
+    pvalues = reducer.pvalues(summary["scores"])
+    if group.units is not None:
+        # As Rao and Scott do, the statistic is divided by its design effect. That never makes a pair clearer.
+        z = summary["scores"] if reducer.stratified else _z_of(summary["scores"])
+        effects, freedom = product_effects(group, *ends.astype(np.int64))
+        pvalues = np.maximum(pvalues, two_sided(z / np.sqrt(effects), freedom))
+    order = np.lexsort((-summary["scores"], pvalues))[: np.count_nonzero(pvalues <= level)]
+    return ends[:, order], pvalues[order]
+
+
+def _z_of(neg_log_pvalues: Floats) -> Floats:
+    return np.asarray(-ndtri_exp(-neg_log_pvalues - math.log(2)))
+
+
+def _batches(data: Source, listed: Listed) -> Iterator[pa.RecordBatch]:
+    all_spins_fit = data.n_spins * data.n_samples <= _BATCH_BITS
+    starts = range(0, len(listed.pvalues), _BATCH if all_spins_fit else max(1, _BATCH_BITS // 2 // data.n_samples))
+    counted = each(partial(_count_batch, data, listed.ends, starts), len(starts), "tables", most=4)
+    for index, found in enumerate(counted):
+        yield _rows(data.labels, listed.take(batch(starts, index)), found)
+
+
+def _count_batch(data: Source, ends: Array, starts: range, index: int) -> Floats:
+    return summaries(data, ends[:, batch(starts, index)])
+
+
+def _rows(labels: Labels, listed: Listed, found: Floats) -> pa.RecordBatch:
+    columns = {name: label_column(labels, spins) for name, spins in zip("uv", listed.ends, strict=True)}
+    for name, counts in zip(("both", "only_u", "only_v", "neither"), found[:4], strict=True):
+        columns[name] = number_column(counts.astype(np.int64))
+    floats = {"correlation": found[4], "odds_ratio": found[5], "pvalue": listed.pvalues, "adjusted": listed.adjusted}
+    return pa.record_batch(columns | {name: float_column(values) for name, values in floats.items()})

@@ -1,0 +1,115 @@
+"""What belongs to single spins and to the whole graph: fields, sums of edges and overall strength."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from rayising.arrays import Floats, Integers
+from rayising.engine.run import Summary, add, each, fold
+from rayising.inference.network.groups import batch
+from rayising.inference.network.pairs import Conditioning
+from rayising.inference.network.regressions import Findings, Regression
+from rayising.stats.wald import two_sided
+
+_SPINS_EACH = 16
+
+
+class Comparison(NamedTuple):
+    """One quantity in two groups, on the logit scale."""
+
+    first: float
+    second: float
+    difference: float
+    se: float
+    pvalue: float
+
+
+def fields(conditioning: Conditioning, *, origin: float, tested: bool) -> Findings:
+    """Each spin's logit where all that it is regressed on stands at `origin`: 0 for a field, -1/2 for a threshold."""
+    batches = conditioning.regressor.groups[0].batches(len(conditioning.neighbours), _SPINS_EACH, 256)
+    unit = partial(_field_batch, conditioning, origin, tested, batches)
+    return Findings(*np.hstack(list(each(unit, len(batches), "fields"))))
+
+
+def _field_batch(conditioning: Conditioning, origin: float, tested: bool, batches: range, index: int) -> Floats:
+    regressions = []
+    for spin in range(len(conditioning.neighbours))[batch(batches, index)]:
+        terms = conditioning.terms(spin)
+        contrast = np.full((1, 1 + len(terms)), origin)
+        contrast[0, 0] = 1
+        regressions.append(Regression(spin, terms, contrast, tested))
+    return conditioning.regressor.run(regressions)
+
+
+@dataclass(frozen=True)
+class EdgeSums:
+    """Sums of each spin's couplings over its edges in a symmetric matrix of `signs`, from that spin's regression."""
+
+    conditioning: Conditioning
+    signs: "sp.csr_array[np.float64]"
+
+    @property
+    def _batches(self) -> range:
+        return self.conditioning.regressor.groups[0].batches(self.signs.shape[0], _SPINS_EACH, 256)
+
+    def by_spin(self) -> tuple[Findings, Findings]:
+        """The findings on each spin's sum with those signs, which is its strength, and on its plain sum."""
+        found = np.hstack(list(each(self._by_spin, len(self._batches), "spins")))
+        return Findings(*found[:, 0::2]), Findings(*found[:, 1::2])
+
+    def overall(self) -> Comparison:
+        """For two groups. The variances come from each row's influence, added up over the spins' regressions."""
+        regressor = self.conditioning.regressor
+        summary = fold(self._overall, add, len(self._batches), "overall strength")
+        influences = [summary[f"influence {side}"][None] for side in range(2)]
+        variances = []
+        freedom = np.full(1, np.inf)
+        for group, influence in zip(regressor.groups, influences, strict=True):
+            effect, own_freedom = group.series_effects(influence)
+            variances.append(effect * (influence**2).sum())
+            freedom = np.minimum(freedom, own_freedom)
+        variance = variances[0] + variances[1]
+        if regressor.subjects is not None:
+            variance -= 2 * regressor.covariance(influences[0], influences[1], variances[0], variances[1])
+        first, second = summary["sums"].tolist()
+        se = np.sqrt(variance)
+        pvalue = two_sided((first - second) / np.maximum(se, 1e-300), freedom)
+        return Comparison(first, second, first - second, float(se[0]), float(pvalue[0]))
+
+    def _regressions(self, index: int) -> list[Regression]:
+        regressions = []
+        for spin in range(self.signs.shape[0])[batch(self._batches, index)]:
+            row = slice(self.signs.indptr[spin], self.signs.indptr[spin + 1])
+            ends = self.signs.indices[row].tolist()
+            terms = tuple(dict.fromkeys((*ends, *self.conditioning.terms(spin)))) if ends else ()
+            contrasts = np.zeros((2, 1 + len(terms)))
+            contrasts[0, 1 : 1 + len(ends)] = self.signs.data[row]
+            contrasts[1, 1 : 1 + len(ends)] = 1
+            regressions.append(Regression(spin, terms, contrasts))
+        return regressions
+
+    def _by_spin(self, index: int) -> Floats:
+        return self.conditioning.regressor.run(self._regressions(index))
+
+    def _overall(self, index: int) -> Summary:
+        regressor = self.conditioning.regressor
+        regressions = self._regressions(index)
+        summary = {"sums": np.zeros(2)}
+        for side, (group, spins) in enumerate(zip(regressor.groups, regressor.read(regressions), strict=True)):
+            total = np.zeros(group.data.n_samples)
+            for regression in regressions:
+                # Every edge is met from both of its ends.
+                halved = regression._replace(contrasts=regression.contrasts[:1] / 2)
+                found, influence = regressor.fit(group, spins, halved, tested=False, influence=True)
+                summary["sums"][side] += np.nan_to_num(found[0, 0])
+                total += influence[0]
+            summary[f"influence {side}"] = total
+        return summary
+
+
+def symmetric(n_spins: int, u: Integers, v: Integers, values: Floats) -> "sp.csr_array[np.float64]":
+    half = sp.coo_array((values, (u, v)), shape=(n_spins, n_spins))
+    return sp.csr_array(half + half.T)

@@ -1,0 +1,172 @@
+"""The test and the estimate of any pair, given what its two spins are conditioned on.
+
+A pair that a saturated regression holds is read from it. Any other is conditioned on the selected neighbours of both
+of its spins (double selection), which is valid if the graph is sparse. Whether it is shows in the pairs that are not
+clear neighbours: if their z spread too widely, more spins are saturated, and the z that are left are divided by that spread.
+
+References
+----------
+Belloni, Chernozhukov and Wei (2016), Post-selection inference for generalized linear models with many controls.
+Devlin and Roeder (1999), Genomic control for association studies.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain, pairwise
+from typing import Self
+
+import numpy as np
+from scipy.special import ndtri
+
+from rayising.arrays import Array, Floats, Integers
+from rayising.engine.run import each
+from rayising.inference.network.groups import Neighbours, batch
+from rayising.inference.network.regressions import Findings, Regression, Regressor
+from rayising.inference.network.residuals import pair_keys, product_tests, selected_pairs
+from rayising.inference.network.saturated import CHEAP, NEEDED, Saturated
+from rayising.inference.network.selection import clear_neighbours, find_neighbours
+from rayising.inference.network.sides import Sides, sides_of
+
+_BORROWED = 5
+"""An estimate is adjusted for this many neighbours of the other spin, the first selected, besides the response's."""
+_LEAST_SPREAD_SPINS = 3
+_SPREAD_SPINS = 96
+"""The spread is measured on the pairs among at most this many spins."""
+_MEDIAN_ERROR = 1.166
+"""The relative standard error of the median of one |z|, asymptotically."""
+_HALF_OF_A_DIFFERENCE = 2.0
+"""A difference with a z of 3 or more has at least this z in one of the two groups."""
+
+
+@dataclass(frozen=True)
+class Conditioning:
+    """What each spin is conditioned on, and the pairs that are worth a test."""
+
+    regressor: Regressor
+    neighbours: Neighbours
+    proposed: Integers
+    saturated: Saturated
+    held: Floats | None = None
+    """The findings of the saturated regressions."""
+    spread: float = 1.0
+    """How much more widely than chance the z of unselected pairs spread."""
+
+    @classmethod
+    def of(cls, regressor: Regressor) -> Self:
+        n_spins = regressor.groups[0].data.n_spins
+        saturated = Saturated.allowed(regressor, CHEAP)
+        known = _model_neighbours(regressor, n_spins)
+        searches = [find_neighbours(group, known, saturated.unsettled(n_spins)) for group in regressor.groups]
+        neighbours = [tuple(dict.fromkeys(chain(*own))) for own in zip(*(found for found, _ in searches), strict=True)]
+        self = cls(regressor, neighbours, np.hstack([proposed for _, proposed in searches]), saturated)
+        if self._measured_spread() > 1:
+            self = replace(self, saturated=Saturated.allowed(regressor, NEEDED))
+            self = replace(self, spread=self._measured_spread())
+        return self.for_regressor(regressor)
+
+    def for_regressor(self, regressor: Regressor) -> Self:
+        """The same conditioning, for one of its groups or for all."""
+        return replace(self, regressor=regressor, held=self.saturated.findings(regressor, self.neighbours))
+
+    def terms(self, spin: int) -> tuple[int, ...]:
+        return self.saturated.terms(spin, self.neighbours)
+
+    def candidates(self) -> tuple[Integers, Integers]:
+        """The pairs to test, with u < v, sorted. Leaving the others out costs only power."""
+        n_spins = len(self.neighbours)
+        ends = np.hstack([selected_pairs(self.neighbours), self.proposed])
+        u, v = np.divmod(np.unique(pair_keys(ends, n_spins)), n_spins)
+        if len(self.regressor.groups) == 1:
+            return u, v
+        kept = self._is_held(u, v)
+        for group in self.regressor.groups:
+            rest = np.flatnonzero(~kept)
+            kept[rest] = abs(product_tests(group, self.neighbours, u[rest], v[rest])[0]) >= _HALF_OF_A_DIFFERENCE
+        return u[kept], v[kept]
+
+    def tests(self, u: Integers, v: Integers) -> tuple[Floats, Floats]:
+        """Each pair's z, and its degrees of freedom."""
+        found, rest = self._held_findings(u, v)
+        products = rest & self._null_is_no_edge(u, v)
+        regressed = rest & ~products
+        found[2:, products] = product_tests(self.regressor.groups[0], self.neighbours, u[products], v[products])
+        found[:, regressed] = self._regressed(u[regressed], v[regressed], tested=True)
+        return found[2] / np.where(rest, self.inflation, 1.0), found[3]
+
+    def estimates(self, u: Integers, v: Integers) -> Findings:
+        """Each pair's estimate and its variance. Their `z` is not meant to be read."""
+        found, rest = self._held_findings(u, v)
+        found[:, rest] = self._regressed(u[rest], v[rest], tested=False)
+        found[1, rest] *= self.inflation**2
+        return Findings(*found)
+
+    @property
+    def inflation(self) -> float:
+        """Two groups are regressed on the same spins, so what the regressions leave out cancels unless it differs."""
+        return self.spread if len(self.regressor.groups) == 1 else 1.0
+
+    def _is_held(self, u: Integers, v: Integers) -> Array:
+        return np.zeros(len(u), bool) if self.held is None else ~np.isnan(self.held[1, u, v])
+
+    def _held_findings(self, u: Integers, v: Integers) -> tuple[Floats, Array]:
+        """The findings of the saturated regressions, and which pairs have none."""
+        found = np.full((len(Findings._fields), len(u)), np.nan) if self.held is None else self.held[:, u, v]
+        return found, ~self._is_held(u, v)
+
+    def _null_is_no_edge(self, u: Integers, v: Integers) -> Array:
+        model = self.regressor.model
+        if model is None or not len(u):
+            return np.full(len(u), len(self.regressor.groups) == 1)
+        return np.asarray(model.couplings[u, v] == 0)
+
+    def _regressed(self, u: Integers, v: Integers, *, tested: bool) -> Floats:
+        batches = self.regressor.groups[0].batches(len(u), 8, 512)
+        unit = partial(_regress_batch, self.regressor, self.neighbours, u, v, tested, batches)
+        return np.hstack([np.empty((len(Findings._fields), 0)), *each(unit, len(batches), "couplings")])
+
+    def _measured_spread(self) -> float:
+        """The median |z| of pairs given their clear neighbours, over that of chance. It is 1 unless clearly more.
+
+        Neighbours that chance helped to select would hide a common cause from most pairs, and leave it to a few.
+        """
+        n_spins = len(self.neighbours)
+        spins = np.setdiff1d(np.arange(n_spins), self.saturated.responses)
+        if len(spins) < _LEAST_SPREAD_SPINS:
+            return 1.0
+        spins = spins[:: math.ceil(len(spins) / _SPREAD_SPINS)]
+        known = _model_neighbours(self.regressor, n_spins)
+        u, v = spins[np.array(np.triu_indices(len(spins), 1))]
+        scores = []
+        for group in self.regressor.groups:
+            clear = clear_neighbours(group, known, self.neighbours, spins)
+            apart = ~np.isin(u * n_spins + v, pair_keys(selected_pairs(clear), n_spins))
+            scores.append(product_tests(group, clear, u[apart], v[apart])[0])
+        z = np.concatenate(scores)
+        if not len(z):
+            return 1.0
+        spread = float(np.median(abs(z)) / ndtri(0.75))
+        return spread if spread > 1 + 2 * _MEDIAN_ERROR / math.sqrt(len(z)) else 1.0
+
+
+def _model_neighbours(regressor: Regressor, n_spins: int) -> Neighbours:
+    if regressor.model is None:
+        return [()] * n_spins
+    couplings = regressor.model.couplings
+    return [tuple(couplings.indices[start:stop].tolist()) for start, stop in pairwise(couplings.indptr)]
+
+
+def _regress_batch(
+    regressor: Regressor, neighbours: Neighbours, u: Integers, v: Integers, tested: bool, batches: range, index: int
+) -> Floats:
+    """The spin with fewer neighbours is regressed on the other, so that a hub's edges stay small regressions."""
+    regressions = []
+    pairs = list(zip(u[batch(batches, index)].tolist(), v[batch(batches, index)].tolist(), strict=True))
+    for sides in sides_of(regressor.groups, neighbours, pairs):
+        if len(sides.u_terms) > len(sides.v_terms):
+            sides = Sides(sides.v, sides.u, sides.v_terms, sides.u_terms)
+        terms = tuple(dict.fromkeys((sides.v, *sides.u_terms, *sides.v_terms[:_BORROWED])))
+        contrast = np.zeros((1, 1 + len(terms)))
+        contrast[0, 1] = 1
+        regressions.append(Regression(sides.u, terms, contrast, tested))
+    return regressor.run(regressions)

@@ -1,0 +1,126 @@
+"""Regressions that report on chosen contrasts: for one group, against a model, or as the difference of two groups."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from rayising.arrays import Array, Floats, Integers
+from rayising.core.model import IsingModel
+from rayising.inference.network.groups import Group, Spins
+from rayising.kernels.regression.contrasts import regress
+from rayising.kernels.regression.stratified import RIDGE
+
+UNINFORMED = 0.8 / RIDGE
+"""A coefficient with this variance is known little better than by its prior."""
+_MAX_CORRELATION = 0.99
+
+
+class Regression(NamedTuple):
+    """A spin, the spins that it is regressed on, and rows (field, term 0, term 1, ...) of weights to report on."""
+
+    spin: int
+    terms: tuple[int, ...]
+    contrasts: Floats
+    tested: bool = False
+    """Whether score tests are wanted. Each contrast must then hold the field, or else be a single term."""
+
+
+class Findings(NamedTuple):
+    """On the logit scale, where a coupling J is 4 J and a field h is 2 h. Against something, they are differences."""
+
+    estimate: Floats
+    variance: Floats
+    z: Floats
+    freedom: Floats
+    """The degrees of freedom of the variance, which are infinite for independent rows."""
+
+
+@dataclass(frozen=True)
+class Regressor:
+    """One group, perhaps against a model with the same spins in the same order; or two groups."""
+
+    groups: tuple[Group, ...]
+    model: IsingModel | None = None
+    subjects: tuple[Integers, Integers] | None = None
+    """For two groups that share subjects, each row's subject, numbered from 0 up over both."""
+
+    def read(self, regressions: Sequence[Regression]) -> list[Spins]:
+        wanted = set(chain.from_iterable((one.spin, *one.terms) for one in regressions))
+        return [group.read(wanted) for group in self.groups]
+
+    def run(self, regressions: Sequence[Regression]) -> Floats:
+        """The `Findings` of all the contrasts in turn, as one array."""
+        spins = self.read(regressions)
+        if len(self.groups) == 2:
+            return np.hstack([self._difference(spins, one) for one in regressions])
+        return np.hstack([self.fit(self.groups[0], spins[0], one, one.tested)[0] for one in regressions])
+
+    def fit(
+        self, group: Group, spins: Spins, regression: Regression, tested: bool, influence: bool = False
+    ) -> tuple[Floats, Array]:
+        """One group's `Findings` as an array and, if asked for, each row's influence (contrasts, samples) on them."""
+        spin, terms, contrasts, _ = regression
+        centre, nulls = self._nulls(regression)
+        n_factors = 1 + len(contrasts) if influence or group.units is not None else 0
+        factors = np.zeros((n_factors, group.data.n_samples), np.float32)
+        found = np.full((len(Findings._fields), len(contrasts)), np.inf)
+        place = spins.places[spin]
+        wanted = nulls if tested else nulls[:0]
+        found[:3] = regress(group.background, spins.values, place, spins.at(terms), centre, contrasts, wanted, factors)
+        if self.model is not None:
+            found[0] -= nulls
+        if group.units is not None:
+            others = np.arange(1, n_factors)
+            effects, found[3] = group.design_effects(factors, np.zeros_like(others), others)
+            found[1] *= effects
+            found[2] /= np.sqrt(effects)
+        return found, factors[1:] * factors[0] if influence else factors
+
+    def _nulls(self, regression: Regression) -> tuple[Floats, Floats]:
+        """The model's coefficients for the terms, and its values of the contrasts."""
+        spin, terms, contrasts, _ = regression
+        if self.model is None:
+            return np.zeros(len(terms)), np.zeros(len(contrasts))
+        couplings = self.model.couplings
+        row = slice(couplings.indptr[spin], couplings.indptr[spin + 1])
+        own = dict(zip(couplings.indices[row].tolist(), couplings.data[row].tolist(), strict=True))
+        centre = 4 * np.array([own.get(term, 0.0) for term in terms])
+        return centre, contrasts @ np.concatenate([[2 * self.model.fields[spin]], centre])
+
+    def _difference(self, spins: list[Spins], regression: Regression) -> Floats:
+        """Wald's test of the difference. What either group does not inform is NaN."""
+        paired = self.subjects is not None
+        (one, one_influence), (two, two_influence) = (
+            self.fit(group, own, regression, False, paired) for group, own in zip(self.groups, spins, strict=True)
+        )
+        first = Findings(*one)
+        second = Findings(*two)
+        known = np.isfinite(first.variance + second.variance)
+        variance = np.where(known, first.variance + second.variance, np.inf)
+        if paired:
+            covariance = self.covariance(one_influence, two_influence, first.variance, second.variance)
+            variance[known] -= 2 * covariance[known]
+        difference = first.estimate - second.estimate
+        z = np.where(known, difference / np.sqrt(np.maximum(variance, 1e-300)), 0.0)
+        return np.stack([difference, variance, z, np.minimum(first.freedom, second.freedom)])
+
+    def covariance(self, one: Array, two: Array, one_variance: Floats, two_variance: Floats) -> Floats:
+        """The covariance of two paired groups' estimates, from the influences (contrasts, samples) of their rows.
+
+        The subjects' summed influences give the correlation. Where their spread falls short of the stated variance,
+        as it does for rare events, the rest counts as uncorrelated.
+        """
+        assert self.subjects is not None
+        n_subjects = max(codes.max() for codes in self.subjects) + 1
+        left, right = (
+            np.array([np.bincount(codes, series, n_subjects) for series in influence])
+            for codes, influence in zip(self.subjects, (one, two), strict=True)
+        )
+        with np.errstate(invalid="ignore"):
+            scale = np.sqrt(one_variance * two_variance)
+            spread = np.maximum((left**2).sum(axis=1), one_variance) * np.maximum((right**2).sum(axis=1), two_variance)
+            correlation = np.nan_to_num((left * right).sum(axis=1) / np.sqrt(spread))
+            return np.asarray(np.minimum(correlation, _MAX_CORRELATION) * scale)

@@ -1,0 +1,107 @@
+"""Each spin's neighbours, by forward selection among the candidates that scans of all pairs propose."""
+
+import math
+from collections.abc import Iterable
+from functools import partial
+from itertools import chain
+
+import numpy as np
+from scipy.special import ndtri
+
+from rayising.arrays import Integers
+from rayising.engine.run import each
+from rayising.inference.network.groups import Group, Neighbours, batch
+from rayising.inference.network.residuals import ResidualScan
+from rayising.kernels.pairs.edge_scores import INFORMATION
+from rayising.kernels.regression.neighbourhoods import select
+from rayising.scan.edges import Partners
+
+MAX_UNSCREENED_SPINS = 300
+"""Up to here every spin is a candidate for every other, and every pair is tested."""
+MAX_NEIGHBOURS = 128
+"""The most that selection adds to a spin's regression."""
+_CHANCE_NEIGHBOURS = 0.5
+_CHANCE_CANDIDATES = 1.5
+"""How many spins are expected to join a neighbourhood by chance alone, and how many to be proposed for it."""
+_PARTNERS = 16
+_MAX_SCANS = 4
+_SETTLED = 0.005
+"""The residuals are scanned again while the last scan found a clear edge for more than this share of the spins."""
+
+
+def find_neighbours(group: Group, known: Neighbours, spins: Integers) -> tuple[Neighbours, Integers]:
+    """The `known` neighbours and those selected for `spins`, and further pairs (2, pairs) that deserve a test."""
+    n_spins = group.data.n_spins
+    bar = _z_for(_CHANCE_NEIGHBOURS / n_spins)
+    if n_spins <= MAX_UNSCREENED_SPINS:
+        everyone = range(n_spins)
+        neighbours = _grown(group, known, dict.fromkeys(spins.tolist(), everyone), bar)
+        return neighbours, np.array(np.triu_indices(n_spins, 1))
+    floor = _z_for(_CHANCE_CANDIDATES / n_spins)
+    neighbours = known
+    if not any(known):
+        neighbours = _grown(group, known, _by_spin(*_correlated(group, floor)), bar)
+    for _ in range(_MAX_SCANS):
+        u, v, scores = ResidualScan(group, neighbours, floor, _PARTNERS).run()
+        neighbours = _grown(group, neighbours, _by_spin(u, v), bar)
+        clear = scores >= _clear_z(n_spins)
+        found = sum(a in neighbours[b] and b in neighbours[a] for a, b in zip(u[clear], v[clear], strict=True))
+        if found <= _SETTLED * n_spins:
+            break
+    return neighbours, np.stack([u, v])
+
+
+def clear_neighbours(group: Group, known: Neighbours, neighbours: Neighbours, spins: Integers) -> Neighbours:
+    """The `known` neighbours and, for `spins`, those of their `neighbours` that chance would not have selected."""
+    return _grown(group, known, {spin: neighbours[spin] for spin in spins.tolist()}, _clear_z(len(known)))
+
+
+def _clear_z(n_spins: int) -> float:
+    """What about one pair in all reaches by chance."""
+    return _z_for(min(1 / math.comb(n_spins, 2), _CHANCE_NEIGHBOURS / n_spins))
+
+
+def _z_for(pvalue: float) -> float:
+    return float(-ndtri(pvalue / 2))
+
+
+def _correlated(group: Group, floor: float) -> tuple[Integers, Integers]:
+    """Each spin's most strongly dependent partners. Without strata or covariates, counts of bits find them."""
+    n_spins = group.data.n_spins
+    if group.is_adjusted:
+        return ResidualScan(group, [()] * n_spins, floor, _PARTNERS).run()[:2]
+    return Partners(n_spins, INFORMATION, floor**2 / 2, _PARTNERS).run(group.data)[0][:2]
+
+
+def _by_spin(u: Integers, v: Integers) -> dict[int, Iterable[int]]:
+    """Each spin's partners among these ranked pairs. A hub keeps more than its own share: those that name it."""
+    partners: dict[int, list[int]] = {}
+    for a, b in zip(u.tolist(), v.tolist(), strict=True):
+        partners.setdefault(a, []).append(b)
+        partners.setdefault(b, []).append(a)
+    return {spin: partners[spin][: 2 * MAX_NEIGHBOURS] for spin in sorted(partners)}
+
+
+def _grown(group: Group, known: Neighbours, candidates: dict[int, Iterable[int]], bar: float) -> Neighbours:
+    work = [(spin, known[spin], others) for spin, others in candidates.items()]
+    batches = group.batches(len(work), _PARTNERS, 8 if len(known) <= MAX_UNSCREENED_SPINS else 256)
+    chosen = chain.from_iterable(each(partial(_select_batch, group, work, bar, batches), len(batches), "neighbours"))
+    neighbours = list(known)
+    for spin, terms in zip(candidates, chosen, strict=True):
+        neighbours[spin] = terms
+    return neighbours
+
+
+def _select_batch(
+    group: Group, work: list[tuple[int, tuple[int, ...], Iterable[int]]], bar: float, batches: range, index: int
+) -> list[tuple[int, ...]]:
+    some = work[batch(batches, index)]
+    spins = group.read(chain.from_iterable((spin, *known, *others) for spin, known, others in some))
+    names = np.array(list(spins.places))
+    chosen = []
+    for spin, known, others in some:
+        candidates = spins.at(other for other in others if other != spin and other not in known)
+        most = len(known) + MAX_NEIGHBOURS
+        terms = select(group.background, spins.values, spins.places[spin], spins.at(known), candidates, bar, most)
+        chosen.append(tuple(names[terms].tolist()))
+    return chosen
