@@ -65,6 +65,27 @@ def in_strata(model, n_samples, seed, shifts=(-0.6, -0.2, 0.1, 0.5), size=None):
     return ri.as_samples(cells, strata=np.arange(len(cells)) // (size or each), rows="independent")
 
 
+def sticky(model, n_samples, seed, stay=0.8):
+    """A time series in which each row repeats the one before with probability `stay`."""
+    fresh = np.random.default_rng(seed).random(n_samples) > stay
+    return draw(model, n_samples, seed).take(np.cumsum(fresh) - fresh[0]).replace(rows=None)
+
+
+def in_subjects(model, n_samples, seed):
+    """Subjects with four equal rows each, in no order."""
+    subjects = np.random.default_rng(seed).permutation(n_samples) // 4
+    return draw(model, n_samples, seed).take(subjects).replace(rows=None, subjects=subjects)
+
+
+def wandering(model, n_samples, seed):
+    """The model's spins, and four more that are independent of all else, with rates that follow random walks."""
+    rng = np.random.default_rng(seed)
+    cells = draw(model, n_samples, seed).to_numpy() > 0
+    walks = rng.normal(size=(n_samples, 4)).cumsum(axis=0) * 3 / np.sqrt(n_samples)
+    cells[:, -4:] = rng.logistic(size=walks.shape) < walks
+    return ri.as_samples(cells)
+
+
 def rates_of_claims(is_false, pvalues, adjusted, n_tests):
     """From the discoveries at the first of ALPHAS, which hold all those at a lower level or of a stricter kind."""
     familywise = holm(pvalues, n_tests)
@@ -164,6 +185,7 @@ RARE = with_rates(reweighted(ri.models.random_regular(24, 3, 1.0, seed=2), 0.15,
 VERY_RARE = with_rates(ri.models.matching(60, 0.5), [0.003, 0.003, 0.01, 0.01, 0.3, 0.003])
 SPARSE = reweighted(ri.models.random_regular(120, 3, 1.0, seed=1), 0.25, 0.45, mixed=True)
 WIDE = reweighted(ri.models.random_regular(400, 3, 1.0, seed=1), 0.25, 0.45, mixed=True)
+WITH_LONE_SPINS = ri.IsingModel(sp.block_diag([ri.models.matching(4, 0.3).couplings, np.zeros((4, 4))]))
 LONG_CHAIN = ri.models.chain(40, 0.5)
 
 CELLS = [
@@ -184,6 +206,10 @@ CELLS = [
     _plain("10% of cells missing", LATTICE, 800, with_missing_cells),
     _plain("4 strata", LATTICE, 800, in_strata),
     _plain("strata of 8 rows", LATTICE, 800, partial(in_strata, size=8)),
+    _plain("a time series", LATTICE, 2500, sticky),
+    _plain("a time series of 40 spins", LONG_CHAIN, 600, partial(sticky, stay=0.5)),
+    _plain("subjects", LATTICE, 2000, in_subjects),
+    _plain("random walks", WITH_LONE_SPINS, 2000, wandering, intervals=False),
     ClaimsCell("network, a covariate", partial(with_covariate, LATTICE, 800)),
     ClaimsCell("a model, one coupling off", partial(against_model, changed(CHAIN, -0.3), CHAIN, 2000)),
     ClaimsCell("a model, one field off", partial(against_model, changed(CHAIN, field=0.4), CHAIN, 2000)),
@@ -195,6 +221,8 @@ CELLS = [
     ClaimsCell("groups, 40 spins, 200 rows", partial(against_group, LONG_CHAIN, LONG_CHAIN, (200, 200)), 2),
     ClaimsCell("groups, paired", partial(paired, _beside_a_pair(CHAIN, 0.3), _beside_a_pair(CHAIN, 0.3), 600)),
     ClaimsCell("associations, matching", partial(associated, ri.models.matching(40, 0.3), 300, draw)),
+    ClaimsCell("associations, a time series", partial(associated, ri.models.matching(20, 0.3), 2000, sticky)),
+    ClaimsCell("associations, random walks", partial(associated, WITH_LONE_SPINS, 2000, wandering)),
     ClaimsCell("associations, very rare items", partial(associated, VERY_RARE, 600, draw)),
     ClaimsCell("associations, missing cells", partial(associated, VERY_RARE, 600, with_missing_cells)),
     ClaimsCell("associations, rare items in strata", partial(associated, VERY_RARE, 600, in_strata)),

@@ -5,8 +5,7 @@ from numpy.typing import ArrayLike
 from scipy.special import stdtr, stdtrit
 
 from rayising.arrays import Floats
-
-SMALLEST_PVALUE = 1e-300
+from rayising.stats.evidence import SMALLEST_PVALUE
 
 
 def two_sided(z: ArrayLike, freedom: ArrayLike = np.inf) -> Floats:

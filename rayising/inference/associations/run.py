@@ -17,7 +17,7 @@ from rayising.data.source import Source
 from rayising.engine.run import each
 from rayising.inference.associations.attainable import Attainable
 from rayising.inference.associations.tables import Below, summaries
-from rayising.inference.network.groups import Group, batch
+from rayising.inference.network.groups import Group, items_of, notes_of
 from rayising.inference.network.residuals import product_effects
 from rayising.inference.prepare import Prepared
 from rayising.scan.strongest import MAX_PAIRS
@@ -44,7 +44,7 @@ class Listed(NamedTuple):
 
 def run_associations(prepared: Prepared, alpha: float, error: str, *, whole: bool) -> pa.RecordBatchReader:
     """`whole` says that the caller will hold all the batches at once."""
-    group = Group.of(prepared.data, units=getattr(prepared, "units", None))
+    group = Group.of(prepared.data, batches=prepared.batches)
     listed = dependent_pairs(group, alpha, error)
     if whole and len(listed.pvalues) > MAX_PAIRS:
         raise InputError(
@@ -52,7 +52,7 @@ def run_associations(prepared: Prepared, alpha: float, error: str, *, whole: boo
             "with iter_associations, or write them to a file with the command."
         )
     schema = _rows(group.data.labels, listed.take(slice(0)), np.empty((6, 0))).schema
-    described = {"n_pairs": str(len(listed.pvalues)), "notes": "\n".join(prepared.notes)}
+    described = {"n_pairs": str(len(listed.pvalues)), "notes": "\n".join(notes_of(prepared))}
     return pa.RecordBatchReader.from_batches(schema.with_metadata(described), _batches(group.data, listed))
 
 
@@ -82,11 +82,11 @@ def _ranked(group: Group, level: float) -> tuple[Array, Floats]:
     summary = scan(group.data, reducer)
     ends = summary["ends"]
     pvalues = reducer.pvalues(summary["scores"])
-    if group.units is not None:
+    if group.batches is not None:
         # As Rao and Scott do, the statistic is divided by its design effect. That never makes a pair clearer.
         z = summary["scores"] if reducer.stratified else _z_of(summary["scores"])
         effects, freedom = product_effects(group, *ends.astype(np.int64))
-        pvalues = np.maximum(pvalues, two_sided(z / np.sqrt(effects), freedom))
+        pvalues = np.maximum(pvalues, two_sided(z / np.sqrt(effects), freedom)).clip(group.least_pvalue)
     order = np.lexsort((-summary["scores"], pvalues))[: np.count_nonzero(pvalues <= level)]
     return ends[:, order], pvalues[order]
 
@@ -100,11 +100,11 @@ def _batches(data: Source, listed: Listed) -> Iterator[pa.RecordBatch]:
     starts = range(0, len(listed.pvalues), _BATCH if all_spins_fit else max(1, _BATCH_BITS // 2 // data.n_samples))
     counted = each(partial(_count_batch, data, listed.ends, starts), len(starts), "tables", most=4)
     for index, found in enumerate(counted):
-        yield _rows(data.labels, listed.take(batch(starts, index)), found)
+        yield _rows(data.labels, listed.take(items_of(starts, index)), found)
 
 
 def _count_batch(data: Source, ends: Array, starts: range, index: int) -> Floats:
-    return summaries(data, ends[:, batch(starts, index)])
+    return summaries(data, ends[:, items_of(starts, index)])
 
 
 def _rows(labels: Labels, listed: Listed, found: Floats) -> pa.RecordBatch:

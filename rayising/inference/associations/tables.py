@@ -16,7 +16,8 @@ from rayising.kernels.pairs.stratified_tables import pair_summaries, stratified_
 from rayising.scan.strata import StackedBlock
 from rayising.scan.strongest import MAX_PAIRS, Strongest
 from rayising.scan.tiles import Tile
-from rayising.stats.wald import SMALLEST_PVALUE, two_sided
+from rayising.stats.evidence import SMALLEST_PVALUE
+from rayising.stats.wald import two_sided
 
 MAX_LISTED = 2 * 10**8
 """The most pairs whose p-values are held for ranking, at 16 bytes each."""

@@ -38,9 +38,9 @@ class Family:
         conditioning = Conditioning.of(regressor)
         u, v = conditioning.candidates()
         z, freedom = conditioning.tests(u, v)
-        pvalues = two_sided(z, freedom)
+        pvalues = regressor.pvalues(z, freedom)
         found = fields(conditioning, origin=origin, tested=True) if compares_fields(regressor) else None
-        field_pvalues = np.empty(0) if found is None else two_sided(found.z, found.freedom)
+        field_pvalues = np.empty(0) if found is None else regressor.pvalues(found.z, found.freedom)
         n_tests = math.comb(len(conditioning.neighbours), 2) + len(field_pvalues)
         adjusted = ADJUSTMENTS[error](np.concatenate([pvalues, field_pvalues]), n_tests)
         return cls(conditioning, error, u, v, z, pvalues, adjusted[: len(u)], found, adjusted[len(u) :])
@@ -62,7 +62,7 @@ class Family:
         adjusted = np.ones(len(u))
         pvalues[tested] = self.pvalues[at[tested]]
         adjusted[tested] = self.adjusted[at[tested]]
-        pvalues[~tested] = two_sided(*self.conditioning.tests(u[~tested], v[~tested]))
+        pvalues[~tested] = self.conditioning.regressor.pvalues(*self.conditioning.tests(u[~tested], v[~tested]))
         return pvalues, adjusted
 
     def strength(self, alpha: float) -> Comparison:

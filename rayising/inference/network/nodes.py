@@ -9,10 +9,9 @@ import scipy.sparse as sp
 
 from rayising.arrays import Floats, Integers
 from rayising.engine.run import Summary, add, each, fold
-from rayising.inference.network.groups import batch
+from rayising.inference.network.groups import items_of
 from rayising.inference.network.pairs import Conditioning
 from rayising.inference.network.regressions import Findings, Regression
-from rayising.stats.wald import two_sided
 
 _SPINS_EACH = 16
 
@@ -29,14 +28,14 @@ class Comparison(NamedTuple):
 
 def fields(conditioning: Conditioning, *, origin: float, tested: bool) -> Findings:
     """Each spin's logit where all that it is regressed on stands at `origin`: 0 for a field, -1/2 for a threshold."""
-    batches = conditioning.regressor.groups[0].batches(len(conditioning.neighbours), _SPINS_EACH, 256)
-    unit = partial(_field_batch, conditioning, origin, tested, batches)
-    return Findings(*np.hstack(list(each(unit, len(batches), "fields"))))
+    units = conditioning.regressor.groups[0].units(len(conditioning.neighbours), _SPINS_EACH, 256)
+    unit = partial(_field_unit, conditioning, origin, tested, units)
+    return Findings(*np.hstack(list(each(unit, len(units), "fields"))))
 
 
-def _field_batch(conditioning: Conditioning, origin: float, tested: bool, batches: range, index: int) -> Floats:
+def _field_unit(conditioning: Conditioning, origin: float, tested: bool, units: range, index: int) -> Floats:
     regressions = []
-    for spin in range(len(conditioning.neighbours))[batch(batches, index)]:
+    for spin in range(len(conditioning.neighbours))[items_of(units, index)]:
         terms = conditioning.terms(spin)
         contrast = np.full((1, 1 + len(terms)), origin)
         contrast[0, 0] = 1
@@ -52,23 +51,24 @@ class EdgeSums:
     signs: "sp.csr_array[np.float64]"
 
     @property
-    def _batches(self) -> range:
-        return self.conditioning.regressor.groups[0].batches(self.signs.shape[0], _SPINS_EACH, 256)
+    def _units(self) -> range:
+        return self.conditioning.regressor.groups[0].units(self.signs.shape[0], _SPINS_EACH, 256)
 
     def by_spin(self) -> tuple[Findings, Findings]:
         """The findings on each spin's sum with those signs, which is its strength, and on its plain sum."""
-        found = np.hstack(list(each(self._by_spin, len(self._batches), "spins")))
+        found = np.hstack(list(each(self._by_spin, len(self._units), "spins")))
         return Findings(*found[:, 0::2]), Findings(*found[:, 1::2])
 
     def overall(self) -> Comparison:
         """For two groups. The variances come from each row's influence, added up over the spins' regressions."""
         regressor = self.conditioning.regressor
-        summary = fold(self._overall, add, len(self._batches), "overall strength")
+        summary = fold(self._overall, add, len(self._units), "overall strength")
         influences = [summary[f"influence {side}"][None] for side in range(2)]
         variances = []
         freedom = np.full(1, np.inf)
         for group, influence in zip(regressor.groups, influences, strict=True):
-            effect, own_freedom = group.series_effects(influence)
+            factors = np.vstack([influence / (abs(influence).max() or 1), np.ones_like(influence)]).astype(np.float32)
+            effect, own_freedom = group.design_effects(factors, np.array([0]), np.array([1]))
             variances.append(effect * (influence**2).sum())
             freedom = np.minimum(freedom, own_freedom)
         variance = variances[0] + variances[1]
@@ -76,12 +76,12 @@ class EdgeSums:
             variance -= 2 * regressor.covariance(influences[0], influences[1], variances[0], variances[1])
         first, second = summary["sums"].tolist()
         se = np.sqrt(variance)
-        pvalue = two_sided((first - second) / np.maximum(se, 1e-300), freedom)
+        pvalue = regressor.pvalues((first - second) / np.maximum(se, 1e-300), freedom)
         return Comparison(first, second, first - second, float(se[0]), float(pvalue[0]))
 
     def _regressions(self, index: int) -> list[Regression]:
         regressions = []
-        for spin in range(self.signs.shape[0])[batch(self._batches, index)]:
+        for spin in range(self.signs.shape[0])[items_of(self._units, index)]:
             row = slice(self.signs.indptr[spin], self.signs.indptr[spin + 1])
             ends = self.signs.indices[row].tolist()
             terms = tuple(dict.fromkeys((*ends, *self.conditioning.terms(spin)))) if ends else ()
@@ -96,17 +96,13 @@ class EdgeSums:
 
     def _overall(self, index: int) -> Summary:
         regressor = self.conditioning.regressor
-        regressions = self._regressions(index)
+        # Every edge is met from both of its ends.
+        halved = [one._replace(contrasts=one.contrasts[:1] / 2) for one in self._regressions(index)]
         summary = {"sums": np.zeros(2)}
-        for side, (group, spins) in enumerate(zip(regressor.groups, regressor.read(regressions), strict=True)):
-            total = np.zeros(group.data.n_samples)
-            for regression in regressions:
-                # Every edge is met from both of its ends.
-                halved = regression._replace(contrasts=regression.contrasts[:1] / 2)
-                found, influence = regressor.fit(group, spins, halved, tested=False, influence=True)
-                summary["sums"][side] += np.nan_to_num(found[0, 0])
-                total += influence[0]
-            summary[f"influence {side}"] = total
+        for side, group in enumerate(regressor.groups):
+            found, influence = regressor.fit(group, halved, influence=True)
+            summary["sums"][side] = np.nansum(found[0])
+            summary[f"influence {side}"] = influence.sum(axis=0)
         return summary
 
 

@@ -2,7 +2,7 @@
 
 A pair that a saturated regression holds is read from it. Any other is conditioned on the selected neighbours of both
 of its spins (double selection), which is valid if the graph is sparse. Whether it is shows in the pairs that are not
-clear neighbours: if their z spread too widely, more spins are saturated, and the z that are left are divided by that spread.
+clear neighbours: if their z spread too widely, more spins are saturated, and the other z are divided by that spread.
 
 References
 ----------
@@ -21,7 +21,7 @@ from scipy.special import ndtri
 
 from rayising.arrays import Array, Floats, Integers
 from rayising.engine.run import each
-from rayising.inference.network.groups import Neighbours, batch
+from rayising.inference.network.groups import Neighbours, items_of
 from rayising.inference.network.regressions import Findings, Regression, Regressor
 from rayising.inference.network.residuals import pair_keys, product_tests, selected_pairs
 from rayising.inference.network.saturated import CHEAP, NEEDED, Saturated
@@ -121,9 +121,9 @@ class Conditioning:
         return np.asarray(model.couplings[u, v] == 0)
 
     def _regressed(self, u: Integers, v: Integers, *, tested: bool) -> Floats:
-        batches = self.regressor.groups[0].batches(len(u), 8, 512)
-        unit = partial(_regress_batch, self.regressor, self.neighbours, u, v, tested, batches)
-        return np.hstack([np.empty((len(Findings._fields), 0)), *each(unit, len(batches), "couplings")])
+        units = self.regressor.groups[0].units(len(u), 8, 512)
+        unit = partial(_regress_unit, self.regressor, self.neighbours, u, v, tested, units)
+        return np.hstack([np.empty((len(Findings._fields), 0)), *each(unit, len(units), "couplings")])
 
     def _measured_spread(self) -> float:
         """The median |z| of pairs given their clear neighbours, over that of chance. It is 1 unless clearly more.
@@ -156,12 +156,12 @@ def _model_neighbours(regressor: Regressor, n_spins: int) -> Neighbours:
     return [tuple(couplings.indices[start:stop].tolist()) for start, stop in pairwise(couplings.indptr)]
 
 
-def _regress_batch(
-    regressor: Regressor, neighbours: Neighbours, u: Integers, v: Integers, tested: bool, batches: range, index: int
+def _regress_unit(
+    regressor: Regressor, neighbours: Neighbours, u: Integers, v: Integers, tested: bool, units: range, index: int
 ) -> Floats:
     """The spin with fewer neighbours is regressed on the other, so that a hub's edges stay small regressions."""
     regressions = []
-    pairs = list(zip(u[batch(batches, index)].tolist(), v[batch(batches, index)].tolist(), strict=True))
+    pairs = list(zip(u[items_of(units, index)].tolist(), v[items_of(units, index)].tolist(), strict=True))
     for sides in sides_of(regressor.groups, neighbours, pairs):
         if len(sides.u_terms) > len(sides.v_terms):
             sides = Sides(sides.v, sides.u, sides.v_terms, sides.u_terms)

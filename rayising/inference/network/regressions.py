@@ -9,9 +9,10 @@ import numpy as np
 
 from rayising.arrays import Array, Floats, Integers
 from rayising.core.model import IsingModel
-from rayising.inference.network.groups import Group, Spins
+from rayising.inference.network.groups import Group
 from rayising.kernels.regression.contrasts import regress
 from rayising.kernels.regression.stratified import RIDGE
+from rayising.stats.wald import two_sided
 
 UNINFORMED = 0.8 / RIDGE
 """A coefficient with this variance is known little better than by its prior."""
@@ -47,37 +48,45 @@ class Regressor:
     subjects: tuple[Integers, Integers] | None = None
     """For two groups that share subjects, each row's subject, numbered from 0 up over both."""
 
-    def read(self, regressions: Sequence[Regression]) -> list[Spins]:
-        wanted = set(chain.from_iterable((one.spin, *one.terms) for one in regressions))
-        return [group.read(wanted) for group in self.groups]
+    def pvalues(self, z: Floats, freedom: Floats) -> Floats:
+        return np.maximum(two_sided(z, freedom), max(group.least_pvalue for group in self.groups))
 
     def run(self, regressions: Sequence[Regression]) -> Floats:
         """The `Findings` of all the contrasts in turn, as one array."""
-        spins = self.read(regressions)
         if len(self.groups) == 2:
-            return np.hstack([self._difference(spins, one) for one in regressions])
-        return np.hstack([self.fit(self.groups[0], spins[0], one, one.tested)[0] for one in regressions])
+            return self._differences(regressions)
+        return self.fit(self.groups[0], regressions)[0]
 
-    def fit(
-        self, group: Group, spins: Spins, regression: Regression, tested: bool, influence: bool = False
-    ) -> tuple[Floats, Array]:
+    def fit(self, group: Group, regressions: Sequence[Regression], influence: bool = False) -> tuple[Floats, Array]:
         """One group's `Findings` as an array and, if asked for, each row's influence (contrasts, samples) on them."""
-        spin, terms, contrasts, _ = regression
-        centre, nulls = self._nulls(regression)
-        n_factors = 1 + len(contrasts) if influence or group.units is not None else 0
-        factors = np.zeros((n_factors, group.data.n_samples), np.float32)
-        found = np.full((len(Findings._fields), len(contrasts)), np.inf)
-        place = spins.places[spin]
-        wanted = nulls if tested else nulls[:0]
-        found[:3] = regress(group.background, spins.values, place, spins.at(terms), centre, contrasts, wanted, factors)
-        if self.model is not None:
+        spins = group.read(chain.from_iterable((one.spin, *one.terms) for one in regressions))
+        wants_factors = influence or group.batches is not None
+        findings = []
+        factors = []
+        for regression in regressions:
+            spin, terms, contrasts, tested = regression
+            centre, nulls = self._nulls(regression)
+            own = np.zeros((1 + len(contrasts) if wants_factors else 0, group.data.n_samples), np.float32)
+            to_test = nulls if tested and len(self.groups) == 1 else nulls[:0]
+            place = spins.places[spin]
+            found = regress(group.background, spins.values, place, spins.at(terms), centre, contrasts, to_test, own)
             found[0] -= nulls
-        if group.units is not None:
-            others = np.arange(1, n_factors)
-            effects, found[3] = group.design_effects(factors, np.zeros_like(others), others)
-            found[1] *= effects
-            found[2] /= np.sqrt(effects)
-        return found, factors[1:] * factors[0] if influence else factors
+            findings.append(found)
+            factors.append(own)
+        estimate, variance, z = np.hstack(findings)
+        if not wants_factors:
+            return np.stack([estimate, variance, z, np.full(len(z), np.inf)]), factors[0]
+        # Each regression's residuals come first, and then a direction for each of its contrasts.
+        sizes = np.array([len(own) for own in factors])
+        firsts = np.cumsum(sizes) - sizes
+        residuals = np.repeat(firsts, sizes - 1)
+        directions = np.delete(np.arange(sizes.sum()), firsts)
+        series = np.vstack(factors)
+        effects, freedom = group.design_effects(series, residuals, directions)
+        found = np.stack([estimate, variance * effects, z / np.sqrt(effects), freedom])
+        if not influence:
+            return found, series[:0]
+        return found, series[residuals] * series[directions] * np.nan_to_num(variance, posinf=0)[:, None]
 
     def _nulls(self, regression: Regression) -> tuple[Floats, Floats]:
         """The model's coefficients for the terms, and its values of the contrasts."""
@@ -90,12 +99,10 @@ class Regressor:
         centre = 4 * np.array([own.get(term, 0.0) for term in terms])
         return centre, contrasts @ np.concatenate([[2 * self.model.fields[spin]], centre])
 
-    def _difference(self, spins: list[Spins], regression: Regression) -> Floats:
-        """Wald's test of the difference. What either group does not inform is NaN."""
+    def _differences(self, regressions: Sequence[Regression]) -> Floats:
+        """Wald's tests of the differences. What either group does not inform is NaN."""
         paired = self.subjects is not None
-        (one, one_influence), (two, two_influence) = (
-            self.fit(group, own, regression, False, paired) for group, own in zip(self.groups, spins, strict=True)
-        )
+        (one, one_influence), (two, two_influence) = (self.fit(group, regressions, paired) for group in self.groups)
         first = Findings(*one)
         second = Findings(*two)
         known = np.isfinite(first.variance + second.variance)

@@ -18,7 +18,7 @@ import numpy as np
 
 from rayising.arrays import Array, Floats, Integers
 from rayising.engine.run import Summary, each
-from rayising.inference.network.groups import Group, Neighbours, batch
+from rayising.inference.network.groups import Group, Neighbours, items_of
 from rayising.inference.network.sides import sides_of
 from rayising.kernels.graphs.forests import among_first
 from rayising.kernels.pairs.heap import ranked
@@ -47,9 +47,9 @@ def residual_series(group: Group, regressions: Sequence[tuple[int, tuple[int, ..
     """For each (spin, terms), the residuals as float32 (regressions, samples), and its inflation for leverage."""
     series = np.empty((len(regressions), group.data.n_samples), np.float32)
     inflation = np.empty(len(regressions))
-    batches = group.batches(len(regressions), 4, 1024)
-    for start in batches:
-        some = regressions[start : start + batches.step]
+    units = group.units(len(regressions), 4, 1024)
+    for start in units:
+        some = regressions[start : start + units.step]
         spins = group.read(chain.from_iterable((spin, *terms) for spin, terms in some))
         for i, (spin, terms) in enumerate(some, start):
             inflation[i] = fill_residuals(
@@ -72,18 +72,16 @@ def product_effects(group: Group, u: Integers, v: Integers) -> Floats:
 def _products(group: Group, neighbours: Neighbours, u: Integers, v: Integers) -> Floats:
     """(3, pairs): the z as for independent rows, the design effect, and its degrees of freedom."""
     order = np.lexsort((v, u, v // _NEARBY, u // _NEARBY))
-    batches = group.batches(len(u), 4, 2048)
-    unit = partial(_product_batch, group, neighbours, u[order], v[order], batches)
+    units = group.units(len(u), 4, 2048)
+    unit = partial(_product_unit, group, neighbours, u[order], v[order], units)
     found = np.empty((3, len(u)))
-    found[:, order] = np.hstack([found[:, :0], *each(unit, len(batches), "tests of pairs")])
+    found[:, order] = np.hstack([found[:, :0], *each(unit, len(units), "tests of pairs")])
     return found
 
 
-def _product_batch(
-    group: Group, neighbours: Neighbours, u: Integers, v: Integers, batches: range, index: int
-) -> Floats:
+def _product_unit(group: Group, neighbours: Neighbours, u: Integers, v: Integers, units: range, index: int) -> Floats:
     regressions: dict[tuple[int, tuple[int, ...]], int] = {}
-    pairs = list(zip(u[batch(batches, index)].tolist(), v[batch(batches, index)].tolist(), strict=True))
+    pairs = list(zip(u[items_of(units, index)].tolist(), v[items_of(units, index)].tolist(), strict=True))
     sides = sides_of([group], neighbours, pairs)
     left = np.array([regressions.setdefault((one.u, one.u_terms), len(regressions)) for one in sides])
     right = np.array([regressions.setdefault((one.v, one.v_terms), len(regressions)) for one in sides])

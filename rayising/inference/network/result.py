@@ -20,7 +20,7 @@ from rayising.inference.network.nodes import EdgeSums, fields, symmetric
 from rayising.inference.network.regressions import UNINFORMED, Findings
 from rayising.inference.network.text import describe
 from rayising.scan.strongest import MAX_PAIRS
-from rayising.stats.wald import half_width, two_sided
+from rayising.stats.wald import half_width
 
 ORIGINS = {"spin": 0.0, "0/1": -0.5}
 """By form, where the other spins stand, in the regressions' coding, when a spin's logit is its field or threshold."""
@@ -128,7 +128,7 @@ class Network:
         degree = number_column(np.diff(self.to_scipy().indptr).astype(np.int64))
         if self.against is not None:
             found = family.fields or Findings(*np.full((len(Findings._fields), self.n_spins), np.nan))
-            pvalues = np.where(np.isnan(found.z), np.nan, two_sided(found.z, found.freedom))
+            pvalues = np.where(np.isnan(found.z), np.nan, family.conditioning.regressor.pvalues(found.z, found.freedom))
             columns |= self._node_columns("field", found, _FIELD_UNITS)
             columns["pvalue"] = float_column(pvalues)
             columns["adjusted"] = float_column(pvalues if family.fields is None else family.fields_adjusted)

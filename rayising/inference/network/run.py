@@ -12,7 +12,7 @@ from rayising.data.source import Source
 from rayising.data.views import take_spins
 from rayising.inference.network.distinct import Distinct
 from rayising.inference.network.family import Family, compares_fields
-from rayising.inference.network.groups import Group, stored
+from rayising.inference.network.groups import Group, notes_of, stored
 from rayising.inference.network.pairs import Conditioning
 from rayising.inference.network.regressions import Regressor
 from rayising.inference.network.result import ORIGINS, Network
@@ -31,12 +31,12 @@ class Side:
     @property
     def notes(self) -> list[str]:
         if not self.n_dropped:
-            return list(self.prepared.notes)
-        return [*self.prepared.notes, f"{self.n_dropped:,} rows with a missing covariate were dropped."]
+            return notes_of(self.prepared)
+        return [*notes_of(self.prepared), f"{self.n_dropped:,} rows with a missing covariate were dropped."]
 
     def group(self, data: Source) -> Group:
         """`data` are this side's rows, with the spins that are to be used."""
-        return Group.of(data, self.covariates, getattr(self.prepared, "units", None))
+        return Group.of(data, self.covariates, self.prepared.batches)
 
 
 def run_network(

@@ -10,7 +10,7 @@ from scipy.special import ndtri
 
 from rayising.arrays import Integers
 from rayising.engine.run import each
-from rayising.inference.network.groups import Group, Neighbours, batch
+from rayising.inference.network.groups import Group, Neighbours, items_of
 from rayising.inference.network.residuals import ResidualScan
 from rayising.kernels.pairs.edge_scores import INFORMATION
 from rayising.kernels.regression.neighbourhoods import select
@@ -84,18 +84,18 @@ def _by_spin(u: Integers, v: Integers) -> dict[int, Iterable[int]]:
 
 def _grown(group: Group, known: Neighbours, candidates: dict[int, Iterable[int]], bar: float) -> Neighbours:
     work = [(spin, known[spin], others) for spin, others in candidates.items()]
-    batches = group.batches(len(work), _PARTNERS, 8 if len(known) <= MAX_UNSCREENED_SPINS else 256)
-    chosen = chain.from_iterable(each(partial(_select_batch, group, work, bar, batches), len(batches), "neighbours"))
+    units = group.units(len(work), _PARTNERS, 8 if len(known) <= MAX_UNSCREENED_SPINS else 256)
+    chosen = chain.from_iterable(each(partial(_select_unit, group, work, bar, units), len(units), "neighbours"))
     neighbours = list(known)
     for spin, terms in zip(candidates, chosen, strict=True):
         neighbours[spin] = terms
     return neighbours
 
 
-def _select_batch(
-    group: Group, work: list[tuple[int, tuple[int, ...], Iterable[int]]], bar: float, batches: range, index: int
+def _select_unit(
+    group: Group, work: list[tuple[int, tuple[int, ...], Iterable[int]]], bar: float, units: range, index: int
 ) -> list[tuple[int, ...]]:
-    some = work[batch(batches, index)]
+    some = work[items_of(units, index)]
     spins = group.read(chain.from_iterable((spin, *known, *others) for spin, known, others in some))
     names = np.array(list(spins.places))
     chosen = []

@@ -141,7 +141,7 @@ def regress(
 
     The first `len(nulls)` contrasts are tested for those values. One that leaves out the field must be a single term,
     and its null that term's `centre`. If `factors` (1 + contrasts, samples) has rows, the first gets the residuals and
-    the others the series whose products with them are each row's influence on an estimate.
+    the others each contrast's direction. Their product times the variance is a row's influence on the estimate.
     """
     found = np.zeros((3, len(contrasts)))
     table = tabulate(background, values, response, terms)
@@ -162,5 +162,5 @@ def regress(
         found[0, i] = _value(table, fit, contrasts[i])
         found[1, i] = variance
         if len(factors):
-            spread(table, direction * variance * np.sqrt(inflations(table, fit, variances)), factors[1 + i])
+            spread(table, direction * np.sqrt(inflations(table, fit, variances)), factors[1 + i])
     return found
