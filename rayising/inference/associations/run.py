@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from scipy.special import ndtri_exp
 
 from rayising.arrays import Array, Floats
 from rayising.core.columns import float_column, number_column
@@ -18,12 +17,13 @@ from rayising.engine.run import each
 from rayising.inference.associations.attainable import Attainable
 from rayising.inference.associations.tables import Below, summaries
 from rayising.inference.network.groups import Group, items_of, notes_of
-from rayising.inference.network.residuals import product_effects
 from rayising.inference.prepare import Prepared
 from rayising.scan.strongest import MAX_PAIRS
 from rayising.scan.tiles import scan
+from rayising.stats.batch_test import Family
+from rayising.stats.batches import Batches, within_windows
+from rayising.stats.centred_spins import MAX_SERIES, covariances
 from rayising.stats.multiplicity import benjamini_hochberg, bonferroni
-from rayising.stats.wald import two_sided
 
 _CHANCE_PAIRS = 2**16
 """The first scan goes down to the level that this many independent pairs would reach."""
@@ -83,16 +83,17 @@ def _ranked(group: Group, level: float) -> tuple[Array, Floats]:
     ends = summary["ends"]
     pvalues = reducer.pvalues(summary["scores"])
     if group.batches is not None:
-        # As Rao and Scott do, the statistic is divided by its design effect. That never makes a pair clearer.
-        z = summary["scores"] if reducer.stratified else _z_of(summary["scores"])
-        effects, freedom = product_effects(group, *ends.astype(np.int64))
-        pvalues = np.maximum(pvalues, two_sided(z / np.sqrt(effects), freedom)).clip(group.least_pvalue)
+        starts = range(0, len(pvalues), MAX_SERIES)
+        unit = partial(_dependent_rows_unit, within_windows(group.data, group.batches), group.batches, ends, starts)
+        pvalues = np.maximum(pvalues, np.concatenate([pvalues[:0], *each(unit, len(starts), "design effects")]))
     order = np.lexsort((-summary["scores"], pvalues))[: np.count_nonzero(pvalues <= level)]
     return ends[:, order], pvalues[order]
 
 
-def _z_of(neg_log_pvalues: Floats) -> Floats:
-    return np.asarray(-ndtri_exp(-neg_log_pvalues - math.log(2)))
+def _dependent_rows_unit(windows: Source, batches: Batches, ends: Array, starts: range, index: int) -> Floats:
+    """The p-values of some pairs within windows of time, given their design effects."""
+    u, v = ends[:, items_of(starts, index)].astype(np.int64)
+    return Family(*covariances(windows, batches, u, v), n_tests=1, n_unselected=0).pvalues()
 
 
 def _batches(data: Source, listed: Listed) -> Iterator[pa.RecordBatch]:

@@ -1,5 +1,6 @@
 """One group's rows as the regressions read them: a few spins at a time, with their strata and covariates."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -16,13 +17,15 @@ from rayising.data.views import take_spins
 from rayising.inference.prepare import Prepared
 from rayising.kernels.bits.packing import unpack
 from rayising.kernels.regression.tables import Background
-from rayising.stats.batches import Batches
+from rayising.stats.batches import Batches, within_windows
+from rayising.stats.centred_spins import covariances
 from rayising.stats.design_effect import BatchShares, DesignEffects, bartlett_floor, product_sums
 from rayising.stats.wald import half_width
 
 Neighbours: TypeAlias = Sequence[tuple[int, ...]]
 """For each spin, the spins that it is regressed on."""
 
+_TYPICAL_SPINS = 24
 _TYPICAL_LEVEL = 1e-3
 """Of two estimates of a design effect, the one counts that gives the wider interval at this level."""
 _UNIT_CELLS = 2**25
@@ -106,6 +109,14 @@ class Group:
         own, pooled = effects.own, effects.pooled
         own_counts = half_width(*own, _TYPICAL_LEVEL) >= half_width(*pooled, _TYPICAL_LEVEL)
         return np.where(own_counts, own.value, pooled.value), np.where(own_counts, own.freedom, pooled.freedom)
+
+    def typical_effect(self) -> float:
+        """The median design effect among the pairs of some spins. So many rows are worth one independent row."""
+        if self.batches is None or self.data.n_spins < 2:
+            return 1.0
+        spins = np.arange(0, self.data.n_spins, math.ceil(self.data.n_spins / _TYPICAL_SPINS))
+        u, v = spins[np.array(np.triu_indices(len(spins), 1))]
+        return float(np.median(covariances(within_windows(self.data, self.batches), self.batches, u, v).effects.value))
 
     @property
     def least_pvalue(self) -> float:

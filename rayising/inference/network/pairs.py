@@ -98,7 +98,6 @@ class Conditioning:
         """Each pair's estimate and its variance. Their `z` is not meant to be read."""
         found, rest = self._held_findings(u, v)
         found[:, rest] = self._regressed(u[rest], v[rest], tested=False)
-        found[1, rest] *= self.inflation**2
         return Findings(*found)
 
     @property

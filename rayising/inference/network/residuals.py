@@ -60,21 +60,10 @@ def residual_series(group: Group, regressions: Sequence[tuple[int, tuple[int, ..
 
 def product_tests(group: Group, neighbours: Neighbours, u: Integers, v: Integers) -> Floats:
     """(2, pairs): the z for no edge given both spins' other neighbours, and its degrees of freedom."""
-    z, effects, freedom = _products(group, neighbours, u, v)
-    return np.stack([z / np.sqrt(effects), freedom])
-
-
-def product_effects(group: Group, u: Integers, v: Integers) -> Floats:
-    """(2, pairs): the design effect of each pair's covariance, and its degrees of freedom."""
-    return _products(group, [()] * group.data.n_spins, u, v)[1:]
-
-
-def _products(group: Group, neighbours: Neighbours, u: Integers, v: Integers) -> Floats:
-    """(3, pairs): the z as for independent rows, the design effect, and its degrees of freedom."""
     order = np.lexsort((v, u, v // _NEARBY, u // _NEARBY))
     units = group.units(len(u), 4, 2048)
     unit = partial(_product_unit, group, neighbours, u[order], v[order], units)
-    found = np.empty((3, len(u)))
+    found = np.empty((2, len(u)))
     found[:, order] = np.hstack([found[:, :0], *each(unit, len(units), "tests of pairs")])
     return found
 
@@ -86,7 +75,8 @@ def _product_unit(group: Group, neighbours: Neighbours, u: Integers, v: Integers
     left = np.array([regressions.setdefault((one.u, one.u_terms), len(regressions)) for one in sides])
     right = np.array([regressions.setdefault((one.v, one.v_terms), len(regressions)) for one in sides])
     series, inflation = residual_series(group, list(regressions))
-    return np.stack([product_scores(series, inflation, left, right), *group.design_effects(series, left, right)])
+    effects, freedom = group.design_effects(series, left, right)
+    return np.stack([product_scores(series, inflation, left, right) / np.sqrt(effects), freedom])
 
 
 @dataclass(frozen=True)

@@ -97,7 +97,7 @@ def assumptions(conditioning: Conditioning) -> list[str]:
     notes = [f"{which} was conditioned on selected neighbours and not on all spins, which assumes a sparse graph."]
     if conditioning.inflation > 1:
         notes.append(
-            f"Many weak dependences were left over, so those pairs' standard errors were multiplied by "
+            f"Many weak dependences were left over, so for their p-values those pairs' z were divided by "
             f"{conditioning.inflation:.2f}. If they have a known cause, give it as strata or covariates."
         )
     return notes

@@ -56,7 +56,7 @@ class Saturated:
         able = np.ones(len(core), bool)
         for group in groups:
             margins = margins_of(complete_rows(take_spins(group.data, core)))
-            n_terms = len(core) + len(group.background.covariates)
+            n_terms = (len(core) + len(group.background.covariates)) * group.typical_effect()
             able &= margins.rarer >= demand.events_per_term * n_terms
             able &= margins.total >= 2 * (n_terms + group.data.design.n_strata)
         return cls(tuple(core.tolist()), tuple(core[able].tolist()))

@@ -83,6 +83,7 @@ def _by_spin(u: Integers, v: Integers) -> dict[int, Iterable[int]]:
 
 
 def _grown(group: Group, known: Neighbours, candidates: dict[int, Iterable[int]], bar: float) -> Neighbours:
+    bar *= math.sqrt(group.typical_effect())
     work = [(spin, known[spin], others) for spin, others in candidates.items()]
     units = group.units(len(work), _PARTNERS, 8 if len(known) <= MAX_UNSCREENED_SPINS else 256)
     chosen = chain.from_iterable(each(partial(_select_unit, group, work, bar, units), len(units), "neighbours"))

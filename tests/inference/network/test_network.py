@@ -122,9 +122,9 @@ def test_strata_and_covariates_remove_the_edges_that_pooling_makes():
     assert "7 rows with a missing covariate were dropped." in net.notes
 
 
-def test_a_dense_graph_with_few_rows_widens_its_errors():
+def test_a_dense_graph_with_few_rows_is_noticed():
     net = ri.network(ri.sample(cells.ferromagnet_with_zeros(100, 1.0), 240, seed=0))
-    assert any("standard errors were multiplied" in note for note in net.notes)
+    assert any("z were divided by" in note for note in net.notes)
 
 
 @pytest.mark.parametrize("name", ["4 x 4 lattice", "network, very rare", "10% of cells", "a model, one coupling"])
