@@ -70,8 +70,8 @@ _TWO_PAIRS = _side_by_side(*[chain(2, 0.8)] * 2)
 _TWO_STARS = _side_by_side(*[biclique(1, 6, 0.5)] * 2)
 _SKIP_CYCLES = {
     "asked if either neighbour is yes": partial(skipping, _PATH, [1], _neither(0, 2)),
-    "the same, or else nine times in ten": partial(skipping, _PATH, [1], _neither(0, 2, 0.1)),
-    "the same, or else three times in four": partial(skipping, _PATH, [1], _neither(0, 2, 0.25)),
+    "seldom, if both neighbours are no": partial(skipping, _PATH, [1], _neither(0, 2, 0.1)),
+    "often, if both neighbours are no": partial(skipping, _PATH, [1], _neither(0, 2, 0.25)),
     "asked if either end is yes": partial(skipping, _LONG_PATH, [3], _neither(0, 6)),
     "asked if the neighbours agree": partial(skipping, _PATH, [1], lambda x: x[0] != x[2]),
     "one strong driver and one faint": partial(skipping, _PATH, [1], lambda x: (x[0] < 0) * (0.6 + 0.05 * x[2])),
@@ -81,8 +81,8 @@ _SKIP_CYCLES = {
 }
 _SKIP_LINKS = {
     "asked if either group says yes": partial(skipping, _TWO_PAIRS, [1], _neither(0, 2)),
-    "one in each group, asked if either says yes": partial(skipping, _TWO_PAIRS, [1, 3], _neither(0, 2)),
-    "seldom skipped if both groups say no": partial(skipping, _TWO_PAIRS, [1], _neither(0, 2, 0.15)),
+    "one in each group": partial(skipping, _TWO_PAIRS, [1, 3], _neither(0, 2)),
+    "seldom, if both groups say no": partial(skipping, _TWO_PAIRS, [1], _neither(0, 2, 0.15)),
     "asked if the groups agree": partial(skipping, _TWO_PAIRS, [1, 3], lambda x: x[0] != x[2]),
     "one strong driver and one faint": partial(skipping, _TWO_PAIRS, [1], lambda x: (x[2] < 0) * (0.6 + 0.08 * x[0])),
     "hubs, asked if 12 leaves score high": partial(

@@ -53,6 +53,8 @@ def first_cycle(n_spins: int, u: Integers, v: Integers) -> Integers:
 def any_field_cycle(data: Samples, alpha: float, batches: Batches | None = None) -> Evidence:
     """Rank each spin's strongest pairs by a hopeful score, and try the first cycle in full until one stands."""
     n = data.n_spins
+    if data.has_missing and 3 <= len(measured := np.flatnonzero(margins_of(data).total)) < n:
+        return _among_measured(data, measured, alpha, batches)
     # A forest extends to a spanning tree, and every cycle has one of the pairs that this tree lacks.
     log_tries = math.log(math.comb(n - 1, 2))
     floor = 0.0 if n <= MAX_RANKED_SPINS else log_tries - 4
@@ -94,6 +96,15 @@ def any_field_cycle(data: Samples, alpha: float, batches: Batches | None = None)
     if missing:
         evidence = missing.qualified(evidence)
     return evidence if evidence.pvalue <= alpha else evidence.noting(*_obstacles(data, pairs))
+
+
+def _among_measured(data: Samples, measured: Integers, alpha: float, batches: Batches | None) -> Evidence:
+    """A column with no observed cell is like any other variable that was not measured, so it hides no cycle."""
+    kept = data.subset(measured).replace(labels=[data.labels[u] for u in measured])
+    evidence = any_field_cycle(kept, alpha, batches)
+    edges = evidence.witnesses._replace(u=measured[evidence.witnesses.u], v=measured[evidence.witnesses.v])
+    empty = (repr(data.labels[u]) for u in np.delete(np.arange(data.n_spins), measured))
+    return replace(evidence, witnesses=edges).noting(f"Columns with no observed cell were left out: {some(empty)}.")
 
 
 def _obstacles(data: Samples, pairs: Edges) -> Iterator[str]:

@@ -96,6 +96,13 @@ def test_a_few_missing_cells_hide_no_edge_whatever_drives_them():
     assert ri.cycle_test(data).reject
 
 
+def test_a_column_that_is_never_observed_hides_no_cycle():
+    cells = np.insert(ri.sample(RING, 1000, seed=0).to_numpy().astype(float), 0, np.nan, axis=1)
+    result = ri.cycle_test(ri.Samples.from_numpy(cells, rows="independent"))
+    assert (result.reject, edges(result)) == (True, {(u + 1, v + 1) for u, v in ring_edges(6)})
+    assert "no observed cell were left out: 0." in result.notes[0]
+
+
 def test_the_spanning_tree_goes_round_an_edge_that_selection_hides():
     ring = ri.IsingModel.from_edges(5, [0, 1, 2, 3, 0], [1, 2, 3, 4, 4], [0.6, 0.6, 0.6, 0.6, 0.3])
     result = ri.connectivity_test(skipping(ring, [0], lambda x: x[1] != x[3], 3000, seed=0))
