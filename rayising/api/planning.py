@@ -9,7 +9,7 @@ from rayising.theory.distribution_rates import LowerBound, lower_bounds, upper_r
 from rayising.theory.distribution_sizes import GENERAL_METHODS, METHODS, Promise, checked_promise
 from rayising.theory.variances import bilinear_variance, centred_variance, linear_variance
 
-GRAPH_TESTS = ("connectivity", "cycle", "clique")
+GRAPH_TESTS = ("connectivity", "cycle", "clique", "property")
 T = TypeVar("T")
 
 
@@ -55,7 +55,8 @@ def sample_size(test: str, **options: Any) -> int:
     Parameters
     ----------
     test
-        "independence", "identity", "connectivity", "cycle" or "clique".
+        "independence", "identity", "connectivity", "cycle", "clique" or "property". The size for a property holds for
+        every monotone one.
     n_spins
         The number of spins.
     epsilon
@@ -139,7 +140,7 @@ def risk_lower_bound(test: str, **options: Any) -> float:
     Parameters
     ----------
     test
-        "connectivity", "cycle" or "clique".
+        "connectivity", "cycle", "clique" or "property".
     n_spins, n_samples
         The size of the data.
     coupling
@@ -152,10 +153,14 @@ def risk_lower_bound(test: str, **options: Any) -> float:
         True, the default, rules out the constructions with negative couplings.
     method
         One construction: "two-cycles", "two-paths", "clique-chain", "open-cliques", "turan-blocks" or "hidden-clique".
-        By default the best that suits the test is taken.
+        With `has_property`: "copies", "biclique" or "hidden-clique". By default the best that suits the test is taken.
+    has_property
+        For "property": a function as `property_test` takes it, on spins that are numbered from 0. Adding edges or spins
+        must never take the property away. `null` is then a small model whose graph is one edge short of it, and
+        `divider` may name that edge. Theorem 4.1, with `ferromagnetic=False`, needs neither.
     null, divider
-        A construction of your own (Theorem 2.4): a ferromagnet without the property, and pairs of spins, each of which
-        would give it the property as an edge. That is not checked.
+        Without `has_property`, a construction of your own (Theorem 2.4): a ferromagnet without the property, and pairs
+        of spins, each of which would give it the property as an edge. That is not checked.
 
     Returns
     -------
@@ -172,6 +177,11 @@ def risk_lower_bound(test: str, **options: Any) -> float:
     >>> round(risk_lower_bound("cycle", n_spins=3000, n_samples=20, coupling=0.5), 4)
     0.9264
     """
-    from rayising.theory import graph_bounds
+    from rayising.theory import graph_bounds, graph_monotone
 
-    return _with_options(graph_bounds.risk_lower_bound, check_choice("test", test, GRAPH_TESTS), options)
+    if check_choice("test", test, GRAPH_TESTS) == "property" and "has_property" in options:
+        from rayising.inference.graph.properties import on_numbered_spins
+
+        holds = on_numbered_spins(options["has_property"])
+        return _with_options(graph_monotone.risk_lower_bound, test, options | {"has_property": holds})
+    return _with_options(graph_bounds.risk_lower_bound, test, options)

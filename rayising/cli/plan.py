@@ -10,7 +10,7 @@ from rayising.cli.options import alternative_options, given
 
 
 @click.command()
-@click.argument("test", type=click.Choice(["independence", "identity", "connectivity", "cycle", "clique"]))
+@click.argument("test", type=click.Choice(["independence", "identity", "connectivity", "cycle", "clique", "property"]))
 @click.option("--spins", "n_spins", type=int, required=True, help="The number of spins.")
 @click.option("--method", help="Plan for this method alone. By default all are listed.")
 @click.option("--alpha", type=float, help="The level at which to reject, 0.05 by default.")

@@ -19,11 +19,12 @@ from rayising.theory.graph_correlations import biclique_log_odds, clique_log_odd
 from rayising.theory.graph_packing import packing_divergence
 
 _MOST_RUNGS = 2**18
-_LARGEST_HIDDEN_CLIQUE = 256
+LARGEST_HIDDEN_CLIQUE = 256
 _CONSTRUCTIONS = {
     "connectivity": ("two-cycles", "two-paths", "clique-chain"),
     "cycle": ("open-cliques", "hidden-clique"),
     "clique": ("open-cliques", "turan-blocks", "hidden-clique"),
+    "property": (),
 }
 _SIGNED = ("clique-chain", "hidden-clique")
 
@@ -56,15 +57,16 @@ def risk_lower_bound(
     """
     test = check_choice("test", test, _CONSTRUCTIONS)
     k = check_count("n_samples", n_samples)
-    low, high = (coupling if limit is None else limit for limit in (min_coupling, max_coupling))
     if null is not None or divider is not None:
         if not isinstance(null, IsingModel) or divider is None:
             raise InputError("Give both null=, an IsingModel, and divider=, the pairs that each give it the property.")
         n_spins = null.n_spins
-    stated = GraphClass.checked(test, n_spins, size, low, high, max_degree)
+    stated = GraphClass.planned(test, n_spins, size, coupling, min_coupling, max_coupling, max_degree)
     weakest = stated.need("min_coupling", "its lower bound")
     if null is not None and divider is not None:
         return le_cam(packing_divergence(null, divider, weakest, k))
+    if test == "property":
+        raise InputError("Give has_property=, or for Theorem 2.4 both null= and divider=.")
     names = [name for name in _CONSTRUCTIONS[test] if not (ferromagnetic and name in _SIGNED)]
     if method not in (None, "auto"):
         names = [check_choice("method", method, _CONSTRUCTIONS[test])]
@@ -78,7 +80,7 @@ def le_cam(divergence: float) -> float:
     return max(0.0, 1 - math.sqrt(math.expm1(min(max(divergence, 0.0), 2.0))) / 2)
 
 
-def _tried(least: int, most: int) -> list[int]:
+def sizes_to_try(least: int, most: int) -> list[int]:
     """Whole numbers from `least` to `most`: all the small ones, and then fewer and fewer."""
     return np.unique(np.geomspace(least, most, 40).round().astype(int)).tolist() if least <= most else []
 
@@ -90,18 +92,18 @@ def _divergences(name: str, stated: GraphClass, coupling: float, k: int) -> Iter
     degree = min(stated.max_degree or n - 1, 10**4)
     shapes: dict[str, tuple[list[int], Callable[[int], float]]] = {
         "two-cycles": (
-            _tried(1, n // 2) if n >= 6 and degree >= 3 else [],
+            sizes_to_try(1, n // 2) if n >= 6 and degree >= 3 else [],
             lambda spacing: ladder(n, coupling, k, spacing, True),
         ),
         "two-paths": (
-            _tried(1, n // 2) if degree >= 3 else [n],
+            sizes_to_try(1, n // 2) if degree >= 3 else [n],
             lambda spacing: ladder(n, coupling, k, spacing, False),
         ),
-        "clique-chain": (_tried(4, degree), lambda members: clique_chain(n, members, coupling, k)),
+        "clique-chain": (sizes_to_try(4, degree), lambda members: clique_chain(n, members, coupling, k)),
         "open-cliques": ([size], lambda members: open_cliques(n, members, coupling, k)),
-        "turan-blocks": (_tried(1, degree // (size - 1)), lambda part: turan_blocks(n, size, part, coupling, k)),
+        "turan-blocks": (sizes_to_try(1, degree // (size - 1)), lambda part: turan_blocks(n, size, part, coupling, k)),
         "hidden-clique": (
-            _tried(size, min(degree + 1, _LARGEST_HIDDEN_CLIQUE)),
+            sizes_to_try(size, min(degree + 1, LARGEST_HIDDEN_CLIQUE)),
             lambda members: hidden_clique(n, members, coupling, k),
         ),
     }
@@ -109,7 +111,7 @@ def _divergences(name: str, stated: GraphClass, coupling: float, k: int) -> Iter
     return map(divergence, tried)
 
 
-def _uncorrelated(each: float, n_alternatives: int, k: int) -> float:
+def uncorrelated(each: float, n_alternatives: int, k: int) -> float:
     """log(1 + chi2) for alternatives with uncorrelated likelihood ratios, of variance `each` on one sample."""
     if n_alternatives == 1:
         return k * math.log1p(each)
@@ -149,7 +151,7 @@ def open_cliques(n_spins: int, size: int, coupling: float, k: int) -> float:
 
     Taking an edge away takes 2 J off its log odds.
     """
-    return _uncorrelated(added_edge(clique_log_odds(size, coupling) - 2 * coupling, coupling), n_spins // size, k)
+    return uncorrelated(added_edge(clique_log_odds(size, coupling) - 2 * coupling, coupling), n_spins // size, k)
 
 
 def turan_blocks(n_spins: int, size: int, part: int, coupling: float, k: int) -> float:
@@ -158,7 +160,7 @@ def turan_blocks(n_spins: int, size: int, part: int, coupling: float, k: int) ->
     The biclique inside a block already hides the new edge; its other edges only help.
     """
     log_odds = biclique_log_odds((size - 2) * part, part + 1, coupling)
-    return _uncorrelated(added_edge(log_odds, coupling), n_spins // ((size - 1) * part + 1), k)
+    return uncorrelated(added_edge(log_odds, coupling), n_spins // ((size - 1) * part + 1), k)
 
 
 def clique_chain(n_spins: int, size: int, coupling: float, k: int) -> float:
@@ -168,7 +170,7 @@ def clique_chain(n_spins: int, size: int, coupling: float, k: int) -> float:
     # The two ties multiply the law by (1 + t x_a x_e)(1 - t x_b x_e), whose mean is 1 - t^2 moment.
     mean = _one_minus_moment(2 * coupling) * (1 + t) + t**2 * complement
     each = complement * (t**4 * (2 - complement) + 2 * t**2) / mean**2
-    return _uncorrelated(each, (n_spins - 1) // size, k)
+    return uncorrelated(each, (n_spins - 1) // size, k)
 
 
 def clique_overlap(size: int, shared: int, coupling: float) -> float:

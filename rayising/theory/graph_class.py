@@ -55,6 +55,14 @@ class GraphClass:
             raise InputError(f"No graph with max_degree={degree} can pass this {test} test: it needs {needed} or more.")
         return cls(test, spins, members, low, high, degree)
 
+    @classmethod
+    def planned(
+        cls, test: str, n_spins: object, size: object, coupling: object, low: object, high: object, max_degree: object
+    ) -> Self:
+        """For a plan, in which `coupling` stands for either limit that is not given."""
+        low, high = (coupling if limit is None else limit for limit in (low, high))
+        return cls.checked(test, n_spins, size, low, high, max_degree)
+
     def need(self, name: str, method: str) -> float:
         """The value of a limit without which `method` cannot go on."""
         if (value := getattr(self, name)) is None:

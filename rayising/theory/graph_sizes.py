@@ -45,8 +45,7 @@ def sample_size(
     """
     test = check_choice("test", test, METHODS)
     method = check_choice("method", method or ("screening" if test == "cycle" else "auto"), METHODS[test])
-    low, high = (coupling if limit is None else limit for limit in (min_coupling, max_coupling))
-    stated = GraphClass.checked(test, n_spins, size, low, high, max_degree)
+    stated = GraphClass.planned(test, n_spins, size, coupling, min_coupling, max_coupling, max_degree)
     return samples_needed(stated, method, check_number("alpha", alpha, 0, 1), check_number("power", power, 0, 1))
 
 

@@ -15,8 +15,9 @@ from rayising.arrays import Array, Floats
 from rayising.core.errors import InputError
 from rayising.data.samples import Samples
 from rayising.inference.graph.pairs import agreements
-from rayising.inference.graph.properties import Holds, Supplied
+from rayising.inference.graph.properties import Supplied
 from rayising.stats.evidence import Component, Evidence, Witnesses
+from rayising.theory.graph_monotone import Holds
 from rayising.theory.graph_sizes import check_fit_spins, deviance_tail
 
 _STEPS = 80

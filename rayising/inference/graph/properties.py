@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations, count
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import rustworkx as rx
@@ -14,9 +14,7 @@ from rayising.arrays import Integers
 from rayising.core.errors import InputError
 from rayising.core.labels import Labels
 from rayising.kernels.graphs.forests import kruskal
-
-Holds: TypeAlias = Callable[[int, Integers, Integers], bool]
-"""Whether the graph with this many spins and these edges has a property."""
+from rayising.theory.graph_monotone import Holds
 
 _CLIQUE_STEPS = 10**7
 _MINIMAL_WORK = 2 * 10**7
@@ -94,3 +92,10 @@ class Supplied:
             if holds(fewer := kept[:edge] + kept[edge + 1 :]):
                 kept = fewer
         return np.array(kept, np.int64)
+
+
+def on_numbered_spins(has_property: Callable[[Any], object]) -> Holds:
+    """A user's property, for graphs of any size whose nodes hold their own numbers."""
+    if not callable(has_property):
+        raise InputError(f"has_property must be a function from a graph to True or False, not {has_property!r}.")
+    return lambda n_spins, u, v: Supplied(has_property, range(n_spins))(n_spins, u, v)
