@@ -35,10 +35,9 @@ class Family:
     """The first so many were chosen without a look at the data. Only they enter the sums."""
 
     def pvalues(self) -> Floats:
-        """Each count's family-wise p-value. Bennett's exponent, as a signed root, keeps rare counts in bounds."""
-        step = np.maximum(self.effects.value, 1)
-        exponent = bennett(np.maximum(abs(self.deviation) - step / 2, 0), self.variance + 1e-9)
-        return bonferroni(self.effects.tail(np.sqrt(2 * np.maximum(exponent, 0))), self.n_tests)
+        """Each count's family-wise p-value. Counts move in steps of the design effect, so half of one is allowed."""
+        excess = np.maximum(abs(self.deviation) - np.maximum(self.effects.value, 1) / 2, 0)
+        return bonferroni(self.effects.tail(_signed_root(excess, self.variance + 1e-9)), self.n_tests)
 
     def components(self, prefix: str = "") -> list[Component]:
         """The largest count and, if there are several, their squares and their sum."""
@@ -58,12 +57,18 @@ class Family:
         used = slice(self.n_unselected)
         effects = self.effects
         damped = self.variance + DAMPING * np.maximum(effects.value, 1)
-        scores = ndtri(np.maximum(effects.tail(self.deviation / np.sqrt(damped)), 1e-300) / 2)
+        scores = ndtri(np.maximum(effects.tail(_signed_root(self.deviation, damped)), 1e-300) / 2)
         statistic = float((scores[used] ** 2).sum() / ((self.variance / damped)[used].sum() + 1e-9))
         weights = 1 / (damped * np.maximum(effects.value, 1e-6))
         weights[self.n_unselected :] = 0
-        n_series = n_independent_series(effects.spectra.gram(weights), self.n_unselected)
-        return Component(name, statistic, self._floored(fdtrc(n_series, effects.pooled.freedom[0], statistic)))
+        gram = effects.spectra.gram(weights)
+        by_variance = n_independent_series(gram, self.n_unselected)
+        by_skewness = n_independent_series(gram, self.n_unselected, cumulant=3)
+        # Pearson's approximation: the law with the right skewness, moved to the right mean and variance.
+        stretch = by_variance / by_skewness
+        ratio = max(1 + (statistic - 1) * np.sqrt(stretch), 0.0)
+        pvalue = fdtrc(by_skewness, effects.pooled.freedom[0] / stretch, ratio)
+        return Component(name, statistic, self._floored(pvalue))
 
     def weighted_sum(self, name: str, weights: Floats | None = None) -> Component:
         """A t test of the counts' sum. Its variance is at least what the counts' own variances and correlations give."""
@@ -77,9 +82,8 @@ class Family:
         total = float(padded @ self.deviation)
         # Counts move in steps of the design effect, hence half of one.
         excess = max(abs(total) - float((abs(padded) * np.maximum(effects.value, 1)).max()) / 2, 0.0)
-        pvalue = max(
-            each.tail(np.array([excess]))[0] for each in (own, Estimate(np.array([least]), effects.pooled.freedom[:1]))
-        )
+        floor = Estimate(np.array([least]), effects.pooled.freedom[:1])
+        pvalue = max(each.tail(np.array([excess]))[0] for each in (own, floor))
         return Component(name, total, self._floored(pvalue))
 
     @property
@@ -89,6 +93,11 @@ class Family:
 
     def _floored(self, pvalue: float) -> float:
         return max(float(pvalue), 2.0 ** (1 - self.effects.shares.n_effective))
+
+
+def _signed_root(deviation: Floats, variance: Floats) -> Floats:
+    """The size of a z-score, from Bennett's exponent: the usual one for common events, and less for rare ones."""
+    return np.asarray(np.sqrt(2 * np.maximum(bennett(deviation, variance), 0)))
 
 
 class Candidates(NamedTuple):

@@ -14,7 +14,7 @@ from scipy.special import chdtri, ndtri, stdtr
 from rayising.arrays import Floats, Integers, frozen
 
 MAX_FREQUENCIES = 128
-_GRAM_FREQUENCIES = 16
+_GRAM_FREQUENCIES = 32
 _WALK_FREQUENCIES = 16
 _WALK_RATIOS = np.append(0, np.geomspace(0.25, 4096, 29))
 """The values of b / a that `random_walk` tries."""
@@ -63,16 +63,23 @@ class Spectra(NamedTuple):
         return np.asarray((lowest.T * weights) @ lowest)
 
 
-def n_independent_series(gram: Floats, n_series: int) -> float:
-    """How many independent series would vary as a weighted sum of these does, by Satterthwaite's rule.
+def n_independent_series(gram: Floats, n_series: int, cumulant: int = 2) -> float:
+    """The degrees of freedom of the chi-square law that a weighted sum of the series' squares is most like.
 
-    Two frequencies of m independent series are random directions in m dimensions, whose squared cosine is 1 / m.
+    That law has the sum's relative variance (Satterthwaite's rule) or, for the third `cumulant`, its skewness. The
+    traces of powers of the series' covariance come from products of different frequencies, which are independent.
     """
-    lengths = np.sqrt(gram.diagonal())
-    if len(gram) < 2 or not lengths.all():
+    lengths = gram.diagonal()
+    between = gram - np.diag(lengths)
+    products = np.outer(lengths, lengths) - np.diag(lengths**2)
+    if not (products.any() and between.any()):
         return 1.0
-    squared_cosines = (gram / np.outer(lengths, lengths))[np.triu_indices(len(gram), 1)] ** 2
-    return float(np.clip(1 / (squared_cosines.mean() + 1e-12), 1, n_series))
+    by_variance = float(np.clip(products.sum() / (between**2).sum(), 1, n_series))
+    if cumulant == 2 or np.count_nonzero(lengths) < 3:
+        return by_variance
+    roots = np.sqrt(products)
+    third = (between @ between * between).sum() / (roots @ roots * roots).sum()
+    return float(np.clip(1 / (by_variance**3 * max(third, 1e-12) ** 2), 1, by_variance))
 
 
 class Estimate(NamedTuple):

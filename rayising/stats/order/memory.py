@@ -1,7 +1,7 @@
 """Do rows of unknown order show memory, in their spins, in their pairs' products, or in how alike neighbours are?
 
 A false alarm costs some power and never the level, so this errs on the side of finding memory: about one table of
-independent rows in twenty. It reads each block of the source once.
+independent rows in fifteen. It reads each block of the source once.
 """
 
 from functools import partial
@@ -25,6 +25,8 @@ from rayising.stats.long_run import Spectra, n_independent_series
 
 RISK = 0.003
 """The level of each of about twenty checks."""
+_POOL_RISKS = {"spins": 0.006, "pairs": RISK}
+"""Slow changes in the spins' rates do the most harm, so they are sought the hardest."""
 FEWEST_ROWS = 8
 _BATCHES = 256
 _FREQUENCIES = 64
@@ -46,7 +48,7 @@ def has_memory(data: Source, seed: int) -> bool:
     found = fold(partial(_examine_panel, data, batches, panels, seed), add, len(panels), "row order")
     if found["n_slow"] or _neighbours_are_alike(*found["distances"]):
         return True
-    return any(_pool_is_slow(found, kind, len(panels)) for kind in ("spins", "pairs"))
+    return any(_pool_is_slow(found, kind, len(panels)) for kind in _POOL_RISKS)
 
 
 def _examine_panel(data: Source, batches: Batches, panels: range, seed: int, index: int) -> Summary:
@@ -137,7 +139,9 @@ def _pool_is_slow(found: Summary, kind: str, n_panels: int) -> bool:
     if not found[f"{kind} expected"]:
         return False
     freedom = found["bands"] // n_panels * n_independent_series(found[f"{kind} gram"], int(found[f"{kind} count"]))
-    return bool(chdtrc(freedom, freedom * found[f"{kind} power"] / found[f"{kind} expected"]).min() <= RISK)
+    return bool(
+        chdtrc(freedom, freedom * found[f"{kind} power"] / found[f"{kind} expected"]).min() <= _POOL_RISKS[kind]
+    )
 
 
 def _distances(bits: Words, stretch: range, strata: Array | None, seed: int) -> Array:
