@@ -2,7 +2,7 @@
 
 import math
 import pkgutil
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -53,16 +53,18 @@ class Question:
             raise FloatingPointError(f"The {self.test} test gave no p-value; please report this.")
         data = prepared.data
         effective_samples = data.n_samples / evidence.design_effect
-        n_effective = min(effective_samples, evidence.n_effective_batches)
-        if prepared.thinned and not prepared.exchangeable:
-            n_effective = 1.0
         notes = [*evidence.notes, *prepared.dependence_notes(evidence.independent_pvalue), *prepared.notes]
-        # So many independent signs all agree with this probability.
-        if (evidence.independent_pvalue is not None or prepared.thinned) and 2 ** (1 - n_effective) > self.alpha:
-            notes.insert(0, _too_few(n_effective, self.alpha))
-            kept = "too few effective rows to tell"
-            unblamed = evidence.witnesses._replace(pvalue=np.ones(len(evidence.witnesses.u)))
-            evidence = replace(evidence, pvalue=1.0, witnesses=unblamed)
+        if evidence.independent_pvalue is not None or prepared.thinned:
+            n_effective = min(effective_samples, evidence.n_effective_batches)
+            if prepared.thinned and not prepared.exchangeable:
+                n_effective = 1.0
+            # So many independent rows all lean the same way with this probability.
+            least = 2 ** (1 - n_effective)
+            if least > self.alpha:
+                least = 1.0
+                kept = "too few effective rows to tell"
+                notes.insert(0, _too_few(n_effective, self.alpha))
+            evidence = evidence.at_least(least)
         pvalue = min(1.0, max(float(evidence.pvalue), SMALLEST_PVALUE))
         return Result(
             test=self.test,

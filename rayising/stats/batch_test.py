@@ -68,10 +68,10 @@ class Family:
         stretch = by_variance / by_skewness
         ratio = max(1 + (statistic - 1) * np.sqrt(stretch), 0.0)
         pvalue = fdtrc(by_skewness, effects.pooled.freedom[0] / stretch, ratio)
-        return Component(name, statistic, self._floored(pvalue))
+        return Component(name, statistic, float(pvalue))
 
     def weighted_sum(self, name: str, weights: Floats | None = None) -> Component:
-        """A t test of the counts' sum. Its variance is at least what the counts' own variances and correlations give."""
+        """A t test of the counts' sum. Its variance is at least what their own variances and correlations give."""
         effects = self.effects
         padded = np.zeros(len(self.deviation))
         padded[: self.n_unselected] = 1 if weights is None else weights
@@ -84,15 +84,12 @@ class Family:
         excess = max(abs(total) - float((abs(padded) * np.maximum(effects.value, 1)).max()) / 2, 0.0)
         floor = Estimate(np.array([least]), effects.pooled.freedom[:1])
         pvalue = max(each.tail(np.array([excess]))[0] for each in (own, floor))
-        return Component(name, total, self._floored(pvalue))
+        return Component(name, total, float(pvalue))
 
     @property
     def design_effect(self) -> float:
         """That of a typical count."""
         return float(self.effects.pooled.value[0])
-
-    def _floored(self, pvalue: float) -> float:
-        return max(float(pvalue), 2.0 ** (1 - self.effects.shares.n_effective))
 
 
 def _signed_root(deviation: Floats, variance: Floats) -> Floats:

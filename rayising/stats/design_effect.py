@@ -178,12 +178,8 @@ class DesignEffects:
         return np.asarray(np.maximum(self.own.value, self.pooled.value))
 
     def tail(self, z: Floats) -> Floats:
-        """The two-sided p-values of sums that would have these z-scores if the rows were independent.
-
-        With b batches none is below 2^(1 - b), the probability that all of them lean the same way.
-        """
-        tails = np.maximum(self.own.tail(z), self.pooled.tail(z))
-        return np.asarray(np.maximum(tails, 2.0 ** (1 - self.shares.n_effective)))
+        """The two-sided p-values of sums that would have these z-scores if the rows were independent."""
+        return np.asarray(np.maximum(self.own.tail(z), self.pooled.tail(z)))
 
     def corrected(self, neg_log_ps: Floats) -> Floats:
         """The p-values of two-sided tests that gave these values of -log p as if the rows were independent."""

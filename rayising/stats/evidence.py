@@ -92,6 +92,11 @@ class Evidence:
         calibration: Calibration = "approximate" if self.calibration == "approximate" else "bound"
         return replace(self, pvalue=self.floor_factor * bound, calibration=calibration, mc_error=0.0)
 
+    def at_least(self, least: float) -> Self:
+        """With no p-value below this, for the verdict or for a witness."""
+        witnesses = self.witnesses._replace(pvalue=np.maximum(self.witnesses.pvalue, least))
+        return replace(self, pvalue=max(self.pvalue, least), witnesses=witnesses)
+
     def noting(self, *notes: str) -> Self:
         return replace(self, notes=(*self.notes, *notes))
 
