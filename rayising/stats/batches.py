@@ -25,11 +25,10 @@ class Batches:
     """Whether neighbouring batches may depend on each other."""
 
     @classmethod
-    def of(cls, design: RowDesign, n_samples: int, most: int = MAX_BATCHES) -> Self:
+    def of(cls, design: RowDesign, n_samples: int) -> Self:
         if design.subjects is None:
-            n_batches = min(most, n_samples)
-            starts = np.arange(n_batches + 1) * n_samples // n_batches
-            return cls(np.repeat(np.arange(n_batches, dtype=np.int16), np.diff(starts)), ordered=True)
+            sizes = np.diff(even_bounds(n_samples, MAX_BATCHES))
+            return cls(np.repeat(np.arange(len(sizes), dtype=np.int16), sizes), ordered=True)
         return cls.of_clusters(by_first_appearance(design.subjects), ordered=design.order != "independent")
 
     @classmethod
@@ -41,13 +40,19 @@ class Batches:
         places = (np.cumsum(sizes) - sizes) * MAX_BATCHES // len(clusters)
         return cls(np.unique(places, return_inverse=True)[1].astype(np.int16)[clusters], ordered)
 
-    @property
+    @cached_property
     def sizes(self) -> Integers:
         return np.bincount(self.of_row)
 
     @cached_property
     def n_batches(self) -> int:
         return int(self.of_row.max()) + 1
+
+
+def even_bounds(n_samples: int, most: int) -> Integers:
+    """Where each of at most so many batches of consecutive rows starts, and where the last one ends."""
+    n_batches = min(most, n_samples)
+    return np.arange(n_batches + 1) * n_samples // n_batches
 
 
 def within_windows(data: Source, batches: Batches) -> Source:
@@ -59,9 +64,9 @@ def within_windows(data: Source, batches: Batches) -> Source:
     n_windows = batches.n_batches // WINDOW_BATCHES
     if n_windows < 2 or not batches.ordered:
         return data
-    strata = batches.of_row.astype(np.int64) * n_windows // batches.n_batches
+    strata = batches.of_row * n_windows // batches.n_batches
     if data.strata is not None:
-        strata = np.unique(strata * data.design.n_strata + data.strata, return_inverse=True)[1]
+        strata = np.unique(strata.astype(np.int64) * data.design.n_strata + data.strata, return_inverse=True)[1]
     return with_design(data, replace(data.design, strata=strata.astype(np.int32)))
 
 

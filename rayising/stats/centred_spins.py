@@ -1,74 +1,66 @@
-"""Spins less their strata's means, as factors for `design_effect`, and the design effects of their products."""
+"""Batch sums of the products of centred spins, straight from their bits, and the design effects of those sums."""
 
-from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from rayising.arrays import Array, Floats, Integers
+from rayising.arrays import Array, Floats, Integers, Words, frozen
 from rayising.data.ranges import strip_depth, strips
-from rayising.data.samples import Samples
 from rayising.data.source import Source
 from rayising.data.views import take_spins
-from rayising.kernels.bits.packing import unpack
+from rayising.engine.run import Summary
+from rayising.kernels.bits.packing import all_up
+from rayising.kernels.statistics.batch_sums import add_centred_products
 from rayising.scan.labelled import Segments
 from rayising.stats.batches import Batches, within_windows
-from rayising.stats.design_effect import (
-    BatchShares,
-    DesignEffects,
-    Deviations,
-    ProductSums,
-    bartlett_floor,
-    product_sums,
-)
+from rayising.stats.design_effect import BatchShares, DesignEffects, Deviations, ProductSums, bartlett_floor, fold_rows
 
 MAX_SERIES = 4096
 """The most pairs whose batch sums are held at once."""
-_STRIP_BITS = 2**26
+_STRIP_BITS = 2**24
+_UNIT_WORDS = 2**25
 
 
-@dataclass(frozen=True)
-class CentredSpins:
-    """Some spins of a source, each as 0 or 1 less its rate in the row's stratum, and as 0 where it is missing."""
+class Groups(NamedTuple):
+    """Two groups of rows, and the weight of a row: (strata, 2), for the second group and for the first."""
 
-    data: Source
-    strata: Array
-    rates: Array
-    """(spins, strata), as float32."""
+    in_first: Array
+    weights: Floats
 
-    @classmethod
-    def of(cls, source: Source, spins: Integers) -> Self:
-        data = source if len(spins) == source.n_spins else take_spins(source, spins)
-        strata = np.zeros(data.n_samples, np.int8) if data.strata is None else data.strata
-        ones, total = np.zeros((2, data.n_spins, data.design.n_strata), np.int64)
-        for rows, block in strips(data, strip_depth(_STRIP_BITS // data.n_spins)):
-            segments = Segments.of(strata[rows.start : rows.stop])
-            segments.add_counts(block.bits, ones)
-            if block.observed is None:
-                segments.add_sizes(total)
-            else:
-                segments.add_counts(block.observed, total)
-        return cls(data, strata, (ones / np.maximum(total, 1)).astype(np.float32))
 
-    def read(self, rows: range) -> tuple[Array, Array, Array | None]:
-        """The centred cells (spins, rows), their rates, which broadcast to them, and 1 where a cell is observed."""
-        bits, observed, n_rows = self.data.block(range(self.data.n_spins), rows)
-        rates = self.rates if self.rates.shape[1] == 1 else self.rates[:, self.strata[rows.start : rows.stop]]
-        centred = unpack(bits, n_rows).T - rates
-        if observed is None:
-            return centred, rates, None
-        seen = unpack(observed, n_rows).T
-        return centred * seen, rates, seen
+class CentredProducts(NamedTuple):
+    """For each pair, sums over the rows where it is observed, of its centred product p and of the rows' weights w."""
 
-    def with_variances(self, rows: range) -> Array:
-        """Factors: the centred spins, their variances, and a row of ones."""
-        centred, rates, seen = self.read(rows)
-        n_spins = len(centred)
-        factors = np.ones((2 * n_spins + 1, len(rows)), np.float32)
-        factors[:n_spins] = centred
-        factors[n_spins:-1] = rates * (1 - rates) if seen is None else rates * (1 - rates) * seen
-        return factors
+    by_batch: Floats
+    """(pairs, batches): of w p."""
+    weight_by_batch: Floats
+    n_rows: Floats
+    total: Floats
+    squares: Floats
+    weight_squares: Floats
+    weighted_squares: Floats
+    """Of (w p)^2."""
+    independent_variance: Floats
+    """The variance of `total` if spins and rows were independent."""
+
+    @property
+    def mean(self) -> Floats:
+        return np.asarray(self.total / np.maximum(self.n_rows, 1))
+
+    @property
+    def sums(self) -> ProductSums:
+        return ProductSums(self.by_batch, self.weighted_squares)
+
+    @property
+    def about_mean(self) -> Floats:
+        """The batch sums of w (p - the mean of p)."""
+        return np.asarray(self.by_batch - self.mean[:, None] * self.weight_by_batch)
+
+    @property
+    def variance(self) -> Floats:
+        """That of p in one row."""
+        return np.asarray(np.maximum(self.squares / np.maximum(self.n_rows, 1) - self.mean**2, 0))
 
 
 def spins_of(*ends: Integers) -> tuple[Integers, list[Integers]]:
@@ -77,23 +69,100 @@ def spins_of(*ends: Integers) -> tuple[Integers, list[Integers]]:
     return spins, [np.searchsorted(spins, each) for each in ends]
 
 
+def centred_products(
+    source: Source, batches: Batches, u: Integers, v: Integers, groups: Groups | None = None, *, centre: bool = True
+) -> CentredProducts:
+    """Each spin is 0 or 1 less its rate in the row's stratum or, without `centre`, less 1/2. A v of -1 stands for 1."""
+    spins, (left, right) = spins_of(u, np.where(v < 0, u, v))
+    data = source if len(spins) == source.n_spins else take_spins(source, spins)
+    rates = np.zeros((len(spins) + 1, data.design.n_strata))
+    rates[:-1] = _rates(data) if centre else 0.5
+    unit = partial(_add_up, data, batches, groups, rates, left, np.where(v < 0, len(spins), right))
+    sums = fold_rows(unit, data.n_samples, _STRIP_BITS // len(spins), len(u) * data.n_samples // 64 // _UNIT_WORDS)
+    return CentredProducts(*sums["by_batch"], *sums["totals"])
+
+
+def _rates(data: Source) -> Floats:
+    """(spins, strata)."""
+    ones, total = np.zeros((2, data.n_spins, data.design.n_strata), np.int64)
+    for rows, block in strips(data, strip_depth(_STRIP_BITS // data.n_spins)):
+        if data.strata is None:
+            segments = Segments.between(np.array([0, data.n_samples]), rows)
+        else:
+            segments = Segments.of(data.strata[rows.start : rows.stop])
+        segments.add_counts(block.bits, ones)
+        if block.observed is None:
+            segments.add_sizes(total)
+        else:
+            segments.add_counts(block.observed, total)
+    return np.asarray(ones / np.maximum(total, 1))
+
+
+def _add_up(
+    data: Source,
+    batches: Batches,
+    groups: Groups | None,
+    rates: Floats,
+    left: Integers,
+    right: Integers,
+    chunks: list[range],
+) -> Summary:
+    by_batch = np.zeros((2, len(left), batches.n_batches))
+    totals = np.zeros((6, len(left)))
+    for rows in chunks:
+        here = slice(rows.start, rows.stop)
+        # One number tells a row's stratum, batch and group.
+        labels = 2 * batches.of_row[here] + (0 if groups is None else groups.in_first[here])
+        if data.strata is not None:
+            labels = labels + data.strata[here] * np.int64(2 * batches.n_batches)
+        segments = Segments.of(labels)
+        stratum, batch, in_first = np.unravel_index(segments.labels, (rates.shape[1], batches.n_batches, 2))
+        weights = np.ones(len(batch)) if groups is None else groups.weights[stratum, in_first]
+        bits, observed, _ = data.block(range(data.n_spins), rows)
+        bits = _with_ones(bits, segments, len(rows))
+        observed = frozen(bits[:, :0].copy()) if observed is None else _with_ones(observed, segments, len(rows))
+        described = np.array([segments.ends, batch, stratum])
+        add_centred_products(bits, observed, rates, left, right, described, weights, by_batch, totals)
+    return {"by_batch": by_batch, "totals": totals}
+
+
+def _with_ones(plane: Words, segments: Segments, n_rows: int) -> Words:
+    return segments.in_order(np.vstack([plane, all_up(n_rows)]))
+
+
+def slow_parts(
+    data: Source, batches: Batches, shares: BatchShares, u: Integers, v: Integers, groups: Groups | None = None
+) -> Floats:
+    """`bartlett_floor` for the pairs' centred products. With `groups`, spin u bears the weights."""
+    spins, (left, right) = spins_of(u, v)
+    alone = np.full(len(spins), -1)
+    plain = centred_products(data, batches, spins, alone).sums
+    weighted = plain if groups is None else centred_products(data, batches, spins, alone, groups).sums
+    factors = ProductSums(*map(np.concatenate, zip(weighted, plain, strict=True)))
+    return bartlett_floor(factors, shares, left, len(spins) + right, data.n_samples)
+
+
+def finite_strata(data: Source) -> float:
+    """The factor on a variance that makes up for the row that each stratum's means take up."""
+    return data.n_samples / max(data.n_samples - data.design.n_strata, 1)
+
+
 def covariances(data: Source, batches: Batches, u: Integers, v: Integers) -> Deviations:
     """The pairs' overlaps less their means. There is at least one pair, and about MAX_SERIES at most."""
-    spins, (left, right) = spins_of(u, v)
-    n_spins = len(spins)
-    sums = product_sums(
-        batches,
-        CentredSpins.of(data, spins).with_variances,
-        np.concatenate([left, left + n_spins, np.arange(n_spins)]),
-        np.concatenate([right, right + n_spins, np.full(n_spins, 2 * n_spins)]),
-    )
-    products, variances, factors = sums.split(len(u), len(u))
+    products = centred_products(data, batches, u, v)
     shares = BatchShares.of(batches)
-    least = 1 + bartlett_floor(factors, shares, left, right, data.n_samples)
-    effects = DesignEffects.of(products, shares, least=least, n_rows=data.n_samples)
-    # Each stratum's means take up one row.
-    n_free = max(data.n_samples - data.design.n_strata, 1)
-    return Deviations(products.total, variances.total * data.n_samples / n_free, effects)
+    least = 1 + slow_parts(data, batches, shares, u, v)
+    effects = DesignEffects.of(products.sums, shares, least=least, n_rows=data.n_samples)
+    return Deviations(products.total, products.independent_variance * finite_strata(data), effects)
+
+
+def moment_effects(data: Source, batches: Batches, u: Integers, v: Integers) -> DesignEffects:
+    """The design effects of the means of x_u x_v, or of x_u where v is -1. They may drift, and strata play no part."""
+    products = centred_products(data, batches, u, v, centre=False)
+    # A product of two halves moves in steps of 1/2, and a count in steps of 1.
+    scale = np.where(v < 0, 1, 2)
+    counts = ProductSums(scale[:, None] * products.about_mean, scale**2 * products.n_rows * products.variance)
+    return DesignEffects.of(counts, BatchShares.of(batches), may_drift=True, n_rows=data.n_samples)
 
 
 def corrected_pair_tests(
@@ -113,24 +182,3 @@ def corrected_pair_tests(
         "design_effect": float(np.median(design_effects)) if len(u) else 1.0,
         "n_effective_batches": BatchShares.of(batches).n_effective,
     }
-
-
-def moment_effects(data: Source, batches: Batches, u: Integers, v: Integers) -> DesignEffects:
-    """The design effects of the means of x_u x_v, or of x_u where v is -1. They may drift, and strata play no part."""
-    spins, (left, right) = spins_of(u, np.where(v < 0, u, v))
-    one = len(spins)
-    right = np.where(v < 0, one, right)
-    factors = partial(_spins_and_masks, take_spins(data, spins))
-    sums = product_sums(batches, factors, np.append(left, left + one + 1), np.append(right, right + one + 1))
-    products, seen = sums.split(len(u))
-    mean = products.total / np.maximum(seen.total, 1)
-    # Half a sign is on the scale of a count.
-    centred = ProductSums((products.by_batch - mean[:, None] * seen.by_batch) / 2, seen.total * (1 - mean**2) / 4)
-    return DesignEffects.of(centred, BatchShares.of(batches), may_drift=True, n_rows=data.n_samples)
-
-
-def _spins_and_masks(data: Source, rows: range) -> Array:
-    """Factors: the spins as -1 and +1, with 0 for a missing cell, and a row of ones; and then the sizes of those."""
-    bits, observed, n_rows = data.block(range(data.n_spins), rows)
-    spins = np.vstack([Samples(bits, n_rows, observed=observed).to_numpy().T, np.ones(n_rows, np.int8)])
-    return np.vstack([spins, abs(spins)])

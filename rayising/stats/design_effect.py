@@ -14,6 +14,7 @@ import numpy as np
 from scipy.special import ndtri_exp, stdtrit
 
 from rayising.arrays import Array, Floats, Integers
+from rayising.data.ranges import strip_depth
 from rayising.engine.run import Summary, add, fold
 from rayising.kernels.statistics.batch_sums import add_product_sums
 from rayising.kernels.statistics.deviations import DAMPING
@@ -58,23 +59,30 @@ class ProductSums(NamedTuple):
 def product_sums(batches: Batches, factors: Factors, left: Integers, right: Integers) -> ProductSums:
     """The sums of the series factors[left[f]] * factors[right[f]], in one pass over the rows."""
     n_samples = len(batches.of_row)
-    n_factors = max(left.max(), right.max()) + 1
-    starts = range(0, n_samples, max(1, _CHUNK_CELLS // n_factors // 512) * 512)
-    n_units = min(_MAX_UNITS, len(starts), 1 + len(left) * n_samples // _UNIT_PRODUCTS)
-    unit = partial(_sum_products, batches, factors, left.astype(np.int64), right.astype(np.int64), starts, n_units)
-    return ProductSums(**fold(unit, add, n_units, "batch sums"))
+    depth = _CHUNK_CELLS // (max(left.max(), right.max()) + 1)
+    unit = partial(_sum_products, batches, factors, left.astype(np.int64), right.astype(np.int64))
+    return ProductSums(**fold_rows(unit, n_samples, depth, len(left) * n_samples // _UNIT_PRODUCTS))
 
 
-def _sum_products(
-    batches: Batches, factors: Factors, left: Integers, right: Integers, starts: range, n_units: int, index: int
-) -> Summary:
+def _sum_products(batches: Batches, factors: Factors, left: Integers, right: Integers, chunks: list[range]) -> Summary:
     sums = ProductSums(np.zeros((len(left), batches.n_batches)), np.zeros(len(left)))
-    for start in starts[index * len(starts) // n_units : (index + 1) * len(starts) // n_units]:
-        rows = range(start, min(start + starts.step, starts.stop))
+    for rows in chunks:
         segments = Segments.of(batches.of_row[rows.start : rows.stop])
         values = factors(rows) if segments.order is None else factors(rows)[:, segments.order]
         add_product_sums(np.ascontiguousarray(values, np.float32), left, right, segments.ends, segments.labels, *sums)
     return sums._asdict()
+
+
+def fold_rows(add_up: Callable[[list[range]], Summary], n_samples: int, depth: int, n_units: int) -> Summary:
+    """Add up the rows in chunks of about `depth`. Batch sums are large, so there are few units, of many chunks each."""
+    starts = range(0, n_samples, strip_depth(int(depth)))
+    n_units = int(np.clip(n_units, 1, min(_MAX_UNITS, len(starts))))
+    return fold(partial(_on_chunks, add_up, starts, n_units), add, n_units, "batch sums")
+
+
+def _on_chunks(add_up: Callable[[list[range]], Summary], starts: range, n_units: int, index: int) -> Summary:
+    own = starts[index * len(starts) // n_units : (index + 1) * len(starts) // n_units]
+    return add_up([range(start, min(start + starts.step, starts.stop)) for start in own])
 
 
 @dataclass(frozen=True)
@@ -86,17 +94,14 @@ class BatchShares:
     leverages: Floats
     """How far the batch pulls the mean that it is compared with."""
     ordered: bool
+    n_effective: float
+    """The number of equal batches that these are worth."""
 
     @classmethod
     def of(cls, batches: Batches) -> Self:
         """For a plain sum over the rows."""
         weights = batches.sizes / len(batches.of_row)
-        return cls(weights, weights, batches.ordered)
-
-    @property
-    def n_effective(self) -> float:
-        """The number of equal batches that these are worth. It is 1 if a mean rests on a single batch."""
-        return 1.0 if self.leverages.max() > 1 - 1e-9 else float(1 / (self.weights @ self.weights))
+        return cls(weights, weights, batches.ordered, float(1 / (weights @ weights)))
 
     def spectra(self, by_batch: Floats) -> Spectra:
         """Those of the jackknife's residuals, which do not let a large batch hide its own deviation."""
@@ -153,7 +158,7 @@ class DesignEffects:
         drift: Drift = "seen" if drift_seen else "possible" if may_drift else "removed"
         row_variance = np.maximum(sums.squares - sums.total**2 / n_rows, 1e-6 * sums.squares + 1e-12)
         by_batch = sums.by_batch if len(shares.weights) > 1 else np.hstack([sums.by_batch / 2] * 2)
-        if shares.n_effective <= 1:
+        if shares.n_effective <= 1 + 1e-9:
             unknown = Estimate(np.full(len(by_batch), float(n_rows)), np.ones(len(by_batch)))
             return cls(unknown, unknown, Spectra.of(by_batch), shares, drift)
         spectra = shares.spectra(by_batch)

@@ -14,7 +14,7 @@ from scipy.special import chdtri, ndtri, stdtr
 from rayising.arrays import Floats, Integers, frozen
 
 MAX_FREQUENCIES = 128
-_GRAM_FREQUENCIES = 32
+_GRAM_FREQUENCIES = 64
 _WALK_FREQUENCIES = 16
 _WALK_RATIOS = np.append(0, np.geomspace(0.25, 4096, 29))
 """The values of b / a that `random_walk` tries."""

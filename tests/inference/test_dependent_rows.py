@@ -117,7 +117,7 @@ def test_pairing_finds_a_change_that_separate_groups_hide():
     rng = np.random.default_rng(0)
     before = rng.random((600, 5)) < 0.5
     after = before ^ (rng.random((600, 5)) < 0.01)
-    after[:60, 0] = True
+    after[::10, 0] = True
     assert not ri.two_sample_test(before, after, seed=0).reject
     paired = ri.two_sample_test(*(ri.as_samples(wave, subjects=np.arange(600)) for wave in (before, after)), seed=0)
     assert (paired.differs, paired.witnesses["u"][0].as_py()) == (["means"], 0)

@@ -13,7 +13,7 @@ from rayising.core.rows import RowDesign
 from rayising.scan.labelled import Segments
 from rayising.stats import design_effect
 from rayising.stats.batches import Batches
-from rayising.stats.centred_spins import covariances
+from rayising.stats.centred_spins import Groups, centred_products, covariances
 from rayising.stats.design_effect import BatchShares, DesignEffects, product_sums
 from rayising.stats.long_run import Spectra, n_independent_series
 
@@ -58,6 +58,27 @@ def test_product_sums_equal_numpy(n_subjects, monkeypatch):
         assert all(len(set(batches.of_row[subjects == subject])) <= 1 for subject in range(n_subjects))
 
 
+@pytest.mark.parametrize("k", [70, 3000, 200_000])
+@pytest.mark.parametrize("missing", [0, 0.2])
+def test_centred_products_equal_numpy(k, missing):
+    rng = np.random.default_rng(k)
+    cells = np.where(rng.random((k, 3)) < missing, np.nan, rng.random((k, 3)) < 0.3)
+    strata = np.arange(k) * 3 // k if k > 3000 else rng.integers(3, size=k)
+    groups = Groups(np.arange(k) < k // 3, rng.normal(size=(3, 2)))
+    data = ri.Samples.from_numpy(cells, strata=strata)
+    batches = Batches.of(data.design, k)
+    found = centred_products(data, batches, np.array([0, 2]), np.array([2, -1]), groups)
+    centred = cells - np.array([np.nanmean(cells[strata == at], axis=0) for at in range(3)])[strata]
+    for pair, products in enumerate([centred[:, 0] * centred[:, 2], centred[:, 2]]):
+        seen = ~np.isnan(products)
+        weights = groups.weights[strata, groups.in_first.astype(int)] * seen
+        products = np.nan_to_num(products)
+        by_batch = [np.bincount(batches.of_row, own) for own in (weights * products, weights)]
+        totals = [own.sum() for own in (seen, products, products**2, weights**2, (weights * products) ** 2)]
+        for ours, expected in zip(found[:7], by_batch + totals, strict=True):
+            assert np.allclose(ours[pair], expected, atol=1e-6)
+
+
 def test_covariances_within_strata_equal_the_mantel_haenszel_sums():
     rng = np.random.default_rng(0)
     strata = rng.integers(3, size=900)
@@ -71,9 +92,9 @@ def test_covariances_within_strata_equal_the_mantel_haenszel_sums():
 
 @pytest.mark.parametrize("memory", [0, 0.5, 0.9])
 def test_the_design_effect_of_an_autoregression_is_its_known_value(memory):
-    values = lfilter([1], [1, -memory], np.random.default_rng(0).normal(size=(200, 8000)))
-    effects = effects_of(values)
-    assert effects.pooled.value[0] == pytest.approx((1 + memory) / (1 - memory), rel=0.08)
+    noises = np.random.default_rng(0).normal(size=(9, 100, 8000))
+    estimates = [effects_of(lfilter([1], [1, -memory], noise)).pooled.value[0] for noise in noises]
+    assert np.median(estimates) == pytest.approx((1 + memory) / (1 - memory), rel=0.08)
 
 
 def test_the_design_effect_of_families_is_that_of_kish():

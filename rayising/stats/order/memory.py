@@ -11,16 +11,16 @@ import numpy as np
 from scipy.special import chdtrc, chdtri, ndtr
 
 from rayising.arrays import Array, Floats, Integers, Words
-from rayising.core.rows import RowDesign
 from rayising.core.seeds import numpy_generator
-from rayising.data.source import ALIGNMENT, Block, Source
+from rayising.data.ranges import strip_depth
+from rayising.data.source import Block, Source
 from rayising.engine.run import Summary, add, fold
 from rayising.kernels.bits.packing import row_sums
 from rayising.kernels.bits.reorder import take_samples
 from rayising.kernels.statistics.deviations import DAMPING, bennett
 from rayising.scan.labelled import Segments
 from rayising.scan.tiles import PANEL
-from rayising.stats.batches import Batches
+from rayising.stats.batches import even_bounds
 from rayising.stats.long_run import Spectra, n_independent_series
 
 RISK = 0.003
@@ -30,50 +30,56 @@ _POOL_RISKS = {"spins": 0.006, "pairs": RISK}
 FEWEST_ROWS = 8
 _BATCHES = 256
 _FREQUENCIES = 64
-_READ_BITS = 2**27
+_READ_BITS = 2**23
+"""As much as a block of one of our files, and little enough to stay in the cache."""
 _NEIGHBOUR_ROWS = 4096
+_STRETCHES = 4
+"""Neighbours are compared on so many rows in all, in so many stretches."""
 _FEWEST_EVENTS = 10
 """A spin that takes its rarer value less often than this is judged only with the others."""
 _PAIR_WORDS = 2**17
-"""All pairs' products are examined while they fill no more words than this, and beyond that one pair for each spin."""
+"""All pairs' products are examined while they fill no more words than this, and beyond that a few."""
 _MAX_STRATA_CELLS = 2**22
 
 
 def has_memory(data: Source, seed: int) -> bool:
     if data.n_samples < FEWEST_ROWS:
         return False
-    batches = Batches.of(RowDesign(), data.n_samples, _BATCHES)
+    bounds = even_bounds(data.n_samples, _BATCHES)
     width = int(np.clip(_MAX_STRATA_CELLS // data.design.n_strata, 16, PANEL))
     panels = range(0, data.n_spins, width)
-    found = fold(partial(_examine_panel, data, batches, panels, seed), add, len(panels), "row order")
+    found = fold(partial(_examine_panel, data, bounds, panels, seed), add, len(panels), "row order")
     if found["n_slow"] or _neighbours_are_alike(*found["distances"]):
         return True
     return any(_pool_is_slow(found, kind, len(panels)) for kind in _POOL_RISKS)
 
 
-def _examine_panel(data: Source, batches: Batches, panels: range, seed: int, index: int) -> Summary:
+def _examine_panel(data: Source, bounds: Integers, panels: range, seed: int, index: int) -> Summary:
     spins = range(panels[index], min(panels[index] + panels.step, data.n_spins))
     u, v = _some_pairs(len(spins), data.n_samples, seed)
-    labellings = [batches.of_row] if data.strata is None else [batches.of_row, data.strata]
-    counts = [np.zeros((2, len(spins) + len(u), int(labels.max()) + 1), np.int64) for labels in labellings]
-    # Powers of two, so that a read never splits a block of one of our files.
-    depth = max(ALIGNMENT, 1 << (_READ_BITS // min(panels.step, data.n_spins)).bit_length() - 1)
+    n_labels = [len(bounds) - 1] if data.strata is None else [len(bounds) - 1, data.design.n_strata]
+    counts = [np.zeros((2, len(spins) + len(u), count), np.int64) for count in n_labels]
+    depth = strip_depth(_READ_BITS // min(panels.step, data.n_spins))
     starts = range(0, data.n_samples, depth)
+    stretch_starts = starts[:: -(-len(starts) // _STRETCHES)]
     distances = []
     for start in starts:
         rows = range(start, min(start + depth, data.n_samples))
         block = data.block(spins, rows)
         ones, observed = _with_products(block, u, v)
-        for labels, (own_ones, own_total) in zip(labellings, counts, strict=True):
-            segments = Segments.of(labels[rows.start : rows.stop])
+        labellings = [Segments.between(bounds, rows)]
+        if data.strata is not None:
+            labellings.append(Segments.of(data.strata[rows.start : rows.stop]))
+        for segments, (own_ones, own_total) in zip(labellings, counts, strict=True):
             segments.add_counts(ones, own_ones)
             if observed is None:
                 segments.add_sizes(own_total)
             else:
                 segments.add_counts(observed, own_total)
-        stretch = rows[: max(64, _NEIGHBOUR_ROWS // len(starts))]
-        distances.append(_distances(block.bits, stretch, data.strata, seed))
-    summary = _spectral_summary(counts, batches, data.strata, len(spins), len(panels))
+        if start in stretch_starts:
+            stretch = rows[: _NEIGHBOUR_ROWS // len(stretch_starts)]
+            distances.append(_distances(block.bits, stretch, data.strata, seed))
+    summary = _spectral_summary(counts, bounds, data.strata, len(spins), len(panels))
     return summary | {"distances": np.hstack(distances)}
 
 
@@ -83,7 +89,7 @@ def _some_pairs(n_spins: int, n_samples: int, seed: int) -> tuple[Integers, Inte
         u, v = np.triu_indices(n_spins, 1)
         return u, v
     rng = numpy_generator(seed, "row order", n_spins)
-    u = rng.choice(n_spins - 1, min(n_spins - 1, 256), replace=False)
+    u = rng.choice(n_spins - 1, min(n_spins - 1, 256, max(8, 64 * _PAIR_WORDS // n_samples)), replace=False)
     return u, np.where(np.arange(len(u)) % 2, rng.integers(u + 1, n_spins), u + 1)
 
 
@@ -97,13 +103,13 @@ def _with_products(block: Block, u: Integers, v: Integers) -> tuple[Words, Words
 
 
 def _spectral_summary(
-    counts: list[Array], batches: Batches, strata: Array | None, n_spins: int, n_panels: int
+    counts: list[Array], bounds: Integers, strata: Array | None, n_spins: int, n_panels: int
 ) -> Summary:
     ones, total = counts[0]
     stratum_ones, stratum_total = counts[0].sum(axis=2, keepdims=True) if strata is None else counts[1]
     rates = stratum_ones / np.maximum(stratum_total, 1)
     variance = (stratum_ones * (1 - rates) * stratum_total / np.maximum(stratum_total - 1, 1)).sum(axis=1)
-    expected_rates = rates if strata is None else _mixed_rates(rates, batches, strata)
+    expected_rates = rates if strata is None else _mixed_rates(rates, bounds, strata)
     spectra = Spectra.of(ones - total * expected_rates, _FREQUENCIES)
     n_checks = len(variance) * len(spectra.bands) * n_panels
     summary = {"n_slow": np.array(_count_slow(spectra, variance, RISK / n_checks))}
@@ -116,13 +122,14 @@ def _spectral_summary(
     return summary | {"bands": spectra.bands}
 
 
-def _mixed_rates(rates: Floats, batches: Batches, strata: Array) -> Floats:
+def _mixed_rates(rates: Floats, bounds: Integers, strata: Array) -> Floats:
     """(series, batches): the rate that each batch's mix of strata would have."""
-    cells, sizes = np.unique(batches.of_row.astype(np.int64) * rates.shape[1] + strata, return_counts=True)
+    batch_of_row = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
+    cells, sizes = np.unique(batch_of_row * rates.shape[1] + strata, return_counts=True)
     batch, stratum = np.divmod(cells, rates.shape[1])
-    ends = np.searchsorted(batch, np.arange(batches.n_batches + 1))
+    ends = np.searchsorted(batch, np.arange(len(bounds)))
     sums = [rates[:, stratum[start:stop]] @ sizes[start:stop] for start, stop in pairwise(ends)]
-    return np.asarray(np.column_stack(sums) / batches.sizes)
+    return np.asarray(np.column_stack(sums) / np.diff(bounds))
 
 
 def _count_slow(spectra: Spectra, variance: Floats, level: float) -> int:
