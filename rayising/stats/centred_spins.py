@@ -1,5 +1,6 @@
 """Batch sums of the products of centred spins, straight from their bits, and the design effects of those sums."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from rayising.arrays import Array, Floats, Integers, Words, frozen
 from rayising.data.ranges import strip_depth, strips
+from rayising.data.samples import Samples
 from rayising.data.source import Source
 from rayising.data.views import take_spins
 from rayising.engine.run import Summary
@@ -166,14 +168,21 @@ def moment_effects(data: Source, batches: Batches, u: Integers, v: Integers) -> 
 
 
 def corrected_pair_tests(
-    data: Source, batches: Batches, u: Integers, v: Integers, neg_log_ps: Floats
+    data: Samples, batches: Batches, u: Integers, v: Integers, neg_log_ps: Floats, test: Callable[[Samples], Floats]
 ) -> tuple[Floats, dict[str, Any]]:
-    """The p-values of tests of these pairs that took the rows as independent, and the fields of their `Evidence`."""
+    """The p-values of tests of these pairs on rows that depend on each other, and the fields of their `Evidence`.
+
+    `neg_log_ps` is what they gave for independent rows. `test` gives the same for other strata, as a pair must also
+    show within windows of time.
+    """
+    windowed = data.replace(strata=within_windows(data, batches).strata)
+    if len(u) and windowed.design != data.design:
+        neg_log_ps = np.minimum(neg_log_ps, test(windowed))
     pvalues = np.ones(len(u))
     design_effects = np.ones(len(u))
     for start in range(0, len(u), MAX_SERIES):
         some = slice(start, start + MAX_SERIES)
-        effects = covariances(within_windows(data, batches), batches, u[some], v[some]).effects
+        effects = covariances(windowed, batches, u[some], v[some]).effects
         pvalues[some] = effects.corrected(neg_log_ps[some])
         design_effects[some] = effects.value
     return pvalues, {

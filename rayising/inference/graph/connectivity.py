@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
@@ -35,7 +36,7 @@ def any_field_connectivity(data: Samples, alpha: float, batches: Batches | None 
     effects = pair_correlations(data, forest.u, forest.v)
     evidence = weakest_link(data, forest, effects, np.exp(-forest.score), alpha, "correlation")
     if batches:
-        pvalues, grounds = corrected_pair_tests(data, batches, forest.u, forest.v, forest.score)
+        pvalues, grounds = corrected_pair_tests(data, batches, *forest, partial(pair_scores, u=forest.u, v=forest.v))
         corrected = weakest_link(data, forest, effects, pvalues, alpha, "correlation")
         evidence = replace(corrected, independent_pvalue=evidence.pvalue, **grounds)
     if missing:

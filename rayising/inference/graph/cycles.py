@@ -9,6 +9,7 @@ is reported has been tried against all of them.
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy.sparse.csgraph import breadth_first_order
@@ -90,7 +91,9 @@ def any_field_cycle(data: Samples, alpha: float, batches: Batches | None = None)
     edges = Witnesses(u, v, pair_correlations(data, u, v), pvalues)
     evidence = weakest_edge(edges, "correlation")
     if batches:
-        tails, grounds = corrected_pair_tests(data, batches, u, v, scores[best])
+        enough = math.inf if len(u) * n <= _EXACT_TAILS else log_tries + _DECISIVE
+        given_any = partial(full_scores, pairs=pairs.take(best), enough=enough)
+        tails, grounds = corrected_pair_tests(data, batches, u, v, scores[best], given_any)
         edges = edges._replace(pvalue=bonferroni(tails, math.comb(n - 1, 2))).take(np.argsort(tails, kind="stable"))
         evidence = replace(weakest_edge(edges, "correlation"), independent_pvalue=evidence.pvalue, **grounds)
     if missing:
