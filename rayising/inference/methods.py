@@ -111,7 +111,7 @@ METHODS = [
     Method("independence", "high-temperature-ferromagnet", min_spins=2, min_samples=2),
     *_alike(Method("identity", "auto", "corrected", "used", "pooled"), "resampling", "one-pass"),
     *_alike(Method("identity", "localization", "thinned", "used", "pooled"), "learn-then-test", "forest"),
-    *_alike(Method("two-sample", "auto", "corrected", "dropped", "within"), "resampling", "one-pass", "permutation"),
+    *_alike(Method("two-sample", "auto", "corrected", "used", "within"), "resampling", "one-pass", "permutation"),
     *_alike(Method("fit", "auto", min_spins=3, min_samples=2), "bootstrap"),
     Method("connectivity", "auto", "corrected", "used", "within", min_spins=2, max_samples=_GRAPH_ROWS),
     *_alike(Method("connectivity", "screening", min_spins=2, max_samples=_GRAPH_ROWS), "all-equal", "correlation-fit"),

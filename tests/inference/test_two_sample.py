@@ -10,7 +10,8 @@ from scipy import stats
 
 import rayising as ri
 from benchmarks.levels.fitting import MIXED, STRONG, groups, law, sites
-from rayising.inference.two_sample.block_permutation import Chunks
+from rayising.inference.two_sample.block_permutation import _complete_tile
+from rayising.inference.two_sample.chunks import Chunks
 from rayising.inference.two_sample.permutation import LabelPermutations
 from rayising.kernels.bits.packing import unpack
 from rayising.kernels.resampling.permute_labels import stratified_fisher
@@ -38,7 +39,7 @@ def test_the_copies_are_uniform_over_the_relabellings():
     choices = product(combinations(range(62), 1), combinations(range(62, 67), 2), combinations(range(67, 71), 3))
     counts = np.array([features(cells)[[*a, *b, *c]].sum(axis=0) for a, b, c in choices])
     gaps, variances = counts - counts.mean(axis=0), counts.var(axis=0)
-    np.testing.assert_allclose(resamples.deviations(), gaps[0], atol=1e-10)
+    np.testing.assert_allclose(resamples.deviations()[0], gaps[0], atol=1e-10)
     np.testing.assert_allclose(resamples.moments[1], variances, atol=1e-10)
     every = np.array([[*summarise(gap[:5], variances[:5]), *summarise(gap[5:], variances[5:])] for gap in gaps])
     values, ways = np.unique(every.sum(axis=1).round(7), return_counts=True)
@@ -62,7 +63,7 @@ def test_the_stratified_tail_is_that_of_convolved_hypergeometrics(count):
 def test_one_pass_has_the_z_scores_and_gaps_of_numpy(ours, theirs):
     rng = np.random.default_rng(ours)
     cells = rng.random((ours + theirs, 9)) < np.linspace(0, 0.9, 9)
-    chunks = Chunks.of(ri.Samples.from_numpy(cells), np.array([ours, theirs]), seed=0)
+    chunks = Chunks.of(ri.Samples.from_numpy(cells), np.array([[ours, theirs]]), seed=0)
     parts = [unpack(chunks.bits[:, start:], size) for start, size in zip(chunks.starts, chunks.sizes, strict=False)]
     first = np.vstack([part for part, mine in zip(parts, chunks.in_first, strict=True) if mine])
     assert sorted(first.tolist()) == sorted(cells[:ours].tolist())
@@ -70,7 +71,7 @@ def test_one_pass_has_the_z_scores_and_gaps_of_numpy(ours, theirs):
     spread = np.sqrt(products.var(axis=0) * ours * theirs / len(cells) + 0.5)
     pieces = np.split(products - products.mean(axis=0), np.cumsum(chunks.sizes))[:-3]
     z = np.array([piece.sum(axis=0) for piece in pieces]) / spread
-    tiles = [chunks.on_tile(0.0, *Tiling(9, 5)[index]) for index in range(3)]
+    tiles = [_complete_tile(chunks, chunks.counts(chunks.bits), 0.0, *Tiling(9, 5)[index]) for index in range(3)]
     np.testing.assert_allclose(sum(tile["products"] for tile in tiles), z @ z.T, atol=1e-5)
     np.testing.assert_allclose(sum(tile["sums"] for tile in tiles), z.sum(axis=1), atol=1e-5)
     found = np.vstack([tile["pairs"] for tile in tiles])
@@ -196,14 +197,6 @@ def test_degenerate_data_give_a_p_value(method):
     assert test(np.ones((5, 3)), np.ones((1, 3))).pvalue == test([[0]], [[1]]).pvalue == 1
     assert test(np.ones((30, 1)), np.zeros((30, 1))).differs == ["means"]
     assert test(np.ones((64, 3)), np.zeros((64, 3))).differs == ["means"]
-
-
-def test_incomplete_rows_are_dropped():
-    first, second = groups(300, seed=0, model=MIXED, gaps=(0.1, 0.0))
-    result, kept = ri.two_sample_test(first, second, seed=0), first[~np.isnan(first).any(axis=1)]
-    assert result.components == ri.two_sample_test(kept, second, seed=0).components
-    assert result.group_sizes == [len(kept), 150]
-    assert f"{150 - len(kept)} rows with missing cells" in result.notes[-1]
 
 
 def test_the_command_splits_a_file(cli, tmp_path):

@@ -3,8 +3,12 @@
 If only the fields differ, the log odds that a row belongs to the first group are linear in its spins. So regress
 the group on the spins, in each stratum on its own, and score what a product of two spins would add. A change of
 fields moves correlations and odds ratios too, which is why those cannot be compared instead.
+
+With missing cells the log odds are still linear in a row whose changed fields are all observed. So rows that lack such
+a spin are left out as far as that can be afforded, and each score gives up what the others could add to it.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -25,6 +29,10 @@ ROWS_PER_SPIN = 3
 """A stratum counts only if its smaller group has this many rows for each spin."""
 _MAX_CELLS = 2**24
 _STRENGTH_SHARE = 0.25
+_CHANGED_FIELD = 3.0
+"""The z-score past which a spin's field is taken to differ."""
+_LEAST_KEPT = 0.2
+"""The least share of the rows that is kept when those which lack a changed field are left out."""
 
 
 @dataclass(frozen=True)
@@ -32,11 +40,26 @@ class Stratum:
     """The regression of the group on the spins. `centred` (rows, n) has weighted mean 0."""
 
     centred: Floats
+    factors: Floats
+    """`centred`, with 0 in the missing cells."""
     residuals: Floats
     weights: Floats
+    leak: float
+    """The square of what missing cells of changed fields could add to a z-score."""
 
     @classmethod
-    def fitted(cls, rows: Samples, in_first: Array) -> Self | None:
+    def fitted(cls, rows: Samples, in_first: Array, least: int, rng: np.random.Generator) -> Self | None:
+        seen = None
+        leak = 0.0
+        if rows.observed is not None:
+            seen = unpack(rows.observed, len(rows)).view(bool)
+            cells = unpack(rows.bits, len(rows)).view(bool)
+            coins = rng.random(cells.shape) < cells.sum(axis=0) / np.maximum(seen.sum(axis=0), 1)
+            cells = np.where(seen, cells, coins)
+            kept, leak = _usable_rows(cells, seen, in_first, least)
+            rows = Samples(pack(cells[kept]), int(kept.sum()))
+            in_first = in_first[kept]
+            seen = seen[kept]
         design = Design.of(rows)
         fit = design.start(pack(in_first[:, None])[0], np.flatnonzero(design.spreads[:-1]))
         if not minimise(fit, 0.0, RIDGE):
@@ -44,12 +67,13 @@ class Stratum:
         cells = unpack(rows.bits, len(rows))
         residuals = fit.residuals[: len(rows)]
         weights = fit.weights[: len(rows)]
-        return cls(cells - weights @ cells / weights.sum(), residuals, weights)
+        centred = cells - weights @ cells / weights.sum()
+        return cls(centred, centred if seen is None else centred * seen, residuals, weights, leak)
 
     def screen(self) -> Floats:
         """Every pair's score, and a bound on its variance: (2, n, n)."""
-        squares = self.centred**2
-        return np.array([(self.centred.T * self.residuals) @ self.centred, (squares.T * self.weights) @ squares])
+        squares = self.factors**2
+        return np.array([(self.factors.T * self.residuals) @ self.factors, (squares.T * self.weights) @ squares])
 
     def examine(self, u: Integers, v: Integers) -> Floats:
         """The score, its variance and its largest term for these pairs, then for all pairs together: (3, pairs + 1).
@@ -58,12 +82,39 @@ class Stratum:
         """
         centred = self.centred
         weights = self.weights
-        strength = (centred.sum(axis=1) ** 2 - (centred**2).sum(axis=1)) / 2
-        products = np.column_stack([centred[:, u] * centred[:, v], strength])
+        factors = self.factors
+        strength = (factors.sum(axis=1) ** 2 - (factors**2).sum(axis=1)) / 2
+        products = np.column_stack([factors[:, u] * factors[:, v], strength])
         products -= weights @ products / weights.sum()
         weighted = centred.T * weights
         products -= centred @ np.linalg.solve(weighted @ centred + 1e-6 * np.eye(len(weighted)), weighted @ products)
         return np.array([self.residuals @ products, weights @ products**2, abs(products).max(axis=0)])
+
+
+def _usable_rows(cells: Array, seen: Array, in_first: Array, least: int) -> tuple[Array, float]:
+    """Which rows to regress, and the leak in them. `cells` (rows, n) has random values where it is not `seen`."""
+
+    def are_enough(kept: Array, share: float) -> bool:
+        return bool(min(kept[in_first].sum(), kept[~in_first].sum()) >= least and kept.mean() >= share)
+
+    complete = np.asarray(seen.all(axis=1))
+    if are_enough(complete, 0.8):
+        return complete, 0.0
+    # Each field's change, from the first Newton step of the regression.
+    centred = cells - cells.mean(axis=0)
+    information = in_first.var() * centred.T @ centred + 1e-3 * np.eye(cells.shape[1])
+    covariance = np.linalg.inv(information)
+    changes = covariance @ (in_first @ centred)
+    z = abs(changes) / np.sqrt(covariance.diagonal())
+    kept = np.ones(len(cells), bool)
+    for u in np.argsort(-z * (1 - seen.mean(axis=0)), kind="stable"):
+        if z[u] > _CHANGED_FIELD and are_enough(kept & seen[:, u], _LEAST_KEPT):
+            kept &= seen[:, u]
+    # The missing cells' part of the log odds, in the regression's own norm and less its noise. The random values
+    # have shrunk each change by the share of its cells that are missing.
+    shares = (1 - seen[kept].mean(axis=0)) / np.maximum(seen.mean(axis=0), _LEAST_KEPT)
+    norm = information * np.outer(shares, shares) * kept.mean()
+    return kept, max(0.0, float(changes @ norm @ changes - (norm * covariance).sum()))
 
 
 def coupling_shift(pooled: Samples, sizes: Integers, seed: int) -> tuple[float, Witnesses] | None:
@@ -82,7 +133,9 @@ def coupling_shift(pooled: Samples, sizes: Integers, seed: int) -> tuple[float, 
     parts = np.array([stratum.examine(u[top], v[top]) for stratum in strata])
     (deviations, variances) = parts[:, :2].sum(axis=0)
     reach = np.maximum(parts[:, 2].max(axis=0), 0.25)
-    tails = 2 * np.exp(-scores(deviations / reach, variances / reach**2))
+    leak = math.sqrt(sum(stratum.leak for stratum in strata))
+    sure = np.maximum(abs(deviations) - leak * np.sqrt(variances), 0.0)
+    tails = 2 * np.exp(-scores(sure / reach, variances / reach**2))
     adjusted = tails[:-1] * n_pairs / (1 - _STRENGTH_SHARE)
     witnesses = Witnesses(u[top], v[top], deviations[:-1] / (variances[:-1] + RIDGE) / 4, adjusted)
     return float(min(1.0, adjusted.min(), tails[-1] / _STRENGTH_SHARE)), witnesses
@@ -102,5 +155,5 @@ def _strata(pooled: Samples, sizes: Integers, seed: int) -> list[Stratum]:
             for start, size in zip(starts[s], sizes[s], strict=True)
         )
         rows = np.concatenate([ours, theirs])
-        strata.append(Stratum.fitted(pooled.take(rows), rows < starts[s, 1]))
+        strata.append(Stratum.fitted(pooled.take(rows), rows < starts[s, 1], least, rng))
     return [stratum for stratum in strata if stratum]

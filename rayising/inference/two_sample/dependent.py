@@ -2,21 +2,29 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from rayising.arrays import Array, Floats, Integers
+from rayising.core.errors import some
 from rayising.core.rows import RowDesign
 from rayising.core.seeds import numpy_generator
 from rayising.data.views import with_design
 from rayising.inference.prepare import Prepared
 from rayising.inference.two_sample.combined import one_family
 from rayising.inference.two_sample.pooling import Pooled
+from rayising.inference.two_sample.selection import comparable_spins
 from rayising.stats.batch_test import Candidates, Family, either_way, places_among
 from rayising.stats.batches import Batches, by_first_appearance
 from rayising.stats.contrast import Contrast
 from rayising.stats.evidence import Evidence, Witnesses, combine_components
 from rayising.stats.multiplicity import bonferroni
+
+_LEFT_OUT = "As the rows may depend on each other, {} could not be compared that way and did not count."
+_NONE_LEFT = (
+    "The groups differ in who has a value for each spin, and the rows may depend on each other: none was compared."
+)
 
 
 def are_paired(first: Prepared, second: Prepared) -> bool:
@@ -32,7 +40,13 @@ def dependent_rows_test(
     """`independent` is the same test as if the rows were independent. Its witnesses are among the candidates here."""
     paired = are_paired(first, second)
     contrast = _contrast(pooled, first, second, seed, paired=paired)
-    candidates = Candidates.of(pooled.data.n_spins, independent.witnesses, seed)
+    comparable = comparable_spins(pooled.data, pooled.sizes)
+    if not comparable.any():
+        details: dict[str, Any] = {"means_pvalue": 1.0, "dependence_pvalue": None, "differs": []}
+        return replace(independent, pvalue=1.0, witnesses=Witnesses.none(), details=details, notes=(_NONE_LEFT,))
+    witnesses = independent.witnesses
+    witnesses = witnesses.take(comparable[witnesses.u] & ((witnesses.v < 0) | comparable[witnesses.v]))
+    candidates = _among(Candidates.of(pooled.data.n_spins, witnesses, seed), comparable)
     spins, pairs = contrast.families(candidates)
     families = {"spin": spins, "pair": pairs} if pairs else {"spin": spins}
     components = [component for name, family in families.items() for component in family.components(f"{name} ")]
@@ -46,14 +60,29 @@ def dependent_rows_test(
 
     leverage = contrast.leverage(candidates.spins)
     means = Witnesses(candidates.spins, np.full(len(leverage), -1), 2 * spins.deviation / leverage, spins.pvalues())
-    couplings = _couplings(independent.witnesses, candidates, pairs, pooled.data.n_spins) if pairs else Witnesses.none()
+    couplings = _couplings(witnesses, candidates, pairs, pooled.data.n_spins) if pairs else Witnesses.none()
     pvalues = {"means": float(means.pvalue.min()), "dependence": independent.details["dependence_pvalue"]}
     if pvalues["dependence"] is not None:
         pvalues["dependence"] = max(pvalues["dependence"], float(couplings.pvalue.min(initial=1.0)))
     differs = [kind for kind, own in pvalues.items() if own is not None and max(own, evidence.pvalue) <= alpha]
     details = {f"{kind}_pvalue": own for kind, own in pvalues.items()} | {"differs": differs}
     evidence = replace(evidence, witnesses=one_family(means, couplings), details=details)
+    if not comparable.all():
+        evidence = evidence.noting(_LEFT_OUT.format(some(pooled.data.labels[u] for u in np.flatnonzero(~comparable))))
     return evidence.noting("The groups share subjects, so they were compared as paired.") if paired else evidence
+
+
+def _among(candidates: Candidates, comparable: Array) -> Candidates:
+    """The candidates that may be compared on their observed rows."""
+    spins = comparable[candidates.spins]
+    pairs = comparable[candidates.u] & comparable[candidates.v]
+    return Candidates(
+        candidates.spins[spins],
+        candidates.u[pairs],
+        candidates.v[pairs],
+        int(spins[: candidates.n_unselected_spins].sum()),
+        int(pairs[: candidates.n_unselected_pairs].sum()),
+    )
 
 
 def _couplings(witnesses: Witnesses, candidates: Candidates, pairs: Family, n_spins: int) -> Witnesses:

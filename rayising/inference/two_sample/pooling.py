@@ -29,14 +29,18 @@ def pool(first: Source, second: Source) -> Pooled:
     if first.strata is None and second.strata is None:
         return Pooled(both, np.array([[first.n_samples, second.n_samples]]), np.arange(both.n_samples))
     first_strata, second_strata = _shared_strata(first, second)
-    cells = np.concatenate([2 * first_strata, 2 * second_strata + 1])
+    rows, sizes = by_stratum(np.concatenate([2 * first_strata, 2 * second_strata + 1]))
+    if not len(rows):
+        raise Refusal("No stratum holds rows of both groups, so none can be compared. Use coarser strata, or none.")
+    return Pooled(take_rows(both, rows), sizes, rows)
+
+
+def by_stratum(cells: Integers) -> tuple[Integers, Integers]:
+    """From each row's 2 * stratum + group: the sorted rows of the strata that hold both groups, and their sizes."""
     sizes = np.bincount(cells, minlength=(cells.max() | 1) + 1).reshape(-1, 2)
     mixed = sizes.min(axis=1) > 0
-    if not mixed.any():
-        raise Refusal("No stratum holds rows of both groups, so none can be compared. Use coarser strata, or none.")
     rows = np.flatnonzero(mixed[cells // 2])
-    rows = rows[np.argsort(cells[rows], kind="stable")]
-    return Pooled(take_rows(both, rows), sizes[mixed], rows)
+    return rows[np.argsort(cells[rows], kind="stable")], sizes[mixed]
 
 
 def _shared_strata(first: Source, second: Source) -> list[Array]:

@@ -22,7 +22,7 @@ _NEGLIGIBLE = 1e-40
 
 
 @kernel
-def _overlaps(bits: Words, mask: Words, both: Array) -> None:
+def overlaps_within(bits: Words, mask: Words, both: Array) -> None:
     chosen = np.empty((len(bits), len(mask)), np.uint64)
     for u in range(len(bits)):
         for word in range(len(mask)):
@@ -32,7 +32,7 @@ def _overlaps(bits: Words, mask: Words, both: Array) -> None:
 
 
 @kernel
-def _fill(mask: Words, start: int, stop: int) -> None:
+def fill_range(mask: Words, start: int, stop: int) -> None:
     for word in range(start >> 6, (stop + 63) >> 6):
         low, high = max(start - 64 * word, 0), min(stop - 64 * word, 64)
         mask[word] |= _ALL >> np.uint64(64 - high + low) << np.uint64(low)
@@ -54,8 +54,8 @@ def null_moments(bits: Words, sizes: Integers, rates: Floats, out: Floats) -> No
     for stratum in range(len(sizes)):
         k = sizes[stratum, 0] + sizes[stratum, 1]
         mask = np.zeros(((start & 63) + k + 63) >> 6, np.uint64)
-        _fill(mask, start & 63, (start & 63) + k)
-        _overlaps(bits[:, start >> 6 :], mask, both)
+        fill_range(mask, start & 63, (start & 63) + k)
+        overlaps_within(bits[:, start >> 6 :], mask, both)
         share, at, start = sizes[stratum, 0] / k, n_spins, start + k
         spread = share * (1 - share) * k / (k - 1)
         for u in range(n_spins):
@@ -86,17 +86,17 @@ def permuted_statistics(
         for stratum in range(len(sizes)):
             ours, k = sizes[stratum, 0], sizes[stratum, 0] + sizes[stratum, 1]
             if first + row < 0:
-                _fill(mask, start, start + ours)
+                fill_range(mask, start, start + ours)
             else:
                 used, shift = (k + 63) >> 6, np.uint64(start & 63)
                 allowed[:used] = 0
-                _fill(allowed, typed(0), k)
+                fill_range(allowed, typed(0), k)
                 scatter(drawn[:used], allowed, k, k, ours, state)
                 for word in range(used):
                     mask[(start >> 6) + word] |= drawn[word] << shift
                     mask[(start >> 6) + word + 1] |= drawn[word] >> _ONE >> (np.uint64(63) - shift)
             start += k
-        _overlaps(bits, mask[:words], both)
+        overlaps_within(bits, mask[:words], both)
         at, ones = n_spins, np.empty(n_spins)
         for u in range(n_spins):
             ones[u] = both[u, u]

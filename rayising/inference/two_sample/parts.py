@@ -1,0 +1,136 @@
+"""The comparisons that two groups with missing cells allow. Complete data make one, of all spins.
+
+Most spins are compared on their observed rows. Those whose rows are selected differently in the two groups are
+compared among rows that agree on the gates. Where no few gates account for the selection, a spin's mean is compared
+with its missing cells set to the values that would hide a difference, which needs no assumption.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from rayising.arrays import Array, Integers
+from rayising.core.errors import some
+from rayising.data.samples import Samples
+from rayising.inference.two_sample.masks import exchangeable_cells
+from rayising.inference.two_sample.means import Comparison, changed_means, observed_cells, spin_deviations
+from rayising.inference.two_sample.pooling import by_stratum
+from rayising.inference.two_sample.selection import Selection, find_selection
+from rayising.kernels.bits.packing import pack
+from rayising.stats.evidence import Component, Witnesses, combine_components
+
+_MOST_GATES = 4
+_HIDDEN = "The groups differ in which cells are missing, so some more were hidden at random to make their rows alike."
+_GIVEN_GATES = "The groups differ in who has a value for {}. These were compared among rows that agree on {}."
+_WORST_CASE = (
+    "The groups differ in who has a value for {}, in a way that no few spins explain. Only their means were compared, "
+    "with the missing cells set against a difference."
+)
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some spins, whose rows are sorted by stratum and then group."""
+
+    data: Samples
+    exchangeable: Samples
+    """`data` itself, or with cells hidden so that the groups' masks are alike."""
+    sizes: Integers
+    spins: Integers
+    """The spins' places in the whole table."""
+    blamed: Array
+    """Which of them this part answers for."""
+
+    @classmethod
+    def of(cls, data: Samples, sizes: Integers, spins: Integers, blamed: Array, seed: int) -> Self:
+        return cls(data, exchangeable_cells(data, sizes, seed), sizes, spins, blamed)
+
+    def in_place(self, witnesses: Witnesses) -> Witnesses:
+        """Witnesses among this part's spins, by their places in the whole table."""
+        return witnesses._replace(u=self.spins[witnesses.u], v=np.where(witnesses.v < 0, -1, self.spins[witnesses.v]))
+
+    def own(self, witnesses: Witnesses) -> Witnesses:
+        """Those of the witnesses that this part answers for, in place."""
+        return self.in_place(witnesses.take(self.blamed[witnesses.u] | (witnesses.v >= 0) & self.blamed[witnesses.v]))
+
+
+class Plan(NamedTuple):
+    parts: dict[str, Part]
+    """By what the names of their statistics end in."""
+    whole: Part | None
+    """A part in which every spin is compared or held fixed, as a comparison of couplings needs."""
+    unexplained: Integers
+    """The spins that are left to `compare_worst_case`."""
+    notes: tuple[str, ...]
+
+
+def plan_parts(pooled: Samples, sizes: Integers, seed: int) -> Plan:
+    selection = find_selection(pooled, sizes)
+    plain = np.flatnonzero(selection.comparable)
+    unexplained = np.flatnonzero(~selection.comparable)
+    parts = {}
+    whole = None
+    notes = []
+    if len(plain):
+        data = pooled.subset(plain) if len(unexplained) else pooled
+        parts[""] = Part.of(data, sizes, plain, np.ones(len(plain), bool), seed)
+    if not len(unexplained):
+        whole = parts[""]
+    elif given := _given_gates(pooled, sizes, selection, seed):
+        part, gates = given
+        parts[" given the gates"] = part
+        notes.append(_GIVEN_GATES.format(_names(pooled, part.spins[part.blamed]), _names(pooled, gates)))
+        unexplained = np.setdiff1d(unexplained, part.spins)
+        if len(part.spins) + len(gates) == pooled.n_spins and not pooled.subset(gates).has_missing:
+            whole = part
+    if len(unexplained):
+        notes.append(_WORST_CASE.format(_names(pooled, unexplained)))
+    if any(part.exchangeable is not part.data for part in parts.values()):
+        notes.append(_HIDDEN)
+    return Plan(parts, whole, unexplained, tuple(notes))
+
+
+def _names(pooled: Samples, spins: Integers) -> str:
+    return some([pooled.labels[u] for u in spins])
+
+
+def _given_gates(pooled: Samples, sizes: Integers, selection: Selection, seed: int) -> tuple[Part, Integers] | None:
+    """Split the strata by one gate after another, until the masks show no selection. Returns the gates too."""
+    selected = ~selection.comparable
+    data = pooled
+    spins = np.arange(pooled.n_spins)
+    gates: list[int] = []
+    while len(gates) < _MOST_GATES and not selection.comparable.all():
+        gate = int(np.bincount(selection.gates, selection.scores * ~selection.comparable).argmax())
+        gates.append(spins[gate])
+        cells = np.repeat(np.arange(sizes.size), sizes.ravel())
+        # A gate that is itself missing counts as a third value.
+        values = data.subset(np.array([gate])).to_numpy()[:, 0] + 1
+        rows, sizes = by_stratum(2 * (3 * (cells // 2) + values) + cells % 2)
+        if not len(rows):
+            return None
+        others = np.delete(np.arange(len(spins)), gate)
+        data = data.subset(others).take(rows)
+        spins = spins[others]
+        selection = find_selection(data, sizes)
+    kept = np.flatnonzero(selection.comparable)
+    if not selected[spins[kept]].any():
+        return None
+    return Part.of(data.subset(kept), sizes, spins[kept], selected[spins[kept]], seed), np.array(gates)
+
+
+def compare_worst_case(pooled: Samples, sizes: Integers, spins: Integers) -> Comparison:
+    """Fisher's test of these spins' means, with the missing cells filled so as to bring the groups together."""
+    data = pooled.subset(spins)
+    missing = ~observed_cells(data)
+    in_first = pack(np.repeat(np.arange(sizes.size) % 2 == 0, sizes.ravel())[:, None])
+    lowest, highest = (Samples(data.bits | missing & ones, len(data)) for ones in (~in_first, in_first))
+    surely_higher = spin_deviations(lowest, sizes).deviations > 0
+    filled = Samples(np.where(surely_higher[:, None], lowest.bits, highest.bits), len(data))
+    found = spin_deviations(filled, sizes)
+    sure = surely_higher | (found.deviations < 0)
+    witnesses, _ = changed_means(filled, sizes, found._replace(deviations=found.deviations * sure))
+    witnesses = witnesses._replace(u=spins[witnesses.u], pvalue=np.where(sure[witnesses.u], witnesses.pvalue, 1.0))
+    strongest = Component("spin max in the worst case", abs(witnesses.effect[0]), witnesses.pvalue.min())
+    return Comparison(combine_components([strongest], calibration="bound"), witnesses, Witnesses.none())

@@ -1,0 +1,83 @@
+"""Which spins may be compared between two groups on the rows in which they are observed.
+
+Those rows are a selection. It does no harm if it ignores the values (MCAR, at any rates), or if it selects alike in
+both groups (one rule of skip logic, and one law). It does if, say, only one group skips an item after a "no". So each
+spin's mask is tested against every other spin: does it shift that spin's mean more in one group than in the other?
+A spin that does the selecting is a gate. Among rows that agree on the gates, the selection ignores the values again.
+"""
+
+import math
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from rayising.arrays import Array, Floats, Integers, Words
+from rayising.data.source import Block, Source
+from rayising.data.views import take_spins
+from rayising.engine.run import Summary, fold, joined
+from rayising.kernels.bits.packing import trimmed
+from rayising.kernels.bits.reorder import take_groups
+from rayising.kernels.statistics.selection import strongest_selection
+from rayising.scan.margins import margins_of
+
+_FEWEST_MISSING = 6
+"""So few missing cells can show no selection."""
+_RISK = 0.5
+"""Bennett's bound on the probability of a false alarm. The bound is loose, and an alarm costs only power."""
+_PANEL = 256
+
+
+class Selection(NamedTuple):
+    """For each spin: whether it may be compared, the spin that its mask shifts most unequally, and that score."""
+
+    comparable: Array
+    gates: Integers
+    scores: Floats
+
+
+def comparable_spins(pooled: Source, sizes: Integers) -> Array:
+    """For each spin, whether the groups may be compared on its observed rows. A pair may if both its spins may.
+
+    `pooled` is stored, and sorted by stratum and then group; `sizes` (strata, 2) counts its rows. Rows that depend on
+    each other make false alarms likelier, so that too few spins are compared, never too many.
+    """
+    return find_selection(pooled, sizes).comparable
+
+
+def find_selection(pooled: Source, sizes: Integers) -> Selection:
+    """Test each incomplete spin's mask against the values of all spins."""
+    gates = np.zeros(pooled.n_spins, np.int64)
+    scores = np.zeros(pooled.n_spins)
+    tested = np.empty(0, np.int64)
+    if pooled.has_missing:
+        seen = margins_of(pooled).total
+        tested = np.flatnonzero((seen > 0) & (pooled.n_samples - seen >= _FEWEST_MISSING))
+    if len(tested):
+        panels = np.array_split(tested, -(-len(tested) // _PANEL))
+        found = fold(partial(_test_panel, pooled, sizes, panels), joined, len(panels), "masks")
+        gates[tested] = found["gates"]
+        scores[tested] = found["scores"]
+    n_tests = max(1, len(tested) * (pooled.n_spins - 1))
+    return Selection(scores <= math.log(2 * n_tests / _RISK), gates, scores)
+
+
+def _planes(block: Block) -> Words:
+    """The block's bits, and below them its observed cells."""
+    observed = trimmed(~np.zeros_like(block.bits), block.n_samples) if block.observed is None else block.observed
+    return np.vstack([block.bits, observed])
+
+
+def _test_panel(pooled: Source, sizes: Integers, panels: list[Integers], index: int) -> Summary:
+    rows = range(pooled.n_samples)
+    order = np.arange(pooled.n_samples)
+    tested = take_spins(pooled, panels[index])
+    masks = _planes(tested.block(range(tested.n_spins), rows))[tested.n_spins :]
+    missing, starts = take_groups(~masks, order, sizes.ravel())
+    gates = np.zeros(len(masks), np.int64)
+    scores = np.zeros(len(masks))
+    for first in range(0, pooled.n_spins, _PANEL):
+        spins = range(pooled.n_spins)[first : first + _PANEL]
+        planes, _ = take_groups(_planes(pooled.block(spins, rows)), order, sizes.ravel())
+        strongest_selection(missing, planes, starts, first, scores, gates)
+    return {"gates": gates, "scores": scores}
