@@ -15,7 +15,7 @@ from rayising.kernels.bits.reorder import take_groups, take_samples
 from rayising.kernels.pairs.heap import ranked
 from rayising.kernels.pairs.within_strata import pool_pairwise, screen_pooled, stratum_ones
 from rayising.kernels.tails.pooled import NO_SPIN, pooled_moments, pooled_neg_log_ps
-from rayising.scan.strongest import Strongest
+from rayising.scan.strongest import Strongest, Sums
 from rayising.scan.tiles import Tile, overlaps, pair_cells
 
 _STRATA_AT_ONCE = 1024
@@ -166,4 +166,4 @@ class StrongestWithinStrata(Strongest):
         if len(kept) > self.top:
             kept = kept[size[kept] >= np.partition(size[kept], -self.top)[-self.top]]
         pairs = np.column_stack([size, u + tile.rows.start, v + tile.columns.start, correlation])[kept]
-        return {"pairs": ranked(pairs)[: self.top], "sums": np.zeros(5)}
+        return {"pairs": ranked(pairs)[: self.top], "sums": np.zeros(len(Sums._fields))}

@@ -36,6 +36,7 @@ class Sums(NamedTuple):
     deviations: float
     variance: float
     mass: float
+    variance_by_rows: float
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ class Strongest:
             left, right = tile.blocks(range(k))
             size, squares, deviations = top_k_bits(left.bits, right.bits, k, *settings, self.weights is not None, heap)
             mass = (own.sum() ** 2 - own @ own) / 2 if rows == columns else own.sum() * other.sum()
-            sums = np.array([k * (squares - mass / max(k - 1, 1)), 0.0, deviations, 0.0, k * mass])
+            sums = np.array([k * (squares - mass / max(k - 1, 1)), 0.0, deviations, 0.0, k * mass, 0.0])
         else:
             size, sums = top_k_tables(*tile.tables, own, other, *settings, heap)
         return {"pairs": heap[:size].copy(), "sums": sums}

@@ -97,6 +97,11 @@ class Evidence:
         witnesses = self.witnesses._replace(pvalue=np.maximum(self.witnesses.pvalue, least))
         return replace(self, pvalue=max(self.pvalue, least), witnesses=witnesses)
 
+    def renamed(self, ending: str) -> Self:
+        """With this ending on the names of its statistics, to tell them from those of another part of a test."""
+        components = [component._replace(name=component.name + ending) for component in self.components]
+        return replace(self, components=components, null={name + ending: own for name, own in self.null.items()})
+
     def noting(self, *notes: str) -> Self:
         return replace(self, notes=(*self.notes, *notes))
 

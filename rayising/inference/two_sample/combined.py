@@ -97,9 +97,7 @@ def _keeps_leverage(part: Part) -> bool:
 def _named(comparison: Comparison, part: Part, ending: str) -> Comparison:
     """A part's comparison, with its spins in their places and this ending on the names of its statistics."""
     evidence, spins, pairs = comparison
-    components = [component._replace(name=component.name + ending) for component in evidence.components]
-    null = {name + ending: values for name, values in evidence.null.items()}
-    return Comparison(replace(evidence, components=components, null=null), part.own(spins), part.own(pairs))
+    return Comparison(evidence.renamed(ending), part.own(spins), part.own(pairs))
 
 
 def _together(comparisons: list[Comparison]) -> Comparison:

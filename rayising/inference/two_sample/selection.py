@@ -7,6 +7,7 @@ A spin that does the selecting is a gate. Among rows that agree on the gates, th
 """
 
 import math
+from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -16,8 +17,9 @@ from rayising.arrays import Array, Floats, Integers, Words
 from rayising.data.source import Block, Source
 from rayising.data.views import take_spins
 from rayising.engine.run import Summary, fold, joined
-from rayising.kernels.bits.packing import trimmed
+from rayising.kernels.bits.packing import trimmed, unpack
 from rayising.kernels.bits.reorder import take_groups
+from rayising.kernels.statistics.deviations import FLOOR
 from rayising.kernels.statistics.selection import strongest_selection
 from rayising.scan.margins import margins_of
 
@@ -25,6 +27,9 @@ _FEWEST_MISSING = 6
 """So few missing cells can show no selection."""
 _RISK = 0.5
 """Bennett's bound on the probability of a false alarm. The bound is loose, and an alarm costs only power."""
+_JOINT_BAR = 2.33
+"""The z-score of the joint test that chance passes 2% of the time."""
+_JOINT_SPINS = 64
 _PANEL = 256
 
 
@@ -59,7 +64,40 @@ def find_selection(pooled: Source, sizes: Integers) -> Selection:
         gates[tested] = found["gates"]
         scores[tested] = found["scores"]
     n_tests = max(1, len(tested) * (pooled.n_spins - 1))
-    return Selection(scores <= math.log(2 * n_tests / _RISK), gates, scores)
+    comparable = scores <= math.log(2 * n_tests / _RISK)
+    passed = tested[comparable[tested]]
+    if len(passed) and abs(_joint_selection(pooled, sizes, passed)) > _JOINT_BAR:
+        comparable[passed] = False
+    return Selection(comparable, gates, scores)
+
+
+def _joint_selection(pooled: Source, sizes: Integers, masked: Integers) -> float:
+    """The z-score of the shifts summed over these masks and over the spins, for a selection too diffuse to pin on one.
+
+    That sum is the covariance of a row's missing cells with its centred spins, in one group less that in the other.
+    """
+    lengths = sizes.ravel()
+    starts = np.cumsum(lengths) - lengths
+    n_missing = np.zeros(pooled.n_samples)
+    for _, seen in _columns(pooled, masked):
+        n_missing += 1 - seen
+    n_missing -= np.repeat(np.add.reduceat(n_missing, starts) / lengths, lengths)
+    sums = np.zeros(pooled.n_samples)
+    for values, seen in _columns(pooled, np.arange(pooled.n_spins)):
+        ones, rows = (np.add.reduceat(column, starts, dtype=np.int64) for column in (values, seen))
+        sums += values - seen * np.repeat(ones / np.maximum(rows, 1), lengths)
+    signs = sizes[:, ::-1] * [1, -1] / sizes.sum(axis=1, keepdims=True)
+    terms = np.repeat(signs.ravel(), lengths) * n_missing * sums
+    return float(terms.sum() / math.sqrt((terms**2).sum() + FLOOR))
+
+
+def _columns(pooled: Source, spins: Integers) -> Iterator[tuple[Array, Array]]:
+    """The values and the observed cells of at most _JOINT_SPINS of these spins, evenly spaced."""
+    chosen = take_spins(pooled, spins[:: -(-len(spins) // _JOINT_SPINS)])
+    planes = _planes(chosen.block(range(chosen.n_spins), range(pooled.n_samples)))
+    for u in range(chosen.n_spins):
+        values, seen = unpack(planes[u :: chosen.n_spins], pooled.n_samples).T
+        yield values, seen
 
 
 def _planes(block: Block) -> Words:

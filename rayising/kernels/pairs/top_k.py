@@ -21,6 +21,8 @@ _PLAIN = 1
 _WEIGHTED = 2
 """How the screen adds up squares, if at all. Without rare spins it saves the weights."""
 _SLACK = 1 - 1e-9
+FEWEST_ROWS = 6
+"""A pair with fewer rows is left out of the sums, whose skewness it would take past what their tails allow for."""
 
 
 @helper
@@ -184,14 +186,14 @@ def _add_tables(lines: Floats, start: int, weight: float, weights: Floats, sums:
     seconds = lines[2, start:]
     totals = lines[3, start:]
     out = lines[4, start:]
-    squares = square_variance = total_deviation = variance = mass = 0.0
+    squares = square_variance = total_deviation = variance = mass = by_rows = 0.0
     for v in range(len(out)):
         a = firsts[v]
         b = seconds[v]
         k = totals[v]
         spread_a, spread_b = a * (k - a), b * (k - b)
         live = spread_a * spread_b > 0
-        sized = (spread_a * spread_b > 0) & (k > 3)
+        sized = (spread_a * spread_b > 0) & (k >= FEWEST_ROWS)
         inverse = 1 / (spread_a * spread_b) if live else 0.0
         common = 1 / (k * (k - 1) * (k - 2) * (k - 3)) if sized else 0.0
         by_k = common * (k - 1) * (k - 2) * (k - 3)
@@ -206,10 +208,11 @@ def _add_tables(lines: Floats, start: int, weight: float, weights: Floats, sums:
         squares += scale * (square - by_less_1)
         spread = skew_a * skew_b * by_less_1 + (rest - skew_a) * (rest - skew_b) * 2 * common * (k - 1) * (k - 2)
         square_variance += scale * scale * spread
+        by_rows += scale * scale * spread * by_k
         total_deviation += deviation * by_k
         variance += spread_a * spread_b * by_k * by_k * by_less_1
         mass += scale
-    for i, value in enumerate((squares, square_variance, total_deviation, variance, mass)):
+    for i, value in enumerate((squares, square_variance, total_deviation, variance, mass, by_rows)):
         sums[i] += value
 
 
@@ -229,11 +232,11 @@ def top_k_tables(
 ) -> tuple[int, Floats]:
     """Rank 2 x 2 tables whose sizes k may differ. The margins and `total` may be broadcast.
 
-    Returns the heap's size and five sums over the pairs: w_u w_v k (r^2 - 1 / (k - 1)) and its null variance,
-    (overlap - its mean) and its null variance, and w_u w_v k.
+    Returns the heap's size and six sums over the pairs: w_u w_v k (r^2 - 1 / (k - 1)) and its null variance,
+    (overlap - its mean) and its null variance, w_u w_v k, and the first variance over k.
     """
     lines = np.empty((5, both.shape[1]))
-    sums = np.zeros(5)
+    sums = np.zeros(6)
     size = typed(0)
     for u in range(len(both)):
         start = max(0, u0 + u + 1 - v0)
