@@ -127,7 +127,7 @@ FEATURES = {
     "connectivity": asked("connectivity"),
     "cycle": asked("cycle"),
     "clique": asked("clique", "balanced", size=3, **CAPS),
-    "fit test": asked("fit", sizes=FIT_SIZES),
+    "goodness-of-fit test": asked("fit", sizes=FIT_SIZES),
     "fit, l1": Feature(
         lambda given: ri.fit(given.x, method="l1"),
         lambda given: ["fit", given.path("x"), "--method", "l1"],

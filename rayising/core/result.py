@@ -127,12 +127,38 @@ class Result:
         return self.pvalue <= self.alpha
 
     def to_arrow(self) -> pa.Table:
-        """One row, with the same schema for every test. `details` is JSON text."""
+        """The result as a table, with the same schema for every test.
+
+        Returns
+        -------
+        pyarrow.Table
+            One row, without the result's own tables. `details` is JSON text.
+
+        Examples
+        --------
+        >>> import rayising as ri
+        >>> result = ri.independence_test(ri.sample(ri.models.chain(3, 1.0), 100, seed=0), seed=0)
+        >>> result.to_arrow()["reject"].to_pylist()
+        [True]
+        """
         row = {name: getattr(self, name) for name in _SCHEMA.names} | {"details": json.dumps(self.details)}
         return pa.Table.from_pylist([row], _SCHEMA)
 
     def to_dict(self) -> dict[str, Any]:
-        """The fields as plain Python values, with tables as lists of rows. The null distribution is left out."""
+        """The result as plain Python values, ready for JSON.
+
+        Returns
+        -------
+        dict
+            The fields and `reject`, with tables as lists of rows. The null distribution is left out.
+
+        Examples
+        --------
+        >>> import rayising as ri
+        >>> result = ri.independence_test(ri.sample(ri.models.chain(3, 1.0), 100, seed=0), seed=0)
+        >>> result.to_dict()["conclusion"]
+        'dependent'
+        """
         names = [item.name for item in fields(self) if item.init and item.name != "null_distribution"]
         values = {name: getattr(self, name) for name in [*names, "reject"]}
         return {name: value.to_pylist() if isinstance(value, pa.Table) else value for name, value in values.items()}

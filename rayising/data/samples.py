@@ -82,9 +82,25 @@ class Samples(Designed):
         subjects: ArrayLike | None = None,
         missing: str = "pairwise",
     ) -> Self:
-        """Samples from a (k, n) array of 0/1, -1/+1 or booleans. NaN, None and masked cells are missing.
+        """Samples from a plain array.
 
-        `missing="pairwise"` keeps incomplete rows, and `"drop"` leaves them out.
+        Parameters
+        ----------
+        array
+            (k, n) cells of 0/1, -1/+1 or booleans. NaN, None and masked cells are missing.
+        labels
+            The spins' names; 0 to n - 1 by default.
+        rows
+            "independent" or "time-series", if that is known.
+        strata, subjects
+            One value for each row: its group, and whose row it is.
+        missing
+            "pairwise" keeps incomplete rows, and "drop" leaves them out.
+
+        Returns
+        -------
+        Samples
+            The cells as bits.
 
         Examples
         --------
@@ -122,18 +138,67 @@ class Samples(Designed):
         return self.n_samples, self.n_spins
 
     def to_numpy(self) -> NDArray[np.int8]:
-        """The (k, n) array of -1 and +1, with 0 for a missing cell."""
+        """The cells as spins.
+
+        Returns
+        -------
+        numpy.ndarray
+            (k, n) int8 cells of -1 and +1, with 0 for a missing cell.
+
+        Examples
+        --------
+        >>> x = Samples.from_numpy([[0, 1], [1, 1], [0, None]])
+        >>> x.to_numpy().tolist()
+        [[-1, 1], [1, 1], [-1, 0]]
+        """
         spins = unpack(self.bits, self.n_samples).view(np.int8)
         spins *= 2
         spins -= 1 if self.observed is None else unpack(self.observed, self.n_samples).view(np.int8)
         return spins
 
     def block(self, spins: range, samples: range) -> Block:
+        """Some of the bits, as every `Source` gives them.
+
+        Parameters
+        ----------
+        spins
+            Their positions.
+        samples
+            The rows. They start at a multiple of 64, and end at one or at the last row.
+
+        Returns
+        -------
+        Block
+            The bits, which of them are observed, and the number of rows.
+
+        Examples
+        --------
+        >>> x = Samples.from_numpy([[0, 1], [1, 1], [0, None]])
+        >>> x.block(range(1), range(3)).bits.tolist()
+        [[2]]
+        """
         at = slice(spins.start, spins.stop), slice(samples.start // 64, -(-samples.stop // 64))
         return Block(self.bits[at], None if self.observed is None else self.observed[at], len(samples))
 
     def replace(self, **changes: Any) -> Self:
-        """A copy with some of the constructor's arguments changed."""
+        """A copy with some of the constructor's arguments changed.
+
+        Parameters
+        ----------
+        **changes
+            Such as `labels`, `rows`, `strata` or `subjects`.
+
+        Returns
+        -------
+        Samples
+            The copy, which shares the bits.
+
+        Examples
+        --------
+        >>> x = Samples.from_numpy([[0, 1], [1, 1], [0, None]])
+        >>> x.replace(rows="time-series").rows
+        'time-series'
+        """
         names = ("bits", "n_samples", "labels", "observed", "rows", "strata", "subjects")
         kept = {name: getattr(self, name) for name in names}
         stale = "strata_names" if "strata" in changes else None
@@ -141,7 +206,24 @@ class Samples(Designed):
         return type(self)(**{**kept, "info": info, **changes})
 
     def grouped(self, strata: ArrayLike) -> Self:
-        """A copy whose rows are in these groups. `info["strata_names"]` lists the groups in code order."""
+        """A copy whose rows are in groups.
+
+        Parameters
+        ----------
+        strata
+            Each row's group.
+
+        Returns
+        -------
+        Samples
+            The copy. `info["strata_names"]` lists the groups in code order.
+
+        Examples
+        --------
+        >>> x = Samples.from_numpy([[0, 1], [1, 1], [0, None]])
+        >>> x.grouped(["west", "east", "west"]).strata.tolist()
+        [1, 0, 1]
+        """
         groups = np.asarray(strata)
         codes = strata_codes(groups, self.n_samples)
         first = np.empty(codes.max() + 1, np.int64)
@@ -150,7 +232,24 @@ class Samples(Designed):
         return self.replace(strata=codes, info=self.info | {"strata_names": names})
 
     def take(self, rows: ArrayLike) -> Self:
-        """These rows, by position, in this order."""
+        """Some of the rows.
+
+        Parameters
+        ----------
+        rows
+            Their positions, in the order wanted, or a boolean for each row.
+
+        Returns
+        -------
+        Samples
+            Those rows, with their strata and subjects.
+
+        Examples
+        --------
+        >>> x = Samples.from_numpy([[0, 1], [1, 1], [0, None]])
+        >>> x.take([1, 0]).to_numpy().tolist()
+        [[1, 1], [-1, 1]]
+        """
         index = np.arange(self.n_samples)[np.asarray(rows)]
         design = self.design.take(index)
         return self.replace(
@@ -163,7 +262,24 @@ class Samples(Designed):
         )
 
     def subset(self, spins: Array) -> Self:
-        """These spins, by position, in this order."""
+        """Some of the spins.
+
+        Parameters
+        ----------
+        spins
+            Their positions, in the order wanted.
+
+        Returns
+        -------
+        Samples
+            Those spins, with their labels.
+
+        Examples
+        --------
+        >>> x = Samples.from_numpy([[0, 1], [1, 1], [0, None]])
+        >>> x.subset([1])
+        Samples(3 rows x 1 spins)
+        """
         return self.replace(
             bits=self.bits[spins],
             observed=None if self.observed is None else self.observed[spins],
@@ -171,7 +287,24 @@ class Samples(Designed):
         )
 
     def complete(self, least: int = 1) -> Self:
-        """The rows with no missing cell. `info["dropped_rows"]` counts the others."""
+        """The rows with no missing cell.
+
+        Parameters
+        ----------
+        least
+            The fewest rows that may be left.
+
+        Returns
+        -------
+        Samples
+            Those rows. `info["dropped_rows"]` counts the others.
+
+        Examples
+        --------
+        >>> x = Samples.from_numpy([[0, 1], [1, 1], [0, None]])
+        >>> x.complete()
+        Samples(2 rows x 2 spins)
+        """
         if self.observed is None:
             return self
         rows = np.flatnonzero(is_complete(Block(self.bits, self.observed, self.n_samples)))

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from rayising.core.errors import InputError, Refusal
-from rayising.core.hints import say_of_data
+from rayising.core.hints import say, say_of_data
 from rayising.core.rows import RowDesign
 from rayising.data.source import Source
 from rayising.data.views import complete_rows, take_rows, with_design
@@ -46,14 +46,12 @@ class Prepared:
         if independent_pvalue is None and not self.thinned:
             return []
         declared = self.given.subjects is not None or self.given.rows == "time-series"
-        cause = "Rows of one subject may" if self.given.subjects is not None else "Neighbouring rows"
+        cause = "Neighbouring rows" if self.given.subjects is None else "Rows of one subject"
         if self.thinned:
-            done = (
-                f"{cause} depend on each other, so only {self.data.n_samples:,} of {self.given.n_samples:,} were used."
-            )
+            done = f"{cause} may depend on each other, so only {self.data.n_samples:,} of {self.given.n_samples:,} were used."
         else:
             done = (
-                f"{cause} depend on each other, and the p-value allows for it. "
+                f"{cause} may depend on each other, and the p-value allows for it. "
                 f"Independent rows would give p = {max(independent_pvalue or 0, SMALLEST_PVALUE):.3g}."
             )
         return [done if declared else f"{done} If they are independent, use {say_of_data('rows', 'independent')}."]
@@ -89,11 +87,11 @@ def _with_strata(data: Source, method: Method) -> Source:
     if data.strata is None or method.strata == "within":
         return data
     if method.strata == "refused" and data.design.n_strata > 1:
-        able = [f'"{name}"' for name, other in methods_of(method.analysis).items() if other.strata != "refused"]
-        way_out = f"Use method={able[0]}" if able else "Take each stratum's rows on their own"
+        able = [name for name, other in methods_of(method.analysis).items() if other.strata != "refused"]
+        way_out = f"Use {say('method', able[0])}" if able else "Take each stratum's rows on their own"
         raise Refusal(
             f"The data have strata, but {method} takes one population: groups that differ would pass for couplings. "
-            f"{way_out}, or leave out strata= (--strata) to pool them."
+            f"{way_out}, or read the data without {say('strata')} to pool them."
         )
     return with_design(data, replace(data.design, strata=None))
 

@@ -7,11 +7,7 @@ import pytest
 
 import rayising as ri
 
-UNFINISHED = {
-    *(name for name in ri.__all__ if name.endswith("_test")),
-    *("log_partition", "as_samples", "correlations", "moments", "iter_moments"),
-    *("Result", "Samples"),
-}
+UNFINISHED = {"fit_test", "log_partition"}
 
 
 def public_functions():

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from rayising.arrays import Floats
 from rayising.core.errors import InputError, some
+from rayising.core.hints import say_of_data
 
 MAX_LEVELS = 50
 """The most categories of one covariate. More are better given as strata, which cost nothing."""
@@ -72,7 +73,7 @@ def _indicators(name: str, column: pa.ChunkedArray) -> Floats:
     if n_levels > MAX_LEVELS:
         raise InputError(
             f"Covariate {name!r} is text with {n_levels:,} different values, past the limit of {MAX_LEVELS}. "
-            "Give it as strata= (--strata), or as numbers."
+            f"Give it as {say_of_data('strata')}, or as numbers."
         )
     codes = encoded.indices.to_numpy(zero_copy_only=False).astype(float)[:, None]
     return np.where(np.isnan(codes), np.nan, codes == np.arange(1, max(n_levels, 2)))
