@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from rayising.core.hints import say, say_of_data
 from rayising.core.seeds import derive
 from rayising.data.samples import Samples
 from rayising.fitting.check import check_fit, stratum_names
@@ -35,8 +36,8 @@ def checked_fit(
     if check.failure is not None and named is None:
         raise NotConverged(
             f"No fitted model reproduces these data. Of the last one, {check.failure}. Fit fewer columns, give known "
-            f'groups as strata= (--strata), or try another prior= (--prior). method="{estimator.name}" '
-            f'(--method {estimator.name}) returns that model all the same, and method="l1" a sparse graph.'
+            f"groups with {say_of_data('strata')}, or try another {say('prior')}. {say('method', estimator.name)} "
+            f"returns that model all the same, and {say('method', 'l1')} a sparse graph."
         )
     notes = (
         *data.info.get("notes", ()),

@@ -65,7 +65,7 @@ def test_a_default_fit_that_fails_raises(monkeypatch):
     spins = draws(5, 2000)[1]
     right = exact.exact_fit(ri.Samples.from_numpy(spins), RIDGE)
     monkeypatch.setattr(exact, "exact_fit", lambda *_: replace(right, thresholds=right.thresholds + 0.3))
-    with pytest.raises(ri.InputError, match=r'its rates are off.*method="exact"'):
+    with pytest.raises(ri.InputError, match=r"its rates are off.*method='exact'"):
         ri.fit(spins)
     assert "rates" in ri.fit(spins, method="exact").failure
 

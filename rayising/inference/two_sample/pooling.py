@@ -6,6 +6,7 @@ import numpy as np
 
 from rayising.arrays import Array, Integers
 from rayising.core.errors import InputError, Refusal
+from rayising.core.hints import say_of_data
 from rayising.core.labels import match
 from rayising.core.rows import RowDesign
 from rayising.data.source import Source
@@ -54,7 +55,7 @@ def _shared_strata(first: Source, second: Source) -> list[Array]:
         if len(names) != group.design.n_strata:
             raise InputError(
                 f"The strata of the {which} group have lost their names, so they cannot be matched with the other's. "
-                "Give them again, as in as_samples(data, strata=sites)."
+                f"Give them again, with {say_of_data('strata')}."
             )
         shared.append(np.array([codes.setdefault(str(name), len(codes)) for name in names])[group.strata])
     return shared
