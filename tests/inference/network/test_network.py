@@ -149,7 +149,7 @@ def test_the_level_check_fails_where_strata_are_ignored():
         ({"covariates": [1, 2]}, "one row for each of the 20,000 samples"),
         ({"covariates": "age"}, "an array or a data frame"),
         ({"covariates": np.full(20_000, np.nan)}, "Only 0 rows"),
-        ({"covariates": np.arange(20_000).astype(str)}, "Give it as strata"),
+        ({"covariates": np.arange(20_000).astype(str)}, "Give it as .*strata"),
         ({"against": ri.models.chain(3, 0.1)}, "4 spins in the data and 3 in the model"),
     ],
 )
