@@ -48,12 +48,11 @@ class Prepared:
         declared = self.given.subjects is not None or self.given.rows == "time-series"
         cause = "Neighbouring rows" if self.given.subjects is None else "Rows of one subject"
         if self.thinned:
-            done = f"{cause} may depend on each other, so only {self.data.n_samples:,} of {self.given.n_samples:,} were used."
+            remedy = f"so only {self.data.n_samples:,} of {self.given.n_samples:,} were used"
         else:
-            done = (
-                f"{cause} may depend on each other, and the p-value allows for it. "
-                f"Independent rows would give p = {max(independent_pvalue or 0, SMALLEST_PVALUE):.3g}."
-            )
+            pvalue = max(independent_pvalue or 0, SMALLEST_PVALUE)
+            remedy = f"and the p-value allows for it. Independent rows would give p = {pvalue:.3g}"
+        done = f"{cause} may depend on each other, {remedy}."
         return [done if declared else f"{done} If they are independent, use {say_of_data('rows', 'independent')}."]
 
     @property
