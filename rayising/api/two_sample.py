@@ -24,7 +24,8 @@ def two_sample_test(
     ----------
     first, second
         Samples, streams, or any arrays or data frames of binary columns. Spins are matched by label. If both have
-        strata, rows are compared within each.
+        strata, rows are compared within each. Each spin and pair is compared on the rows where it is observed. The
+        groups may differ in their rates of missing cells, and in their skip logic.
     method
         "auto" works by "resampling" (also called "permutation") while that is cheap, and in "one-pass" beyond.
     alpha

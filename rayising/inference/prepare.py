@@ -18,7 +18,7 @@ from rayising.stats.order.sorting import is_sorted
 from rayising.stats.order.thinning import thinned_rows
 
 _SORTED = "The rows are sorted by pattern, so they were read as independent draws."
-_MISSING = "Each pair uses the rows where both spins are observed. This assumes that they are missing at random."
+_MISSING = "Incomplete rows were used. Whether a cell is missing may depend on observed cells only (MAR)."
 
 
 @dataclass(frozen=True)

@@ -25,8 +25,8 @@ from rayising.stats.evidence import Component, Evidence, combine_components, com
 from rayising.stats.routes import SETTLED
 
 _SELECTED = (
-    "Whether {} are missing depends on other spins. So they and the others were tested apart, and pairs between the "
-    "two one by one."
+    "Who has a value for {} depends on other spins. The two sets of spins were tested apart, and the pairs between "
+    "them one by one."
 )
 
 
