@@ -9,12 +9,14 @@ import math
 
 import numpy as np
 
-from rayising.arrays import Array, Floats
-from rayising.data.source import Source
+from rayising.arrays import Array, Floats, Words
+from rayising.data.source import Block, Source
 from rayising.data.views import take_rows, take_spins
-from rayising.kernels.bits.packing import unpack
+from rayising.kernels.bits.packing import all_up, unpack
+from rayising.kernels.pairs.counts import count_ones
 from rayising.kernels.statistics.deviations import FLOOR, bennett
 from rayising.scan.margins import margins_of
+from rayising.scan.tiles import overlaps
 
 _ROWS = 4096
 _MASKS = 32
@@ -22,7 +24,8 @@ _LEAST_MISSING = 0.05
 """A mask with a smaller share of missing cells leaves the other rows much as they were."""
 _RISK = 0.1
 """A loose bound on the probability of a false alarm, which costs only power."""
-_PANEL = 512
+_AGREEING_SPINS = 64
+_PANEL = 4096
 
 
 def selected_spins(source: Source) -> Array:
@@ -38,34 +41,39 @@ def selected_spins(source: Source) -> Array:
     spins = spins[np.linspace(0, len(spins) - 1, min(len(spins), _MASKS)).astype(np.int64)]
     if not len(spins):
         return np.zeros(source.n_spins, bool)
-    masks = 1 - _cells(take_spins(source, spins), range(len(spins)))[1]
-    least = missing[spins[_depend_on_values(source, masks)]].min(initial=np.inf)
-    return np.asarray(missing >= 0.9 * least)
+    masks = _observed(take_spins(source, spins).block(range(len(spins)), range(source.n_samples)))
+    bar = math.log(4 * len(spins) / _RISK)
+    found = (_strongest_spin(source, masks) > bar + math.log(source.n_spins)) | (_agreement(source, masks) > bar)
+    return np.asarray(missing >= 0.9 * missing[spins[found]].min(initial=np.inf))
 
 
-def _cells(source: Source, spins: range) -> tuple[Array, Array]:
-    """(rows, spins): the values as 0 and 1, and the observed cells."""
-    bits, observed, n_rows = source.block(spins, range(source.n_samples))
-    values = unpack(bits, n_rows).astype(np.float32)
-    return values, np.ones_like(values) if observed is None else unpack(observed, n_rows).astype(np.float32)
+def _observed(block: Block) -> Words:
+    return np.repeat(all_up(block.n_samples), len(block.bits), axis=0) if block.observed is None else block.observed
 
 
-def _depend_on_values(source: Source, masks: Array) -> Array:
-    """For each of the (rows, masks): whether it goes with some spin, or with how much a row's spins agree."""
-    strongest = np.zeros(masks.shape[1])
-    sums = np.zeros(source.n_samples)
-    squares = np.zeros(source.n_samples)
+def _strongest_spin(source: Source, masks: Words) -> Floats:
+    """For each mask, Bennett's exponent for the spin that goes with it most."""
+    strongest = np.zeros(len(masks))
     for first in range(0, source.n_spins, _PANEL):
-        values, seen = _cells(source, range(source.n_spins)[first : first + _PANEL])
-        n_seen = np.maximum(seen.sum(axis=0), 1)
-        rates = values.sum(axis=0) / n_seen
-        centred = values - seen * rates
-        masked = masks.T @ seen
-        variances = masked * (1 - masked / n_seen) * rates * (1 - rates)
-        strongest = np.maximum(strongest, bennett(masks.T @ centred, variances + FLOOR).max(axis=1))
-        sums += centred.sum(axis=1)
-        squares += (centred**2).sum(axis=1)
-    agreement: Floats = (masks - masks.mean(axis=0)) * (sums**2 - squares)[:, None]
-    exponents = agreement.sum(axis=0) ** 2 / (2 * (agreement**2).sum(axis=0) + 1e-12)
-    bar = math.log(4 * masks.shape[1] / _RISK)
-    return np.asarray((strongest > bar + math.log(source.n_spins)) | (exponents > bar))
+        block = source.block(range(source.n_spins)[first : first + _PANEL], range(source.n_samples))
+        seen = _observed(block)
+        n_seen = np.maximum(count_ones(seen), 1)
+        rates = count_ones(block.bits) / n_seen
+        shared = overlaps(masks, seen)
+        deviations = overlaps(masks, block.bits) - shared * rates
+        variances = shared * (1 - shared / n_seen) * rates * (1 - rates)
+        strongest = np.maximum(strongest, bennett(deviations, variances + FLOOR).max(axis=1))
+    return strongest
+
+
+def _agreement(source: Source, masks: Words) -> Floats:
+    """For each mask, z^2 / 2 for its covariance with how much a row's spins agree, as when only extremes are kept."""
+    some = take_spins(source, np.arange(0, source.n_spins, -(-source.n_spins // _AGREEING_SPINS)))
+    block = some.block(range(some.n_spins), range(source.n_samples))
+    values, seen, rows = (
+        unpack(plane, source.n_samples).astype(np.float32) for plane in (block.bits, _observed(block), masks)
+    )
+    centred = values - seen * (values.sum(axis=0) / np.maximum(seen.sum(axis=0), 1))
+    products = centred.sum(axis=1) ** 2 - (centred**2).sum(axis=1)
+    rows -= rows.mean(axis=0)
+    return np.asarray((products @ rows) ** 2 / (2 * products**2 @ rows**2 + 1e-12))
