@@ -11,7 +11,7 @@ from rayising.core.errors import InputError, check_choice, some
 from rayising.core.labels import check_labels
 from rayising.core.rows import RowDesign, Rows, strata_codes, subject_numbers
 from rayising.data.source import Block, Designed, Source
-from rayising.kernels.bits.packing import pack, trimmed, unpack
+from rayising.kernels.bits.packing import all_up, pack, trimmed, unpack
 from rayising.kernels.bits.reorder import take_samples
 
 
@@ -325,6 +325,11 @@ class Samples(Designed):
 
     def __repr__(self) -> str:
         return f"Samples({self.n_samples:,} rows x {self.n_spins:,} spins)"
+
+
+def observed_cells(data: Samples | Block) -> Words:
+    """The plane of observed cells, also for complete data."""
+    return np.broadcast_to(all_up(data.n_samples), data.bits.shape) if data.observed is None else data.observed
 
 
 def is_complete(block: Block) -> Array:

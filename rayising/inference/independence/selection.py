@@ -9,10 +9,11 @@ import math
 
 import numpy as np
 
-from rayising.arrays import Array, Floats, Words
-from rayising.data.source import Block, Source
+from rayising.arrays import Array, Floats, Words, frozen
+from rayising.data.samples import observed_cells
+from rayising.data.source import Source
 from rayising.data.views import take_rows, take_spins
-from rayising.kernels.bits.packing import all_up, unpack
+from rayising.kernels.bits.packing import unpack
 from rayising.kernels.pairs.counts import count_ones
 from rayising.kernels.statistics.deviations import FLOOR, bennett
 from rayising.scan.margins import margins_of
@@ -41,14 +42,10 @@ def selected_spins(source: Source) -> Array:
     spins = spins[np.linspace(0, len(spins) - 1, min(len(spins), _MASKS)).astype(np.int64)]
     if not len(spins):
         return np.zeros(source.n_spins, bool)
-    masks = _observed(take_spins(source, spins).block(range(len(spins)), range(source.n_samples)))
+    masks = frozen(observed_cells(take_spins(source, spins).block(range(len(spins)), range(source.n_samples))))
     bar = math.log(4 * len(spins) / _RISK)
     found = (_strongest_spin(source, masks) > bar + math.log(source.n_spins)) | (_agreement(source, masks) > bar)
     return np.asarray(missing >= 0.9 * missing[spins[found]].min(initial=np.inf))
-
-
-def _observed(block: Block) -> Words:
-    return np.repeat(all_up(block.n_samples), len(block.bits), axis=0) if block.observed is None else block.observed
 
 
 def _strongest_spin(source: Source, masks: Words) -> Floats:
@@ -56,7 +53,7 @@ def _strongest_spin(source: Source, masks: Words) -> Floats:
     strongest = np.zeros(len(masks))
     for first in range(0, source.n_spins, _PANEL):
         block = source.block(range(source.n_spins)[first : first + _PANEL], range(source.n_samples))
-        seen = _observed(block)
+        seen = frozen(observed_cells(block))
         n_seen = np.maximum(count_ones(seen), 1)
         rates = count_ones(block.bits) / n_seen
         shared = overlaps(masks, seen)
@@ -71,7 +68,7 @@ def _agreement(source: Source, masks: Words) -> Floats:
     some = take_spins(source, np.arange(0, source.n_spins, -(-source.n_spins // _AGREEING_SPINS)))
     block = some.block(range(some.n_spins), range(source.n_samples))
     values, seen, rows = (
-        unpack(plane, source.n_samples).astype(np.float32) for plane in (block.bits, _observed(block), masks)
+        unpack(plane, source.n_samples).astype(np.float32) for plane in (block.bits, observed_cells(block), masks)
     )
     centred = values - seen * (values.sum(axis=0) / np.maximum(seen.sum(axis=0), 1))
     products = centred.sum(axis=1) ** 2 - (centred**2).sum(axis=1)

@@ -12,8 +12,7 @@ import numpy as np
 
 from rayising.arrays import Array, Floats, Integers, Words
 from rayising.core.seeds import numpy_generator
-from rayising.data.samples import Samples
-from rayising.inference.two_sample.means import observed_cells
+from rayising.data.samples import Samples, observed_cells
 from rayising.kernels.bits.reorder import take_groups
 from rayising.kernels.pairs.counts import count_ones
 

@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rayising.arrays import Floats, Integers, Words, frozen
-from rayising.data.samples import Samples
-from rayising.kernels.bits.packing import all_up
+from rayising.data.samples import Samples, observed_cells
 from rayising.kernels.resampling.permute_labels import stratified_fisher
 from rayising.kernels.statistics.deviations import scores
 from rayising.kernels.statistics.two_sample import LOPSIDED
@@ -25,11 +24,6 @@ class Comparison(NamedTuple):
     evidence: Evidence
     spins: Witnesses
     pairs: Witnesses
-
-
-def observed_cells(data: Samples) -> Words:
-    """The plane of observed cells, also for complete data."""
-    return np.broadcast_to(all_up(data.n_samples), data.bits.shape) if data.observed is None else data.observed
 
 
 def group_counts(bits: Words, sizes: Integers) -> Integers:

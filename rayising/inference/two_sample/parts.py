@@ -12,9 +12,9 @@ import numpy as np
 
 from rayising.arrays import Array, Integers
 from rayising.core.errors import some
-from rayising.data.samples import Samples
+from rayising.data.samples import Samples, observed_cells
 from rayising.inference.two_sample.masks import exchangeable_cells
-from rayising.inference.two_sample.means import Comparison, changed_means, observed_cells, spin_deviations
+from rayising.inference.two_sample.means import Comparison, changed_means, spin_deviations
 from rayising.inference.two_sample.pooling import by_stratum
 from rayising.inference.two_sample.selection import Selection, find_selection
 from rayising.kernels.bits.packing import pack

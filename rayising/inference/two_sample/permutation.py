@@ -8,7 +8,7 @@ import numpy as np
 
 from rayising.arrays import Floats, Integers, Words, frozen
 from rayising.core.seeds import derive
-from rayising.data.samples import Samples
+from rayising.data.samples import Samples, observed_cells
 from rayising.inference.question import Question
 from rayising.inference.two_sample.means import (
     EFFECT,
@@ -16,7 +16,6 @@ from rayising.inference.two_sample.means import (
     changed_means,
     group_counts,
     leverage,
-    observed_cells,
     spin_deviations,
 )
 from rayising.kernels.bits.reorder import take_groups

@@ -14,10 +14,11 @@ from typing import NamedTuple
 import numpy as np
 
 from rayising.arrays import Array, Floats, Integers, Words
+from rayising.data.samples import observed_cells
 from rayising.data.source import Block, Source
 from rayising.data.views import take_spins
 from rayising.engine.run import Summary, fold, joined
-from rayising.kernels.bits.packing import trimmed, unpack
+from rayising.kernels.bits.packing import unpack
 from rayising.kernels.bits.reorder import take_groups
 from rayising.kernels.statistics.deviations import FLOOR
 from rayising.kernels.statistics.selection import strongest_selection
@@ -102,8 +103,7 @@ def _columns(pooled: Source, spins: Integers) -> Iterator[tuple[Array, Array]]:
 
 def _planes(block: Block) -> Words:
     """The block's bits, and below them its observed cells."""
-    observed = trimmed(~np.zeros_like(block.bits), block.n_samples) if block.observed is None else block.observed
-    return np.vstack([block.bits, observed])
+    return np.vstack([block.bits, observed_cells(block)])
 
 
 def _test_panel(pooled: Source, sizes: Integers, panels: list[Integers], index: int) -> Summary:
