@@ -183,3 +183,11 @@ def test_groups_with_nothing_in_common_give_a_p_value(method, rows):
     first[:, :2] = second[:, 2:] = np.nan
     pair = (ri.Samples.from_numpy(cells, rows=rows) for cells in (first, second))
     assert ri.two_sample_test(*pair, method=method, seed=0).pvalue == 1
+
+
+def test_dependent_rows_are_compared_in_the_few_spins_that_may_be():
+    second = ri.models.empty(600, 0.5 * (np.arange(600) == 1))
+    options = {"model": ri.models.empty(600), "mechanisms": (skip_logic, NONE), "rows": "time-series"}
+    result = ri.two_sample_test(*groups(1000, seed=0, second_model=second, **options), method="one-pass", seed=0)
+    assert (result.route, result.differs, result.witnesses["u"][0].as_py()) == ("design-effect", ["means"], 1)
+    assert any("593 more could not be compared" in note for note in result.notes)

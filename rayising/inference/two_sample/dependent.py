@@ -46,7 +46,7 @@ def dependent_rows_test(
         return replace(independent, pvalue=1.0, witnesses=Witnesses.none(), details=details, notes=(_NONE_LEFT,))
     witnesses = independent.witnesses
     witnesses = witnesses.take(comparable[witnesses.u] & ((witnesses.v < 0) | comparable[witnesses.v]))
-    candidates = _among(Candidates.of(pooled.data.n_spins, witnesses, seed), comparable)
+    candidates = _candidates(comparable, witnesses, seed)
     spins, pairs = contrast.families(candidates)
     families = {"spin": spins, "pair": pairs} if pairs else {"spin": spins}
     components = [component for name, family in families.items() for component in family.components(f"{name} ")]
@@ -72,17 +72,13 @@ def dependent_rows_test(
     return evidence.noting("The groups share subjects, so they were compared as paired.") if paired else evidence
 
 
-def _among(candidates: Candidates, comparable: Array) -> Candidates:
-    """The candidates that may be compared on their observed rows."""
-    spins = comparable[candidates.spins]
-    pairs = comparable[candidates.u] & comparable[candidates.v]
-    return Candidates(
-        candidates.spins[spins],
-        candidates.u[pairs],
-        candidates.v[pairs],
-        int(spins[: candidates.n_unselected_spins].sum()),
-        int(pairs[: candidates.n_unselected_pairs].sum()),
-    )
+def _candidates(comparable: Array, witnesses: Witnesses, seed: int) -> Candidates:
+    """Candidates among the spins that may be compared on their observed rows, as those of the `witnesses` may."""
+    spins = np.flatnonzero(comparable)
+    places = np.cumsum(comparable) - 1
+    witnesses = witnesses._replace(u=places[witnesses.u], v=np.where(witnesses.v < 0, -1, places[witnesses.v]))
+    found = Candidates.of(len(spins), witnesses, seed)
+    return found._replace(spins=spins[found.spins], u=spins[found.u], v=spins[found.v])
 
 
 def _couplings(witnesses: Witnesses, candidates: Candidates, pairs: Family, n_spins: int) -> Witnesses:
