@@ -1,4 +1,4 @@
-"""True nulls for the two-sample test, for its two claims about what differs, and for the fit test."""
+"""True nulls for the two-sample test, and for its two claims about what differs."""
 
 from dataclasses import replace
 from functools import cache, partial
@@ -80,10 +80,6 @@ def two_sample(pair, **options):
     return ri.two_sample_test(*map(declared, pair), **options)
 
 
-def fit(data, **options):
-    return ri.fit_test(declared(data), resamples=199, **options)
-
-
 def claim(kind, pair, **options):
     """The p-value of the claim that the `kind` differ, which needs the overall rejection too."""
     result = two_sample(pair, resamples=199, **options)
@@ -119,12 +115,4 @@ CELLS = [
     Cell("claim of dependence: 30 spins", dependence, partial(wide_groups, n_spins=30, share=0.5, shift=1.0), 180),
     Cell("claim of dependence: strata", dependence, partial(sites, model=STRONG, n_sites=3, shift=0.5), 900),
     Cell("claim of means: couplings differ, 40 v 280", means, crossed, 320),
-    Cell("fit: 3 spins", fit, partial(rows, model=(3, 0.3, -0.6)), 100),
-    Cell("fit: 5 spins, sorted rows", ri.fit_test, partial(rows, model=(5, 0.1, 0.3), sort=True), 1000),
-    Cell("fit: 5 spins, 10% missing", ri.fit_test, partial(rows, model=(5, 0.0, 0.0, 0.2), gaps=0.1), 300),
-    Cell("fit: 5 spins, fewest rows", fit, partial(rows, model=(5, 0.1, -0.4, 0.1)), 30),
-    Cell("fit: 8 spins, fewest rows", fit, partial(rows, model=MIXED), 72),
-    Cell("fit: 8 spins, strong couplings", fit, partial(rows, model=STRONG), 300),
-    Cell("fit: 8 spins, rare items", fit, partial(rows, model=RARE), 500),
-    Cell("fit: 12 spins", fit, partial(rows, model=(12, 0.15, -1.65)), 500),
 ]

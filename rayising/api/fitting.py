@@ -8,15 +8,13 @@ from rayising.core.errors import InputError, check_choice, check_number
 from rayising.core.result import Result
 from rayising.core.seeds import resolve_seed
 from rayising.data.loading import load
-from rayising.fitting.columns import Columns
 from rayising.fitting.estimators import L1, Estimator, Exact, MomentMatching, PseudoLikelihood
 from rayising.fitting.fit import Fit
 from rayising.fitting.procedure import checked_fit
-from rayising.inference.goodness_of_fit import bootstrap
+from rayising.inference.goodness_of_fit.run import run_fit_test
 from rayising.inference.methods import find_method
 from rayising.inference.prepare import prepare
 from rayising.inference.question import Question
-from rayising.stats.monte_carlo import n_draws
 
 
 def fit(
@@ -89,7 +87,7 @@ def fit(
         for estimator in (Exact(prior), MomentMatching(prior), PseudoLikelihood(), L1(gamma, rule))
     }
     prepared = prepare(as_source(data), find_method("fitting", method), seed)
-    return checked_fit(load(prepared.data), estimators.get(method), prior=prior, seed=seed)
+    return checked_fit(load(prepared.data), estimators.get(method), prior=prior, seed=seed, batches=prepared.batches)
 
 
 def fit_test(
@@ -97,8 +95,32 @@ def fit_test(
 ) -> Result:
     """Test whether some pairwise model, with any fields and couplings, could have given the data.
 
-    A fit matches the means and the pairs, so the test looks at triplets and at the number of spins that are +1.
-    It is calibrated by drawing from the fit and fitting again. `result.triplets` lists the worst triplets.
+    In a pairwise model each spin's log odds are linear in the other spins. The test regresses each spin on the others,
+    and looks for what is left: a three-spin coupling, and a bend with the number of spins at +1, as a hidden common
+    input gives. It takes 3 to 200 spins, missing cells (MAR), strata, and rows that depend on each other.
+
+    Parameters
+    ----------
+    data
+        Samples, an array, a data frame, or anything else that `as_samples` takes.
+    method
+        "auto" is the only one.
+    alpha
+        The level of the test.
+    seed
+        The seed for splitting the rows in halves, and for drawing missing cells. By default a fresh one.
+    resamples
+        Taken as by every test. This one resamples nothing.
+
+    Returns
+    -------
+    Result
+        The verdict. Its `notes` name what fails, and `triplets` lists the ten triplets that fit worst. With fewer than
+        4 effective rows for each spin and stratum, p is 1.
+
+    References
+    ----------
+    Firth (1993), Bias reduction of maximum likelihood estimates. Biometrika 80.
 
     Examples
     --------
@@ -108,20 +130,5 @@ def fit_test(
     'a pairwise model is not enough'
     """
     question = Question.checked("fit", method, alpha, seed, resamples)
-    draws = n_draws(question.alpha / bootstrap.MARGIN, question.draws)
     prepared = prepare(as_source(data), question.method, question.seed)
-    columns = Columns.of(load(prepared.data))
-    free = columns.free_data()
-    bootstrap.check_size(free)
-    notes: tuple[str, ...] = ()
-    evidence = bootstrap.bootstrap_test(free, seed=question.seed, draws=draws)
-    worst = evidence.details["triplets"][0]
-    if max(evidence.pvalue, worst["pvalue"]) <= question.alpha:
-        blame = f"effect {worst['effect']:+.3g}, adjusted p = {worst['pvalue']:.3g}"
-        notes += (f"The triplet that fits worst is {' - '.join(map(str, worst['spins']))}: {blame}.",)
-    return question.result(
-        evidence.noting(*notes, *columns.notes("were left out", "were left out")),
-        prepared,
-        kept="no evidence against a pairwise model",
-        rejected="a pairwise model is not enough",
-    )
+    return run_fit_test(question, prepared, load(prepared.data))

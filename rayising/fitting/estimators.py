@@ -9,6 +9,7 @@ import numpy as np
 
 from rayising.arrays import Integers
 from rayising.core.errors import InputError
+from rayising.core.hints import say
 from rayising.data.samples import Samples
 from rayising.fitting import exact, nodewise
 from rayising.fitting.check import Check
@@ -42,7 +43,9 @@ class Estimator(Protocol):
 
 def _check_size(name: str, data: Samples, most: int) -> None:
     if data.n_spins > most:
-        raise InputError(f"The {name} fit takes at most {most:,} spins, not {data.n_spins:,}. Leave out method=.")
+        raise InputError(
+            f"The {name} fit takes at most {most:,} spins, not {data.n_spins:,}. Leave out {say('method')}."
+        )
 
 
 @dataclass(frozen=True)
@@ -97,7 +100,7 @@ class MomentMatching(_Likelihood):
     def matcher(self, data: Samples, seed: int) -> tuple[MomentMatcher, tuple[str, ...]]:
         """The fit at its start, and its notes."""
         if self.prior == math.inf:
-            raise InputError('Moment matching needs a prior. Give a finite prior=, or use method="exact".')
+            raise InputError(f"Moment matching needs a prior. Make it finite, or use {say('method', 'exact')}.")
         if data.n_spins <= MAX_DENSE_SPINS:
             u, v = np.triu_indices(data.n_spins, 1)
             notes = prior_notes(data)

@@ -6,49 +6,24 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import logit
 
-from rayising.arrays import Floats, Integers, Words
+from rayising.arrays import Integers, Words
+from rayising.core.hints import say
 from rayising.data.samples import Samples
-from rayising.fitting.estimate import RIDGE, RUNAWAY, Estimate, NotConverged, prior_notes
+from rayising.fitting.estimate import RUNAWAY, Estimate, NotConverged, prior_notes
 from rayising.fitting.terms import observed_rates, strata_of
 from rayising.kernels.bits.packing import unpack
 from rayising.kernels.regression import likelihood
 from rayising.scan.tiles import overlaps
 
 MAX_EXACT_SPINS = 20
-_CHUNK = 2**20
 _MAX_EM_STEPS = 2000
 _QUICK_COMPLETIONS = 2**22
 _LEAST_SHARE_TOGETHER = 0.2
 
 
-def state_counts(data: Samples) -> Floats:
-    """How many rows are in each state, with spin u in bit u."""
-    table = np.zeros(max(2**data.n_spins, likelihood.SMALLEST_TABLE))
-    for start in range(0, data.n_samples, _CHUNK):
-        bits, _, n_rows = data.block(range(data.n_spins), range(start, min(start + _CHUNK, data.n_samples)))
-        states = np.einsum("ku,u->k", unpack(bits, n_rows), 1 << np.arange(data.n_spins))
-        table += np.bincount(states, minlength=len(table))
-    return table
-
-
 def model_terms(n_spins: int) -> Integers:
     """The sets of spins that have a parameter, in the order of `kernels.regression.likelihood`."""
     return np.array([1 << u | 1 << v for u in range(n_spins) for v in (u, *range(u))])
-
-
-def independent_start(counts: Floats, terms: Integers) -> Floats:
-    """The parameters of independent spins with the right means, from the data's superset sums."""
-    return np.where(np.bitwise_count(terms) == 1, np.log((counts[terms] + 0.5) / (counts[0] - counts[terms] + 0.5)), 0)
-
-
-def firth_counts(table: Floats, terms: Integers, probabilities: Floats) -> Floats:
-    """The table with half of each state's leverage added. Fitting that removes the first-order bias (Firth 1993)."""
-    sets = np.concatenate([[0], terms])
-    unions = sets[:, None] | sets
-    information = likelihood.superset_sums(probabilities)[unions] + np.diag(RIDGE * (sets > 0) / table.sum())
-    # x' I^-1 x is a polynomial in the spins, so summing its coefficients over subsets gives it at every state.
-    coefficients = np.bincount(unions.ravel(), np.linalg.inv(information).ravel(), len(table))
-    return table + 0.5 * probabilities * likelihood.superset_sums(coefficients[::-1].astype(float))[::-1]
 
 
 class Patterns(NamedTuple):
@@ -118,5 +93,5 @@ def exact_fit(data: Samples, ridge: float) -> Estimate:
                 notes=prior_notes(data),
             )
     if not ridge:
-        raise NotConverged("Without a prior these data have no finite fit. Leave out prior= (--prior).")
-    raise NotConverged('The exact fit did not converge. Use method="moment-matching", or a smaller prior=.')
+        raise NotConverged(f"Without a prior these data have no finite fit. Leave out {say('prior')}.")
+    raise NotConverged(f"The exact fit did not converge. Use {say('method', 'moment-matching')}.")

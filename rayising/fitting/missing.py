@@ -47,6 +47,14 @@ def worst_missing_share(data: Samples) -> float:
     return 0.0 if data.observed is None else 1 - int(count_ones(data.observed).min()) / data.n_samples
 
 
+def missing_notes(data: Samples) -> list[str]:
+    """What is assumed of the missing cells, if there are any."""
+    if data.observed is None:
+        return []
+    n_missing = data.n_spins * data.n_samples - int(count_ones(data.observed).sum())
+    return [f"{n_missing:,} cells are missing. It is assumed that only observed cells decide which (MAR)."]
+
+
 def filled_from(data: Samples, glauber: ClampedGlauber, seed: int) -> Samples:
     """The same data without missing cells."""
     return data.replace(bits=completed(data, glauber, seed).bits, observed=None)

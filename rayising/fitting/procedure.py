@@ -3,26 +3,30 @@
 import numpy as np
 
 from rayising.core.hints import say, say_of_data
-from rayising.core.seeds import derive
+from rayising.core.seeds import derive, numpy_generator
 from rayising.data.samples import Samples
 from rayising.fitting.check import check_fit, stratum_names
 from rayising.fitting.columns import Columns
 from rayising.fitting.estimate import NotConverged
 from rayising.fitting.estimators import Estimator, default_estimator
 from rayising.fitting.fit import Fit
+from rayising.fitting.missing import missing_notes
 from rayising.fitting.provenance import remember
 from rayising.fitting.terms import strata_of
-from rayising.kernels.pairs.counts import count_ones
+from rayising.stats.batches import Batches
+from rayising.stats.centred_spins import covariances
 
 _MOST_ATTEMPTS = 5
+_SAMPLED_PAIRS = 256
 
 
 def checked_fit(
-    data: Samples, named: Estimator | None, *, prior: float | None, seed: int, design_effect: float = 1.0
+    data: Samples, named: Estimator | None, *, prior: float | None, seed: int, batches: Batches | None = None
 ) -> Fit:
     """The fit by the estimator that the user named. Without one it is the default, which must pass its check."""
     columns = Columns.of(data)
     free = columns.free_data()
+    design_effect = _design_effect(free, batches, seed)
     estimator = named or default_estimator(free, prior)
     for attempt in range(1, _MOST_ATTEMPTS + 1):
         key = derive(seed, "fit", attempt)
@@ -41,10 +45,12 @@ def checked_fit(
         )
     notes = (
         *data.info.get("notes", ()),
-        *_missing_notes(data),
+        *missing_notes(data),
         *columns.notes("got a strong field and no edges", "got one strong edge, to the column that they repeat"),
         *estimate.notes,
     )
+    if dropped := data.info.get("dropped_rows"):
+        notes += (f"{dropped:,} rows with missing cells were dropped.",)
     sizes = np.bincount(strata_of(data))
     names = stratum_names(data)
     largest = int(np.argmax(sizes))
@@ -71,11 +77,12 @@ def checked_fit(
     return found
 
 
-def _missing_notes(data: Samples) -> list[str]:
-    notes = []
-    if data.observed is not None:
-        n_missing = data.n_spins * data.n_samples - int(count_ones(data.observed).sum())
-        notes.append(f"{n_missing:,} cells are missing. The fit assumes that only observed cells decide which (MAR).")
-    if dropped := data.info.get("dropped_rows"):
-        notes.append(f"{dropped:,} rows with missing cells were dropped.")
-    return notes
+def _design_effect(data: Samples, batches: Batches | None, seed: int) -> float:
+    """The mean design effect of some pairs' covariances."""
+    if batches is None or data.n_spins < 2:
+        return 1.0
+    rng = numpy_generator(seed, "pairs for the design effect")
+    u = rng.integers(data.n_spins, size=_SAMPLED_PAIRS)
+    v = (u + rng.integers(1, data.n_spins, size=_SAMPLED_PAIRS)) % data.n_spins
+    pairs = np.unique(np.sort([u, v], axis=0), axis=1)
+    return float(np.clip(covariances(data, batches, *pairs).effects.value.mean(), 1, data.n_samples))

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import rayising as ri
+from benchmarks.levels import goodness_of_fit
 from rayising.fitting import estimators
 from rayising.fitting.procedure import checked_fit
 from rayising.fitting.terms import Rows, Terms
@@ -16,12 +17,7 @@ ALL_METHODS = ["auto", "moment-matching", "pseudo-likelihood", "l1"]
 
 
 def curie_weiss(n_spins, n_samples, seed=0):
-    """Exact 0/1 draws from a dense ferromagnet just past its critical point, through its Gaussian latent variable."""
-    rng = np.random.default_rng(seed)
-    fields = np.linspace(-0.2, 0.2, n_spins) + np.linspace(-2, 2, 2001)[:, None]
-    weights = np.exp(np.logaddexp(fields, -fields).sum(axis=1) - fields.mean(axis=1) ** 2 * n_spins / 2.08)
-    chosen = fields[rng.choice(len(fields), n_samples, p=weights / weights.sum())]
-    return (rng.logistic(size=chosen.shape) < 2 * chosen).astype(float)
+    return goodness_of_fit.curie_weiss(n_samples, seed=seed, n_spins=n_spins, strength=1.04)
 
 
 def test_products_with_the_terms_match_their_matrix():

@@ -8,7 +8,6 @@ import pytest
 import rayising as ri
 from benchmarks import levels
 from benchmarks.levels.fitting import CELLS
-from rayising.inference.goodness_of_fit import bootstrap
 from rayising.inference.two_sample import block_permutation
 from rayising.kernels.bits.reorder import take_groups
 
@@ -25,7 +24,6 @@ def cell(text):
         "v 1% missing",
         "fields differ",
         "claim of means",
-        "5 spins, sorted",
         "one pass: sorted",
         "one pass: rare",
     ],
@@ -61,9 +59,3 @@ def test_the_check_catches_pair_statistics_read_as_dependence():
         )
 
     assert not levels.measure(replace(cell("fields differ"), test=naive), 30).passed
-
-
-def test_the_check_catches_copies_from_the_wrong_model(monkeypatch):
-    """Draws with hardly any 1s leave nothing to measure, so the data stand out."""
-    monkeypatch.setattr(bootstrap, "firth_counts", lambda table, *_: table + 1e3 * table.sum() * (np.arange(32) == 0))
-    assert not levels.measure(cell("5 spins, sorted"), 20).passed

@@ -1,16 +1,21 @@
-"""The fit test: its statistics by enumeration, its power, and its refusals."""
+"""The goodness-of-fit test: its parts against plain formulas, its level in small, its power, and its limits."""
 
 import json
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 import pytest
+from scipy.optimize import minimize
+from scipy.special import expit
 
 import rayising as ri
+from benchmarks import levels
 from benchmarks.levels.fitting import law
+from benchmarks.levels.goodness_of_fit import CELLS
 from rayising.fitting.estimate import RIDGE
-from rayising.fitting.exact import firth_counts, model_terms, state_counts
-from rayising.kernels.regression import likelihood
+from rayising.inference.goodness_of_fit import regressions, triplets
+from rayising.inference.goodness_of_fit.scores import spin_scores
 
 
 def planted(n_samples, *, seed, strength=0.2):
@@ -20,32 +25,85 @@ def planted(n_samples, *, seed, strength=0.2):
     return states[np.random.default_rng(seed).choice(len(states), n_samples, p=weights / weights.sum())]
 
 
-def test_the_statistics_match_enumeration():
-    table, terms = state_counts(ri.Samples.from_numpy(planted(400, seed=0))), model_terms(7)
-    triplets = np.array([sum(1 << u for u in spins) for spins in combinations(range(7), 3)])
-    parameters, gaps, out = np.zeros(len(terms)), np.empty((2, len(triplets))), np.empty(3)
-    assert likelihood.misfit(table, terms, triplets, 1e-9, parameters, gaps, out)
-    states = np.arange(128)
-    pairs, threes = ((states[:, None] & sets == sets).astype(float) for sets in (terms, triplets))
-    fitted = np.exp(pairs @ parameters)
-    fitted *= 400 / fitted.sum()
-    np.testing.assert_allclose(fitted @ pairs, table @ pairs, atol=0.5)
-    np.testing.assert_allclose(gaps[0], (table - fitted) @ threes, atol=1e-8)
-    design, roots = np.column_stack([np.ones(128), pairs]), np.sqrt(fitted)[:, None]
-    np.testing.assert_allclose(gaps[1], np.linalg.lstsq(roots * design, roots * threes)[1], rtol=1e-6)
-    seen, expected = (np.bincount(np.bitwise_count(states), counts) for counts in (table, fitted))
-    assert out[2] == pytest.approx(2 * sum(o * np.log(o / e) for o, e in zip(seen, expected, strict=True) if o))
-    information = (design.T * fitted) @ design + np.diag([0, *[RIDGE] * len(terms)])
-    leverage = fitted * (design @ np.linalg.inv(information) * design).sum(axis=1)
-    np.testing.assert_allclose(firth_counts(table, terms, fitted / 400), table + leverage / 2, atol=1e-8)
+def cell(name):
+    return next(cell for cell in CELLS if cell.name == f"fit: {name}")
+
+
+def test_the_regression_and_its_scores_match_firths_on_plain_rows(monkeypatch):
+    monkeypatch.setattr(regressions, "_TOLERANCE", 1e-7)
+    cells = planted(400, seed=0).astype(float)
+    design = np.column_stack([cells[:, 1:], np.ones(400)])
+    ridge = np.diag([RIDGE] * 6 + [0])
+
+    def information(probabilities):
+        return (design.T * probabilities * (1 - probabilities)) @ design + ridge
+
+    def loss(coefficients):
+        log_odds = design @ coefficients
+        penalty = coefficients @ ridge @ coefficients - np.linalg.slogdet(information(expit(log_odds)))[1]
+        return (np.logaddexp(0, log_odds) - cells[:, 0] * log_odds).sum() + penalty / 2
+
+    fitted = expit(design @ minimize(loss, np.zeros(7)).x)
+    patterns = regressions.Patterns.of(ri.Samples.from_numpy(cells))
+    np.testing.assert_allclose(regressions.regress(patterns, 0).probabilities[patterns.of_rows], fitted, atol=1e-5)
+
+    products = np.column_stack([cells[:, v] * cells[:, w] for v, w in combinations(range(1, 7), 2)])
+    roots = np.sqrt(fitted * (1 - fitted))[:, None]
+    variances = np.linalg.lstsq(roots * design, roots * products)[1]
+    exact, rough = (spin_scores(patterns, [patterns], np.ones((7, 1)), kept, 0) for kept in (True, False))
+    np.testing.assert_allclose(exact.triplets.expected, variances, rtol=0.01)
+    np.testing.assert_allclose(exact.triplet_z, exact.triplets.total / np.sqrt(variances), atol=0.1)
+    np.testing.assert_allclose(rough.triplet_z, exact.triplet_z, atol=0.1)
+
+
+def test_triplets_keep_their_places():
+    for u in range(6):
+        found = [triplets.spins_of(place) for place in triplets._places(u, 6)]
+        assert found == [sorted([u, *pair]) for pair in combinations(np.delete(range(6), u), 2)]
+
+
+@pytest.mark.parametrize(
+    "name", ["5 spins, rare items", "8 spins, skip logic", "8 spins, 3 strata", "5 spins, undeclared AR(0.9)"]
+)
+def test_true_nulls_are_rejected_no_more_than_alpha(name):
+    assert levels.check(cell(name), 60).passed
+
+
+@pytest.mark.parametrize(
+    ("name", "spoil"),
+    [
+        ("8 spins, 3 strata", {"strata": None, "rows": "independent"}),
+        ("5 spins, undeclared AR(0.9)", {"rows": "independent"}),
+    ],
+)
+def test_the_level_check_catches_a_test_that_ignores_the_design(name, spoil):
+    def naive(data, **options):
+        return ri.fit_test(data.replace(**spoil), **options)
+
+    assert not levels.measure(replace(cell(name), test=naive, n_samples=6000), 20).passed
 
 
 def test_a_three_spin_interaction_is_found_and_named():
-    results = [ri.fit_test(planted(1000, seed=seed), seed=seed, resamples=99) for seed in range(20)]
+    results = [ri.fit_test(planted(1000, seed=seed), seed=seed) for seed in range(20)]
     assert sum(result.reject and result.triplets[0]["spins"] == [1, 3, 4] for result in results) >= 17
     assert results[0].calibration == "approximate"
     assert "1 - 3 - 4" in str(results[0])
-    assert results[0].triplets[0]["effect"] > 0
+    assert ri.fit_test(planted(50_000, seed=0), seed=0).effect == pytest.approx(0.2, abs=0.02)
+
+
+def test_it_is_found_through_missing_cells_and_repeated_rows():
+    cells = planted(3000, seed=0).astype(float)
+    cells[np.random.default_rng(0).random(cells.shape) < 0.1] = np.nan
+    result = ri.fit_test(np.repeat(cells, 3, axis=0), seed=0)
+    assert (result.reject, result.triplets[0]["spins"]) == (True, [1, 3, 4])
+    assert 2000 < result.effective_samples < 5000
+
+
+def test_a_hidden_common_input_is_named():
+    rng = np.random.default_rng(0)
+    result = ri.fit_test(0.55 * rng.normal(size=(3000, 1)) + 0.835 * rng.normal(size=(3000, 25)) > 1.2, seed=0)
+    assert result.pvalue < 1e-4
+    assert result.notes[0].startswith("The collective activity fails")
 
 
 def test_constant_and_duplicate_columns_are_left_out():
@@ -56,18 +114,24 @@ def test_constant_and_duplicate_columns_are_left_out():
 
 
 @pytest.mark.parametrize(
-    ("shape", "reading", "options", "message"),
+    ("shape", "reading", "reason"),
     [
-        ((5000, 13), {}, {}, "at most 12 spins"),
-        ((100, 2), {}, {}, "at least 3 spins"),
-        ((50, 8), {}, {}, "needs 72 complete rows"),
-        ((100, 4), {"strata": np.arange(100) % 2}, {}, "have strata"),
-        ((100, 4), {}, {"resamples": 19}, "cannot give"),
+        ((30, 8), {}, "8 spins need 32"),
+        ((100, 4), {"strata": np.arange(100) // 2}, "no stratum has 8 rows"),
+        ((100, 4), {"subjects": np.zeros(100)}, "one subject"),
     ],
 )
-def test_data_past_its_limits_are_refused(shape, reading, options, message):
+def test_too_few_rows_get_p_1_and_the_reason(shape, reading, reason):
+    result = ri.fit_test(ri.Samples.from_numpy(np.random.default_rng(0).random(shape) < 0.5, **reading), seed=0)
+    assert result.pvalue == 1
+    assert result.conclusion.startswith("too few")
+    assert reason in " ".join(result.notes)
+
+
+@pytest.mark.parametrize(("shape", "message"), [((900, 201), "at most 200 spins"), ((100, 2), "at least 3 spins")])
+def test_data_past_its_limits_are_refused(shape, message):
     with pytest.raises(ri.InputError, match=message):
-        ri.fit_test(ri.Samples.from_numpy(np.random.default_rng(0).random(shape) < 0.5, **reading), **options)
+        ri.fit_test(np.random.default_rng(0).random(shape) < 0.5)
 
 
 def test_the_commands_fit_and_test(cli, tmp_path):

@@ -1,4 +1,4 @@
-"""The exact likelihood of a small pairwise model in 0/1 form, and how far a table of counts lies from its fit.
+"""The exact likelihood of a small pairwise model in 0/1 form.
 
 A state, and a set of spins, is an integer with spin u in bit u. `terms` lists the model's sets: for each spin u,
 {u} and then {u, v} for v < u. Summing the states' probabilities over supersets gives the probability that any set
@@ -12,8 +12,7 @@ import numpy as np
 from rayising.arrays import Floats, Integers
 from rayising.kernels.base.jit import helper, kernel
 from rayising.kernels.base.simd import F64, Code, Memory, Value, popcount, vector, vectorised
-from rayising.kernels.regression.lapack import factorise, solve, whiten
-from rayising.kernels.statistics.deviations import expected_squares, summarise
+from rayising.kernels.regression.lapack import factorise, solve
 
 MAX_STEPS = 200
 SMALLEST_TABLE = 8
@@ -124,58 +123,6 @@ def maximise(
         for i in range(size):
             parameters[i] += length * step[i]
     return sums, -1, longest, math.inf
-
-
-@kernel
-def misfit(
-    table: Floats,
-    terms: Integers,
-    triplets: Integers,
-    ridge: float,
-    parameters: Floats,
-    deviations: Floats,
-    out: Floats,
-) -> bool:
-    """Fit a table of counts from `parameters`, in place, and measure what is left. False if the fit failed.
-
-    `deviations` (2, triplets) gets how many more rows than fitted have all three spins at 1, and the variance of
-    that number given the pairs. `out` gets the largest triplet, their sum of squares on a scale that depends little
-    on the model, and G^2 for the number of 1s in a row.
-    """
-    size = len(terms)
-    counts = superset_sums(table)
-    weights = np.zeros(len(table))
-    factor = np.empty((size, size))
-    links = np.empty((size, len(triplets)))
-    sums, n_steps, _, _ = maximise(counts, terms, ridge, 1e-3, parameters, weights, factor)
-    if n_steps < 0:
-        return False
-    scale = counts[0] / sums[0]
-    for t, triplet in enumerate(triplets):
-        expected = scale * sums[triplet]
-        deviations[0, t] = counts[triplet] - expected
-        deviations[1, t] = expected * (1 - expected / counts[0])
-    for i in range(size):
-        mean = sums[terms[i]] / sums[0]
-        for t in range(len(triplets)):
-            links[i, t] = scale * (sums[np.uint64(terms[i] | triplets[t])] - mean * sums[np.uint64(triplets[t])])
-    whiten(factor, links)
-    for i in range(size):
-        for t in range(len(triplets)):
-            deviations[1, t] -= links[i, t] ** 2
-    out[0], squares, _ = summarise(deviations[0], deviations[1])
-    expected = expected_squares(deviations[1])
-    out[1] = (squares - expected) / math.sqrt(expected + 0.1)
-    seen = np.zeros(64)
-    fitted = np.zeros(64)
-    for state in range(len(table)):
-        seen[popcount(state)] += table[state]
-        fitted[popcount(state)] += scale * weights[state]
-    out[2] = 0.0
-    for ones in range(len(seen)):
-        if seen[ones]:
-            out[2] += 2 * seen[ones] * math.log(seen[ones] / max(fitted[ones], 1e-300))
-    return True
 
 
 @kernel
