@@ -5,6 +5,7 @@ from functools import cache, partial
 
 import numpy as np
 import scipy.io
+from scipy.special import ndtri
 
 import rayising as ri
 from benchmarks.harness import data_folder
@@ -108,3 +109,25 @@ if "RAYISING_TEST_DATA" in os.environ:
         )
         for count in (20, 297)
     ]
+
+
+def one_slow_column(by_subject, k, *, seed):
+    """Five rare spins, of which the first is slow enough to be often stuck."""
+    rng = np.random.default_rng(seed)
+    cells = rng.standard_normal((k, 5))
+    subjects = np.arange(k) // 50
+    cells[:, 0] = rng.standard_normal(k)[subjects] if by_subject else autoregressive(0.98, rng, k, 1).cells[:, 0]
+    design = {"subjects": subjects} if by_subject else {"rows": "time-series"}
+    return ri.Samples.from_numpy(cells < ndtri(0.05), **design)
+
+
+CELLS += [
+    Cell(
+        f"identity: one slow rare column, {name}",
+        ri.identity_test,
+        partial(one_slow_column, name == "20 subjects"),
+        1000,
+        QUICK | {"model": ri.models.empty(5, np.log(0.05 / 0.95) / 2)},
+    )
+    for name in ("20 subjects", "time series")
+]

@@ -39,21 +39,30 @@ class Prepared:
     @classmethod
     def joint(cls, data: Source, first: Self, second: Self) -> Self:
         """Data that were made of two groups, each prepared on its own."""
-        return cls(data, first.given, tuple(dict.fromkeys(first.order_notes + second.order_notes)))
+        given = second.given if second.is_declared else first.given
+        return cls(data, given, tuple(dict.fromkeys(first.order_notes + second.order_notes)))
+
+    @property
+    def is_declared(self) -> bool:
+        """Whether the user has said that the rows depend on each other."""
+        return self.given.subjects is not None or self.given.rows == "time-series"
 
     def dependence_notes(self, independent_pvalue: float | None) -> list[str]:
         """Why the rows were not taken as independent, and what would come of taking them so."""
         if independent_pvalue is None and not self.thinned:
             return []
-        declared = self.given.subjects is not None or self.given.rows == "time-series"
         cause = "Neighbouring rows" if self.given.subjects is None else "Rows of one subject"
-        if self.thinned:
+        if self.thinned and not self.exchangeable:
+            remedy = "at every spacing that leaves enough of them"
+        elif self.thinned:
             remedy = f"so only {self.data.n_samples:,} of {self.given.n_samples:,} were used"
         else:
             pvalue = max(independent_pvalue or 0, SMALLEST_PVALUE)
             remedy = f"and the p-value allows for it. Independent rows would give p = {pvalue:.3g}"
         done = f"{cause} may depend on each other, {remedy}."
-        return [done if declared else f"{done} If they are independent, use {say_of_data('rows', 'independent')}."]
+        return [
+            done if self.is_declared else f"{done} If they are independent, use {say_of_data('rows', 'independent')}."
+        ]
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -108,10 +117,11 @@ def _with_order(prepared: Prepared, method: Method, seed: int) -> Prepared:
     if method.dependent_rows == "corrected":
         return replace(prepared, batches=Batches.of(data.design, data.n_samples))
     rows = thinned_rows(data, seed)
-    if rows is not None and len(rows) < data.n_samples:
+    thinned = rows is None or len(rows) < data.n_samples
+    if rows is not None and thinned:
         data = take_rows(data, rows)
     data = with_design(data, RowDesign("independent", data.strata))
-    return replace(prepared, data=data, thinned=True, exchangeable=rows is not None)
+    return replace(prepared, data=data, thinned=thinned, exchangeable=rows is not None)
 
 
 def _has_repeated_subjects(data: Source) -> bool:

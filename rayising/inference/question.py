@@ -52,7 +52,7 @@ class Question:
         if math.isnan(evidence.pvalue):
             raise FloatingPointError(f"The {self.test} test gave no p-value; please report this.")
         data = prepared.data
-        effective_samples = data.n_samples / evidence.design_effect
+        effective_samples = data.n_samples / max(evidence.design_effect, 1)
         notes = [*evidence.notes, *prepared.dependence_notes(evidence.independent_pvalue), *prepared.notes]
         if evidence.independent_pvalue is not None or prepared.thinned:
             n_effective = min(effective_samples, evidence.n_effective_batches)
@@ -60,6 +60,8 @@ class Question:
                 n_effective = 1.0
             # So many independent rows all lean the same way with this probability.
             least = 2 ** (1 - n_effective)
+            if not prepared.is_declared and (evidence.independent_pvalue or 0) <= self.alpha and not prepared.thinned:
+                kept = "undecided, unless the rows are independent"
             if least > self.alpha:
                 least = 1.0
                 kept = "too few effective rows to tell"

@@ -64,9 +64,16 @@ def within_windows(data: Source, batches: Batches) -> Source:
     n_windows = batches.n_batches // WINDOW_BATCHES
     if n_windows < 2 or not batches.ordered:
         return data
-    strata = batches.of_row * n_windows // batches.n_batches
-    if data.strata is not None:
-        strata = np.unique(strata.astype(np.int64) * data.design.n_strata + data.strata, return_inverse=True)[1]
+    if data.strata is None:
+        strata = batches.of_row * n_windows // batches.n_batches
+    else:
+        # A stratum is cut only into windows that keep enough of its rows to show anything.
+        order, sizes = data.design.stacked(data.n_samples)
+        counts = np.clip(sizes // WINDOW_BATCHES, 1, n_windows)
+        stratum = data.strata[order]
+        ranks = np.arange(data.n_samples) - (np.cumsum(sizes) - sizes)[stratum]
+        strata = np.empty(data.n_samples, np.int32)
+        strata[order] = (np.cumsum(counts) - counts)[stratum] + ranks * counts[stratum] // sizes[stratum]
     return with_design(data, replace(data.design, strata=strata.astype(np.int32)))
 
 

@@ -20,6 +20,7 @@ from rayising.stats.design_effect import BatchShares, DesignEffects, Deviations,
 
 MAX_SERIES = 4096
 """The most pairs whose batch sums are held at once."""
+_FEWEST_BATCHES = 24
 _STRIP_BITS = 2**24
 _UNIT_WORDS = 2**25
 
@@ -37,14 +38,14 @@ class CentredProducts(NamedTuple):
     by_batch: Floats
     """(pairs, batches): of w p."""
     weight_by_batch: Floats
+    variance_by_batch: Floats
+    """Of the variance that p would have if the spins were independent."""
     n_rows: Floats
     total: Floats
     squares: Floats
     weight_squares: Floats
     weighted_squares: Floats
     """Of (w p)^2."""
-    independent_variance: Floats
-    """The variance of `total` if spins and rows were independent."""
 
     @property
     def mean(self) -> Floats:
@@ -109,8 +110,8 @@ def _add_up(
     right: Integers,
     chunks: list[range],
 ) -> Summary:
-    by_batch = np.zeros((2, len(left), batches.n_batches))
-    totals = np.zeros((6, len(left)))
+    by_batch = np.zeros((3, len(left), batches.n_batches))
+    totals = np.zeros((5, len(left)))
     for rows in chunks:
         here = slice(rows.start, rows.stop)
         # One number tells a row's stratum, batch and group.
@@ -145,8 +146,9 @@ def slow_parts(
 
 
 def finite_strata(data: Source) -> float:
-    """The factor on a variance that makes up for the row that each stratum's means take up."""
-    return data.n_samples / max(data.n_samples - data.design.n_strata, 1)
+    """The factor on a variance that makes up for the row that each stratum's means take up. A lone row adds none."""
+    sizes = np.array([data.n_samples]) if data.strata is None else np.bincount(data.strata)
+    return float(sizes[sizes > 1].sum() / max((sizes - 1).sum(), 1))
 
 
 def covariances(data: Source, batches: Batches, u: Integers, v: Integers) -> Deviations:
@@ -154,8 +156,13 @@ def covariances(data: Source, batches: Batches, u: Integers, v: Integers) -> Dev
     products = centred_products(data, batches, u, v)
     shares = BatchShares.of(batches)
     least = 1 + slow_parts(data, batches, shares, u, v)
-    effects = DesignEffects.of(products.sums, shares, least=least, n_rows=data.n_samples)
-    return Deviations(products.total, products.independent_variance * finite_strata(data), effects)
+    variance = products.variance_by_batch.sum(axis=1)
+    # A real covariance shows only where a pair is observed and can vary. That must not pass for drift.
+    own_shares = products.variance_by_batch / (variance[:, None] + 1e-300)
+    spread_out = own_shares.max(axis=1) <= 1 / _FEWEST_BATCHES
+    evened = products.by_batch + (products.total * spread_out)[:, None] * (shares.weights - own_shares)
+    effects = DesignEffects.of(ProductSums(evened, products.squares), shares, least=least, n_rows=data.n_samples)
+    return Deviations(products.total, variance * finite_strata(data), effects)
 
 
 def moment_effects(data: Source, batches: Batches, u: Integers, v: Integers) -> DesignEffects:

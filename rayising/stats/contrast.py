@@ -23,6 +23,7 @@ from rayising.stats.design_effect import (
 )
 
 _FEW_BURSTS = 2
+"""A count of variance v, in bursts of d rows, has about v / d bursts. Past this many its floor fades."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,11 @@ class Contrast:
     groups: Groups
     """A row's weight is 1 in the first group and 0 in the second, less the mean of that in its stratum."""
     shares: BatchShares
+    n_rows: float
+    """How many rows of the largest weight would vary as much as these do."""
     paired: bool
+    least: Floats | None = None
+    """For each spin, a floor on the design effects of all that it takes part in."""
 
     @classmethod
     def of(cls, data: Source, in_first: Array, batches: Batches, *, paired: bool) -> Self:
@@ -48,7 +53,8 @@ class Contrast:
         leverages = (parts**2).sum(axis=1) / (parts.sum(axis=1) + 1e-300)
         # A group of few subjects limits what can be known, however many the other has.
         n_effective = min(1 / (weights @ weights), 2 / (parts**2).sum(axis=0).max() - 1)
-        return cls(data, batches, groups, BatchShares(weights, leverages, batches.ordered, n_effective), paired)
+        shares = BatchShares(weights, leverages, batches.ordered, n_effective)
+        return cls(data, batches, groups, shares, squares.sum() / squares.max(), paired)
 
     def families(self, candidates: Candidates, known: DesignEffects | None = None) -> tuple[Family, Family | None]:
         """The differences of the spins and, if there are any, of the pairs.
@@ -75,6 +81,8 @@ class Contrast:
         least: Floats | float = 0.0 if self.paired else 1.0
         if v is not None:
             least += slow_parts(self.data, self.batches, self.shares, u, v, self.groups)
+        if self.least is not None:
+            least = np.maximum(least, self.least[u] if v is None else np.maximum(self.least[u], self.least[v]))
         if of_spins:
             # A series that has room for only a few bursts may have shown none. It is taken to be as slow as the spins.
             slow = of_spins.pooled.value[0]
@@ -85,7 +93,7 @@ class Contrast:
             may_drift=True,
             drift_seen=bool(of_spins and of_spins.drift == "seen"),
             least=least,
-            n_rows=self.data.n_samples,
+            n_rows=self.n_rows,
         )
         return Deviations(centred.total, variance, effects)
 

@@ -28,6 +28,7 @@ Factors: TypeAlias = Callable[[range], Array]
 Drift: TypeAlias = Literal["removed", "possible", "seen"]
 """Whether the series may wander without bound. In products of spins that were centred within windows, they do not."""
 
+_OUTLIER = 30
 _FEWEST_FOR_DRIFT = 8
 _CHUNK_CELLS = 2**21
 _UNIT_PRODUCTS = 2**28
@@ -166,6 +167,8 @@ class DesignEffects:
         own = own._replace(value=np.maximum(own.value / row_variance, least))
         # A series that hardly varies says little, so it counts for less than one.
         weights = 1 / (row_variance + DAMPING)
+        # A lone series that is one step, as is the column that a file is sorted by, says nothing of the rest.
+        weights[own.value > max(_OUTLIER * float(np.median(own.value)), n_rows / 2)] = 0
         n_series = n_independent_series(spectra.gram(weights), len(weights))
         pool = spectra.pooled(weights / (weights @ row_variance))
         pooled, walks = shares.long_run(pool, n_series, _POOLED_RISK, drift)

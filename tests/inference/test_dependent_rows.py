@@ -77,7 +77,7 @@ def test_the_note_gives_the_pvalue_for_independent_rows_and_a_hint_that_selects_
     result = ri.independence_test(data, seed=0)
     hint = result.notes[0].partition("use ")[2].removesuffix(".")
     plain = ri.independence_test(eval(hint, {"as_samples": ri.as_samples, "data": data}), seed=0)
-    assert (result.reject, plain.reject) == (False, True)
+    assert (result.conclusion, plain.conclusion) == ("undecided, unless the rows are independent", "dependent")
     assert f"would give p = {plain.pvalue:.3g}" in result.notes[0]
     ri.write_samples(data, path := tmp_path / "x.csv")
     hint = cli("test", "independence", path, "--seed", 0)[1].partition("use ")[2].splitlines()[0].removesuffix(".")
@@ -129,3 +129,31 @@ def test_the_errors_of_moments_cover(rows):
     tables = [ri.moments(ri.as_samples(chain_series(0.4, [4], seed, 2000), rows=rows)) for seed in range(100)]
     covered = np.mean([abs(np.array(each["moment"]) - truth) <= 1.96 * np.array(each["error"]) for each in tables])
     assert covered < 0.7 if rows == "independent" else 0.93 <= covered <= 0.99
+
+
+@pytest.mark.parametrize("strata", [np.arange(2000) % 400, np.maximum(np.arange(2000) - 299, 0)], ids=["small", "lone"])
+def test_small_strata_keep_their_power_in_a_series(strata):
+    rng = np.random.default_rng(0)
+    cells = rng.normal(size=(2000, 4)) + rng.normal(size=(2000, 1)) > 0
+    assert ri.independence_test(ri.as_samples(cells, strata=strata, rows="time-series"), seed=0).reject
+
+
+def test_the_column_that_a_file_is_sorted_by_hides_no_other():
+    cells = np.random.default_rng(0).random((5000, 10)) < [0.5, 0.7, *[0.5] * 8]
+    result = ri.identity_test(cells[np.argsort(cells[:, 0], kind="stable")], M.empty(10), seed=0)
+    assert (result.route, result.reject, result.witnesses["u"][0].as_py()) == ("design-effect", True, 1)
+
+
+def test_a_stuck_spin_in_a_series_is_named_and_not_blamed():
+    cells = np.random.default_rng(0).random((1000, 5)) < [0, *[0.5] * 4]
+    result = ri.identity_test(ri.as_samples(cells, rows="time-series"), M.empty(5), seed=0)
+    assert not result.reject
+    assert "hardly change" in result.notes[0]
+    assert ri.identity_test(cells, M.empty(5), seed=0).reject
+
+
+def test_tables_with_nothing_to_vary_get_an_answer():
+    cells = np.random.default_rng(0).random((100, 2)) < [0, 0.5]
+    people = ri.as_samples(cells, subjects=np.arange(100))
+    assert ri.independence_test(ri.as_samples(cells, rows="time-series"), seed=0).pvalue == 1
+    assert ri.two_sample_test(people, people, seed=0).pvalue == 1

@@ -75,7 +75,7 @@ def test_centred_products_equal_numpy(k, missing):
         products = np.nan_to_num(products)
         by_batch = [np.bincount(batches.of_row, own) for own in (weights * products, weights)]
         totals = [own.sum() for own in (seen, products, products**2, weights**2, (weights * products) ** 2)]
-        for ours, expected in zip(found[:7], by_batch + totals, strict=True):
+        for ours, expected in zip(found[:2] + found[3:], by_batch + totals, strict=True):
             assert np.allclose(ours[pair], expected, atol=1e-6)
 
 

@@ -9,7 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from rayising.arrays import Integers
+from rayising.arrays import Floats, Integers
+from rayising.core.errors import some
 from rayising.core.model import IsingModel
 from rayising.core.rows import RowDesign
 from rayising.core.seeds import derive, numpy_generator
@@ -18,6 +19,7 @@ from rayising.data.samples import Samples
 from rayising.data.source import Source
 from rayising.data.views import TwoGroups
 from rayising.inference.identity.residuals import Conditionals
+from rayising.kernels.pairs.counts import count_ones
 from rayising.sampling.choose import trusted_sampler
 from rayising.sampling.stream import Stream
 from rayising.stats.batch_test import Candidates, either_way, reassessed
@@ -30,6 +32,7 @@ from rayising.stats.multiplicity import bonferroni
 
 _MAX_EDGES = 2048
 """The sums take a random choice of this many of the model's edges."""
+_FEW_RUNS = 30
 _SMALL_CELLS = 2**22
 _DRAWS_PER_ROW = 3
 """Small data are compared with this many fresh draws a row, whose noise then adds little to their own."""
@@ -51,10 +54,12 @@ def dependent_rows_test(
         n_draws = len(data) * (_DRAWS_PER_ROW if math.prod(data.shape) <= _SMALL_CELLS else 1)
         partners["fresh"] = load(Stream(trusted[0], derive(seed, "fresh"), data.labels, n_draws, {}))
     of_means = moment_effects(data, batches, candidates.spins, np.full(len(candidates.spins), -1))
+    least = _unseen_memory(data, [*partners.values()][-1], source.design)
     components = []
     pvalues = []
     for name, partner in partners.items():
-        spins, pairs = _contrast(data, partner, batches, paired=name == "local").families(candidates, of_means)
+        contrast = replace(_contrast(data, partner, batches, paired=name == "local"), least=least)
+        spins, pairs = contrast.families(candidates, of_means)
         components += [spins.largest(f"{name} spin max"), spins.squares(f"{name} spin squares")]
         pvalues.append(spins.pvalues())
         if pairs:
@@ -62,15 +67,39 @@ def dependent_rows_test(
             pvalues.append(pairs.pvalues())
         if pairs and factor is None and model.n_edges:
             components.append(pairs.weighted_sum(f"{name} energy", couplings[: pairs.n_unselected]))
-    least = bonferroni(np.concatenate(pvalues), len(pvalues)).reshape(len(partners), -1).min(axis=0)
+    adjusted = bonferroni(np.concatenate(pvalues), len(pvalues)).reshape(len(partners), -1).min(axis=0)
     corrected = combine_components(
         components,
         calibration="approximate",
-        witnesses=reassessed(independent.witnesses, *candidates.ends, least),
+        witnesses=reassessed(independent.witnesses, *candidates.ends, adjusted),
         design_effect=_design_effect(data, batches, candidates, of_means),
         n_effective_batches=spins.effects.shares.n_effective,
     )
-    return replace(either_way(corrected, independent), details=independent.details)
+    evidence = replace(either_way(corrected, independent), details=independent.details)
+    if stuck := [repr(data.labels[u]) for u in np.flatnonzero(least > data.n_samples / _FEW_RUNS)]:
+        return evidence.noting(
+            f"These spins hardly change, so a wrong one cannot be told from a slow one: {some(stuck)}."
+        )
+    return evidence
+
+
+def _unseen_memory(data: Samples, partner: Samples, design: RowDesign) -> Floats:
+    """For each spin that shows under half of the variance that it should, the design effect that would explain it.
+
+    A spin that is stuck shows no memory of its own. It may keep its value within each subject, or move as a chain of
+    two states that changes as seldom as it was seen to. Rows that are not declared to depend get no such benefit.
+    """
+    rates = np.array([count_ones(each.bits) / len(each) for each in (data, partner)])
+    seen, expected = rates * (1 - rates)
+    unseen = np.maximum(1 - 2 * seen / (expected + 1e-12), 0) * (expected > 0)
+    if design.subjects is not None:
+        sizes = np.unique(design.subjects, return_counts=True)[1]
+        return np.asarray(unseen * (sizes @ sizes / len(data) - 1))
+    if design.order != "time-series" or len(data) < 2:
+        return np.zeros(data.n_spins)
+    later, earlier = (data.take(rows).bits for rows in (np.arange(1, len(data)), np.arange(len(data) - 1)))
+    n_runs = 1 + count_ones(later ^ earlier)
+    return np.asarray(unseen * np.maximum(4 * len(data) * expected / n_runs - 2, 0))
 
 
 def _some_edges(model: IsingModel, seed: int) -> tuple[Integers, Integers]:

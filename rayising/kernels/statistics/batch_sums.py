@@ -94,8 +94,8 @@ def add_centred_products(
 
     It needs only each segment's 2 x 2 table. `segments` (3, any) has each one's end, batch and stratum, and `weights`
     its weight w. `rates` is (spins, strata). `observed` has no words if no cell is missing.
-    `by_batch` (2, pairs, batches) gets the sums of w p and of w. `totals` (6, pairs) gets those of 1, p, p^2, w^2,
-    w^2 p^2, and the variance that p would have if the spins were independent.
+    `by_batch` (3, pairs, batches) gets the sums of w p, of w, and of the variance that p would have if the spins were
+    independent. `totals` (5, pairs) gets those of 1, p, p^2, w^2 and w^2 p^2.
     """
     for pair in range(len(left)):
         u = left[pair]
@@ -113,9 +113,9 @@ def add_centred_products(
             weight = weights[segment]
             by_batch[0, pair, batch] += weight * total
             by_batch[1, pair, batch] += weight * k
+            by_batch[2, pair, batch] += k * p * (1 - p) * q * (1 - q)
             totals[0, pair] += k
             totals[1, pair] += total
             totals[2, pair] += squares
             totals[3, pair] += weight**2 * k
             totals[4, pair] += weight**2 * squares
-            totals[5, pair] += k * p * (1 - p) * q * (1 - q)

@@ -5,10 +5,10 @@ import numpy as np
 from rayising.arrays import Integers
 from rayising.data.source import Source
 from rayising.data.views import take_rows
-from rayising.stats.order.memory import has_memory
+from rayising.stats.order.memory import FEWEST_ROWS, has_memory
 
-FEWEST_ROWS = 32
-"""With fewer rows than this, memory could not be seen."""
+_ENOUGH_ROWS = 32
+"""Thinning leaves this many rows, so that memory could still be seen; or an eighth of a small table."""
 
 
 def thinned_rows(data: Source, seed: int) -> Integers | None:
@@ -22,7 +22,8 @@ def thinned_rows(data: Source, seed: int) -> Integers | None:
     if data.rows == "independent" or not has_memory(take_rows(data, rows), seed):
         return rows
     spacing = 2
-    while len(rows) >= 2 * spacing * FEWEST_ROWS:
+    fewest = np.clip(len(rows) // 8, FEWEST_ROWS // 2, _ENOUGH_ROWS)
+    while len(rows) >= 2 * spacing * fewest:
         if not has_memory(take_rows(data, rows[::spacing]), seed):
             return rows[:: 2 * spacing]
         spacing += max(1, spacing // 2)
