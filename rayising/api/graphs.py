@@ -119,7 +119,7 @@ def clique_test(
     max_degree: int | None = None,
     power: float = 0.8,
 ) -> Result:
-    """Test whether `size` spins are all neighbours of each other, in a model with no field.
+    """Test whether `size` spins are all neighbours of each other.
 
     Parameters
     ----------
@@ -128,8 +128,9 @@ def clique_test(
     size
         The number of spins in the clique.
     method
-        "auto" and "screening" need `max_coupling` and `max_degree`. "screening" is the paper's, and sees positive
-        moments only. "correlation-fit" needs no caps, sees couplings of any sign, and takes up to 6 spins.
+        "auto" looks among the edges of `network` at a family-wise level, and is valid with any fields and signs. The
+        others need a zero field. "screening" is the paper's: it needs `max_coupling` and `max_degree`, and sees
+        positive moments only. "correlation-fit" sees couplings of any sign, and takes up to 6 spins.
     alpha
         The level at which to reject.
     seed
@@ -152,7 +153,7 @@ def clique_test(
     --------
     >>> import rayising as ri
     >>> x = ri.sample(ri.models.curie_weiss(3, 0.4), 5000, seed=0)
-    >>> clique_test(x, 3, max_coupling=0.4, max_degree=2).conclusion
+    >>> clique_test(x, 3).conclusion
     'has a clique of 3'
     """
     return run_clique(_inputs("clique", data, method, alpha, seed, power, size, min_coupling, max_coupling, max_degree))

@@ -41,7 +41,8 @@ class Result:
     Attributes
     ----------
     route
-        How the p-value was reached: by "resampling", in "one-pass", by a "bound" alone, by "learn-then-test", or,
+        How the p-value was reached: by "resampling", in "one-pass", by a "bound" alone, by "learn-then-test", from the
+        edges of the "network", or,
         for rows that depend on each other, by their "design-effect".
     conclusion
         The verdict in words.
@@ -185,4 +186,6 @@ class Result:
             where = " - ".join(str(witness[end]) for end in "uv" if witness[end] is not None)
             adjusted = "" if witness["pvalue"] is None else f", adjusted p = {witness['pvalue']:.3g}"
             lines.append(f"  witness {where}: effect {witness['effect']:+.3g}{adjusted}")
+        if self.reject and len(self.witnesses) > 3:
+            lines.append(f"  and {len(self.witnesses) - 3:,} more in `witnesses`")
         return "\n".join([*lines, *(f"  note: {note}" for note in self.notes)])

@@ -16,9 +16,12 @@ from rayising.core.result import Result
 from rayising.core.seeds import resolve_seed
 from rayising.inference.methods import Method, find_method
 from rayising.inference.prepare import Prepared
-from rayising.stats.evidence import SMALLEST_PVALUE, Component, Evidence, Witnesses
+from rayising.stats.evidence import MAX_WITNESSES, SMALLEST_PVALUE, Component, Evidence, Witnesses
 from rayising.stats.monte_carlo import n_draws
 from rayising.stats.schemes import SchemeFactory
+from rayising.theory.graph_sizes import METHODS as GRAPH_TESTS
+
+_CUT_SHORT = f"Only the {MAX_WITNESSES} strongest witnesses are listed. associations and network give whole lists."
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,9 @@ class Question:
                 kept = "too few effective rows to tell"
                 notes.insert(0, _too_few(n_effective, self.alpha))
             evidence = evidence.at_least(least)
+        may_be_cut = self.test not in GRAPH_TESTS and len(evidence.witnesses.u) == MAX_WITNESSES
+        if may_be_cut and evidence.witnesses.pvalue.max() <= self.alpha:
+            notes.append(_CUT_SHORT)
         pvalue = min(1.0, max(float(evidence.pvalue), SMALLEST_PVALUE))
         return Result(
             test=self.test,

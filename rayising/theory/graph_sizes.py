@@ -64,7 +64,9 @@ def samples_needed(stated: GraphClass, method: str, alpha: float, power: float) 
         return _tree_size(stated.n_spins, weakest, alpha, miss)
     if method == "auto" and stated.test == "cycle":
         raise InputError('No sample size is proved for the cycle test by "auto". Plan for "screening", or use power().')
-    return _screening_size(stated, weakest, alpha, miss, careful=method == "auto")
+    if method == "auto":  # Its screening shares the level with the network.
+        return _screening_size(stated, weakest, alpha / 2, miss, careful=True)
+    return _screening_size(stated, weakest, alpha, miss, careful=False)
 
 
 def threshold(n_spins: int, n_samples: int, risk: float) -> float:

@@ -117,7 +117,7 @@ def test_wide_groups_take_one_pass_and_name_the_pair():
     result = ri.two_sample_test(first, second, seed=0)
     witness = result.witnesses.to_pylist()[0]
     assert (result.pvalue < 1e-9, result.calibration, witness["u"], witness["v"]) == (True, "bound", 17, 4999)
-    assert witness["effect"] == pytest.approx(1, abs=0.15)
+    assert witness["effect"] > 2  # The coupling of two equal columns.
     with pytest.raises(ri.InputError, match="at most 4,096 spins"):
         ri.two_sample_test(first, second, method="resampling")
 

@@ -14,6 +14,7 @@ from rayising.inference.graph.missing import MissingCells
 from rayising.inference.graph.pairs import MAX_RANKED_SPINS, adjacency, pair_correlations, pair_scores
 from rayising.inference.graph.separators import PARTNERS
 from rayising.kernels.graphs.forests import kruskal
+from rayising.kernels.graphs.joins import pairs_joined
 from rayising.kernels.pairs.edge_scores import INFORMATION
 from rayising.kernels.tails.pooled import NO_SPIN
 from rayising.scan.edges import Edges, Partners, SpanningForest
@@ -78,6 +79,10 @@ def weakest_link(data: Samples, forest: Edges, effects: Floats, pvalues: Floats,
     adjusted = np.maximum.accumulate(bonferroni(pvalues[order], side * (n - side)))
     spans = len(u) == n - 1
     pvalue, weakest = (float(adjusted[-1]), float(effects[order[-1]])) if spans else (1.0, 0.0)
+    # That a single edge is right is another claim, which is charged for all the pairs that are still apart.
+    n_joined = pairs_joined(u, v, n)
+    n_apart = math.comb(n, 2) - (np.cumsum(n_joined) - n_joined)
+    adjusted = np.minimum(np.maximum.accumulate(bonferroni(pvalues[order], n_apart)), pvalue)
     groups: list[list[object]] = [[] for _ in range(n - np.count_nonzero(adjusted <= alpha))]
     joined = connected_components(adjacency(n, u[adjusted <= alpha], v[adjusted <= alpha]), directed=False)[1]
     for label, group in zip(data.labels, joined.tolist(), strict=True):

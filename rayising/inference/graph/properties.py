@@ -68,6 +68,12 @@ class Supplied:
     has_property: Callable[[Any], object]
     labels: Labels
 
+    def __post_init__(self) -> None:
+        if not callable(self.has_property):
+            raise InputError(
+                f"has_property must be a function of a graph that gives a bool, not {self.has_property!r}."
+            )
+
     def __call__(self, n_spins: int, u: Integers, v: Integers) -> bool:
         graph: rx.PyGraph[object, None] = rx.PyGraph()
         graph.add_nodes_from(self.labels)
@@ -96,6 +102,4 @@ class Supplied:
 
 def on_numbered_spins(has_property: Callable[[Any], object]) -> Holds:
     """A user's property, for graphs of any size whose nodes hold their own numbers."""
-    if not callable(has_property):
-        raise InputError(f"has_property must be a function from a graph to True or False, not {has_property!r}.")
     return lambda n_spins, u, v: Supplied(has_property, range(n_spins))(n_spins, u, v)

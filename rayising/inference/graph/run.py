@@ -7,14 +7,16 @@ from typing import Any, Self
 import numpy as np
 
 from rayising.core.errors import InputError, check_number
+from rayising.core.hints import say
 from rayising.core.result import Result
 from rayising.data.loading import load
 from rayising.data.samples import Samples
 from rayising.inference.graph.assumptions import RISK
 from rayising.inference.graph.connectivity import all_equal, any_field_connectivity
-from rayising.inference.graph.cycles import any_field_cycle
+from rayising.inference.graph.cycles import any_field_cycle, first_cycle
 from rayising.inference.graph.exhaustive_fit import fit_every_graph
 from rayising.inference.graph.forest_fit import fit_forest
+from rayising.inference.graph.network import MAX_JOINED_SPINS, NetworkEdges
 from rayising.inference.graph.properties import Clique, Supplied, has_cycle, is_connected
 from rayising.inference.graph.screening import screen_connectivity, screen_cycle, screen_property
 from rayising.inference.prepare import Prepared
@@ -43,23 +45,33 @@ class GraphTestInputs:
         method = question.method.name
         stated = GraphClass.checked(test, prepared.data.n_spins, *limits)
         power = check_number("power", power, 0, 1)
-        has_any_field_method = test in ("connectivity", "cycle")
-        any_field = method == "auto" and has_any_field_method
-        if method in ("auto", "screening") and not any_field:
+        if method == "screening":
             stated.null_moment()
         if method == "correlation-fit" and not (test == "cycle" and stated.min_coupling):
             check_fit_spins(prepared.data.n_spins)
         samples = load(prepared.data)
-        if not any_field:
+        if method != "auto":
             # Every observed cell counts here, since the few complete rows could hide a field.
             margins = margins_of(prepared.given if prepared.given.has_missing else samples)
-            advice = 'Use method="auto".' if has_any_field_method else "Only connectivity and cycle tests allow fields."
+            advice = f"Use {say('method', 'auto')}."
             require_zero_field(margins, samples.labels, risk=RISK, what="this method", advice=advice)
         return cls(question, prepared, samples, stated, power)
 
     @property
     def method(self) -> str:
         return self.question.method.name
+
+    @property
+    def edges(self) -> NetworkEdges:
+        return NetworkEdges(self.samples, self.prepared.batches)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the rows are complete, independent and of one population, and show no field, as the paper assumes."""
+        samples = self.samples
+        if samples.has_missing or samples.design.n_strata > 1 or self.prepared.batches or self.prepared.thinned:
+            return False
+        return biased_spin(margins_of(samples), RISK) is None
 
     def result(self, evidence: Evidence, *, kept: str, rejected: str) -> Result:
         guaranteed = None
@@ -73,11 +85,9 @@ class GraphTestInputs:
             needed = samples_needed(self.stated, self.method, self.question.alpha, self.power)
         except InputError as error:
             return False, f"Power is not guaranteed. {error}"
-        plain_rows = not (self.samples.has_missing or self.prepared.batches or self.prepared.thinned)
-        covered = plain_rows and biased_spin(margins_of(self.samples), RISK) is None
         kind = "models" if self.method == "correlation-fit" else "ferromagnets"
         note = f"Power {self.power:g} against zero-field {kind} takes {needed:,} complete rows."
-        return covered and self.samples.n_samples >= needed, note
+        return self.is_plain and self.samples.n_samples >= needed, note
 
 
 def run_connectivity(inputs: GraphTestInputs) -> Result:
@@ -98,9 +108,13 @@ def run_cycle(inputs: GraphTestInputs) -> Result:
     samples = inputs.samples
     alpha = inputs.question.alpha
     if inputs.method == "auto":
-        evidence = any_field_cycle(samples, alpha, inputs.prepared.batches)
+        bound = any_field_cycle(samples, alpha, inputs.prepared.batches)
+        if samples.n_spins <= MAX_JOINED_SPINS:
+            evidence = inputs.edges.joined(bound, first_cycle, alpha)
+        else:
+            evidence = inputs.edges.verified(bound, alpha)
     elif inputs.method == "screening":
-        evidence = screen_cycle(samples, inputs.stated, alpha)
+        evidence = inputs.edges.doubted(screen_cycle(samples, inputs.stated, alpha), alpha)
     elif inputs.stated.min_coupling is None:
         evidence = fit_every_graph(samples, has_cycle)
     else:
@@ -115,8 +129,6 @@ def run_clique(inputs: GraphTestInputs) -> Result:
 
 
 def run_property(inputs: GraphTestInputs, has_property: Callable[[Any], bool]) -> Result:
-    if not callable(has_property):
-        raise InputError(f"has_property must be a function from a graph to True or False, not {has_property!r}.")
     holds = Supplied(has_property, inputs.samples.labels)
     no_ends = np.empty(0, np.int64)
     if holds(inputs.samples.n_spins, no_ends, no_ends):
@@ -127,4 +139,12 @@ def run_property(inputs: GraphTestInputs, has_property: Callable[[Any], bool]) -
 def _any_property(inputs: GraphTestInputs, holds: Clique | Supplied) -> Evidence:
     if inputs.method == "correlation-fit":
         return fit_every_graph(inputs.samples, holds)
-    return screen_property(inputs.samples, inputs.stated, holds.search, careful=inputs.method == "auto")
+    stated = inputs.stated
+    if inputs.method == "screening":
+        return screen_property(inputs.samples, stated, holds.search, careful=False)
+    if stated.max_coupling is None or stated.max_degree is None or not inputs.is_plain:
+        return inputs.edges.evidence(holds.search)
+    bound = screen_property(inputs.samples, stated, holds.search, careful=True)
+    if inputs.samples.n_spins > MAX_JOINED_SPINS:
+        return bound
+    return inputs.edges.joined(bound, holds.search, inputs.question.alpha)

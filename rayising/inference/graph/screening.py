@@ -66,7 +66,7 @@ def screen_property(data: Samples, stated: GraphClass, search: Search, *, carefu
     evidence = _judged(data, stated, witness, careful=careful)
     if len(edges.u) == count and not len(witness.u):
         return evidence.noting(f"No witness lies among the {count:,} strongest pairs, and the rest were not searched.")
-    if (edge := stated.witness_moment(stated.need("max_coupling", "screening"))) <= null:
+    if not careful and (edge := stated.witness_moment(stated.need("max_coupling", "screening"))) <= null:
         return evidence.noting(
             f"Under these caps a pair with no edge may have a moment of {null:.3g}, and an edge of a lone witness has "
             f"at most {edge:.3g}. No number of samples would show such a witness."

@@ -22,7 +22,6 @@ from rayising.stats.routes import SETTLED, choose_route
 
 _BUDGET_NANOSECONDS = 1e10
 """Resampling gets more time here than in other tests, since one pass sees less."""
-_LARGEST = "estimated error in the coupling or field most to blame"
 _SPREAD = "root mean square error in the fields and edges beyond chance"
 _BLIND = "Each spin was checked given the others, but wrong weights between distant modes would go unseen: "
 
@@ -55,8 +54,6 @@ def _at_temperature(data: Samples, model: IsingModel, question: Question, *, fit
     moved = conditionals.moved(data, (1, 1), derive(question.seed, "partners"))
     witnesses, neg_log_p, spread = strongest_scores(conditionals, model, data, moved)
     grounds: dict[str, Any] = {"witnesses": witnesses, "effect": spread, "effect_name": _SPREAD}
-    if witnesses.pvalue[0] <= 0.05:
-        grounds |= {"effect": abs(float(witnesses.effect[0])), "effect_name": _LARGEST}
     largest = Component("max score", neg_log_p, witnesses.pvalue.min())
     strongest = combine_components([largest], calibration="bound", **grounds)
     if not fitted and route.is_settled_by(strongest.pvalue, question.alpha):

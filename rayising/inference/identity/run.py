@@ -59,6 +59,10 @@ def run_identity(
         from rayising.inference.identity.dependent import dependent_rows_test
 
         evidence = dependent_rows_test(data, prepared.batches, model, evidence, question.seed)
+    if method in GENERAL_METHODS:
+        from rayising.inference.identity.witnesses import with_blame
+
+        evidence = with_blame(evidence, guarantee.prepared, model, question.alpha)
     return question.result(
         filled.qualify(evidence).noting(*model_notes, *guarantee.notes),
         prepared,

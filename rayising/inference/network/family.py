@@ -39,7 +39,8 @@ class Family:
         u, v = conditioning.candidates()
         z, freedom = conditioning.tests(u, v)
         pvalues = regressor.pvalues(z, freedom)
-        found = fields(conditioning, origin=origin, tested=True) if compares_fields(regressor) else None
+        spins = np.arange(len(conditioning.neighbours))
+        found = fields(conditioning, spins, origin=origin, tested=True) if compares_fields(regressor) else None
         field_pvalues = np.empty(0) if found is None else regressor.pvalues(found.z, found.freedom)
         n_tests = math.comb(len(conditioning.neighbours), 2) + len(field_pvalues)
         adjusted = ADJUSTMENTS[error](np.concatenate([pvalues, field_pvalues]), n_tests)

@@ -72,7 +72,7 @@ class Group:
     def read(self, spins: Iterable[int]) -> Spins:
         wanted = sorted(set(spins))
         n_samples = self.data.n_samples
-        block = self._block(wanted)
+        block = self.block(wanted)
         values = unpack(block.bits, n_samples).T.view(np.int8)
         values += values
         values -= 1 if block.observed is None else unpack(block.observed, n_samples).T.view(np.int8)
@@ -80,12 +80,12 @@ class Group:
 
     def observed_rows(self, spins: Sequence[int]) -> list[int]:
         """For each spin, a number whose bit i says whether it is observed in row i."""
-        observed = self._block(spins).observed
+        observed = self.block(spins).observed
         if observed is None:
             return [(1 << self.data.n_samples) - 1] * len(spins)
         return [int.from_bytes(words.tobytes(), "little") for words in observed]
 
-    def _block(self, spins: Sequence[int]) -> Block:
+    def block(self, spins: Sequence[int]) -> Block:
         return take_spins(self.data, np.array(spins)).block(range(len(spins)), range(self.data.n_samples))
 
     def units(self, n_items: int, spins_each: int, most: int) -> range:
@@ -121,7 +121,11 @@ class Group:
     @property
     def least_pvalue(self) -> float:
         """The probability that all the batches of rows lean the same way."""
-        return 0.0 if self.batches is None else 2.0 ** (1 - BatchShares.of(self.batches).n_effective)
+        return math.exp2(1 - self.n_effective_batches)
+
+    @property
+    def n_effective_batches(self) -> float:
+        return math.inf if self.batches is None else BatchShares.of(self.batches).n_effective
 
 
 def _rows_of(factors: Array, rows: range) -> Array:

@@ -26,16 +26,18 @@ class Comparison(NamedTuple):
     pvalue: float
 
 
-def fields(conditioning: Conditioning, *, origin: float, tested: bool) -> Findings:
+def fields(conditioning: Conditioning, spins: Integers, *, origin: float, tested: bool) -> Findings:
     """Each spin's logit where all that it is regressed on stands at `origin`: 0 for a field, -1/2 for a threshold."""
-    units = conditioning.regressor.groups[0].units(len(conditioning.neighbours), _SPINS_EACH, 256)
-    unit = partial(_field_unit, conditioning, origin, tested, units)
+    units = conditioning.regressor.groups[0].units(len(spins), _SPINS_EACH, 256)
+    unit = partial(_field_unit, conditioning, spins, origin, tested, units)
     return Findings(*np.hstack(list(each(unit, len(units), "fields"))))
 
 
-def _field_unit(conditioning: Conditioning, origin: float, tested: bool, units: range, index: int) -> Floats:
+def _field_unit(
+    conditioning: Conditioning, spins: Integers, origin: float, tested: bool, units: range, index: int
+) -> Floats:
     regressions = []
-    for spin in range(len(conditioning.neighbours))[items_of(units, index)]:
+    for spin in spins[items_of(units, index)].tolist():
         terms = conditioning.terms(spin)
         contrast = np.full((1, 1 + len(terms)), origin)
         contrast[0, 0] = 1

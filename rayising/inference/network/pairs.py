@@ -13,14 +13,16 @@ Devlin and Roeder (1999), Genomic control for association studies.
 import math
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, pairwise
+from itertools import chain
 from typing import Self
 
 import numpy as np
 from scipy.special import ndtri
 
 from rayising.arrays import Array, Floats, Integers
+from rayising.data.views import take_spins
 from rayising.engine.run import each
+from rayising.inference.network.gates import Gates
 from rayising.inference.network.groups import Neighbours, items_of
 from rayising.inference.network.regressions import Findings, Regression, Regressor
 from rayising.inference.network.residuals import pair_keys, product_tests, selected_pairs
@@ -28,7 +30,7 @@ from rayising.inference.network.saturated import CHEAP, NEEDED, Saturated
 from rayising.inference.network.selection import clear_neighbours, find_neighbours
 from rayising.inference.network.sides import Sides, sides_of
 
-_BORROWED = 5
+_BORROWED = 3
 """An estimate is adjusted for this many neighbours of the other spin, the first selected, besides the response's."""
 _LEAST_SPREAD_SPINS = 3
 _SPREAD_SPINS = 96
@@ -47,22 +49,29 @@ class Conditioning:
     neighbours: Neighbours
     proposed: Integers
     saturated: Saturated
+    gates: Gates
+    ungated: "Conditioning | None" = None
+    """For one group with gates, the conditioning of the data without the gated spins."""
     held: Floats | None = None
     """The findings of the saturated regressions."""
     spread: float = 1.0
     """How much more widely than chance the z of unselected pairs spread."""
 
     @classmethod
-    def of(cls, regressor: Regressor) -> Self:
+    def of(cls, regressor: Regressor, gates: Gates | None = None) -> Self:
         n_spins = regressor.groups[0].data.n_spins
+        gates = gates or Gates.of(regressor.groups)
         saturated = Saturated.allowed(regressor, CHEAP)
-        known = _model_neighbours(regressor, n_spins)
+        known = regressor.model_neighbours()
         searches = [find_neighbours(group, known, saturated.unsettled(n_spins)) for group in regressor.groups]
         neighbours = [tuple(dict.fromkeys(chain(*own))) for own in zip(*(found for found, _ in searches), strict=True)]
-        self = cls(regressor, neighbours, np.hstack([proposed for _, proposed in searches]), saturated)
+        self = cls(regressor, neighbours, np.hstack([proposed for _, proposed in searches]), saturated, gates)
         if self._measured_spread() > 1:
             self = replace(self, saturated=Saturated.allowed(regressor, NEEDED))
             self = replace(self, spread=self._measured_spread())
+        if len(gates.gated) and regressor.model is None and len(regressor.groups) == 1:
+            others = replace(regressor.groups[0], data=take_spins(regressor.groups[0].data, gates.ungated))
+            self = replace(self, ungated=cls.of(Regressor((others,)), Gates.none(others.data.n_spins)))
         return self.for_regressor(regressor)
 
     def for_regressor(self, regressor: Regressor) -> Self:
@@ -92,13 +101,26 @@ class Conditioning:
         regressed = rest & ~products
         found[2:, products] = product_tests(self.regressor.groups[0], self.neighbours, u[products], v[products])
         found[:, regressed] = self._regressed(u[regressed], v[regressed], tested=True)
-        return found[2] / np.where(rest, self.inflation, 1.0), found[3]
+        z = found[2] / np.where(rest, self.inflation, 1.0)
+        gates = self.gates.may_hold(u, v)
+        # With the gated spins, the choice of rows may tie such a pair. Without them, a common cause may.
+        other = np.zeros(np.count_nonzero(gates))
+        if self.ungated is not None:
+            other = self.ungated.tests(*self._ungated_places(u[gates], v[gates]))[0]
+        z[gates] = np.where(z[gates] * other > 0, np.sign(other) * np.minimum(abs(z[gates]), abs(other)), 0.0)
+        return z, found[3]
 
     def estimates(self, u: Integers, v: Integers) -> Findings:
         """Each pair's estimate and its variance. Their `z` is not meant to be read."""
         found, rest = self._held_findings(u, v)
         found[:, rest] = self._regressed(u[rest], v[rest], tested=False)
+        if self.ungated is not None:
+            gates = self.gates.may_hold(u, v)
+            found[:, gates] = self.ungated.estimates(*self._ungated_places(u[gates], v[gates]))
         return Findings(*found)
+
+    def _ungated_places(self, u: Integers, v: Integers) -> Integers:
+        return np.searchsorted(self.gates.ungated, np.stack([u, v]))
 
     @property
     def inflation(self) -> float:
@@ -134,7 +156,7 @@ class Conditioning:
         if len(spins) < _LEAST_SPREAD_SPINS:
             return 1.0
         spins = spins[:: math.ceil(len(spins) / _SPREAD_SPINS)]
-        known = _model_neighbours(self.regressor, n_spins)
+        known = self.regressor.model_neighbours()
         u, v = spins[np.array(np.triu_indices(len(spins), 1))]
         scores = []
         for group in self.regressor.groups:
@@ -146,13 +168,6 @@ class Conditioning:
             return 1.0
         spread = float(np.median(abs(z)) / ndtri(0.75))
         return spread if spread > 1 + 2 * _MEDIAN_ERROR / math.sqrt(len(z)) else 1.0
-
-
-def _model_neighbours(regressor: Regressor, n_spins: int) -> Neighbours:
-    if regressor.model is None:
-        return [()] * n_spins
-    couplings = regressor.model.couplings
-    return [tuple(couplings.indices[start:stop].tolist()) for start, stop in pairwise(couplings.indptr)]
 
 
 def _regress_unit(

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from rayising.arrays import Array, Floats, Integers
 from rayising.core.model import IsingModel
-from rayising.inference.network.groups import Group
+from rayising.inference.network.groups import Group, Neighbours
 from rayising.kernels.regression.contrasts import regress
 from rayising.kernels.regression.stratified import RIDGE
 from rayising.stats.wald import two_sided
@@ -47,6 +47,26 @@ class Regressor:
     model: IsingModel | None = None
     subjects: tuple[Integers, Integers] | None = None
     """For two groups that share subjects, each row's subject, numbered from 0 up over both."""
+
+    def model_neighbours(self) -> Neighbours:
+        """What each spin must be regressed on, whatever the data."""
+        if self.model is None:
+            return [()] * self.groups[0].data.n_spins
+        couplings = self.model.couplings
+        return [tuple(couplings.indices[start:stop].tolist()) for start, stop in pairwise(couplings.indptr)]
+
+    def spin_work(self) -> Floats:
+        """For each spin, the size of its regression on the model's neighbours: cells times terms squared."""
+        data = self.groups[0].data
+        degrees = np.zeros(data.n_spins) if self.model is None else np.diff(self.model.couplings.indptr)
+        return np.asarray(np.minimum(data.n_samples, 2.0 ** np.minimum(degrees, 62)) * degrees**2)
+
+    def work(self) -> float:
+        """The same, added up over the regressions of the model's edges."""
+        if self.model is None:
+            return 0.0
+        u, v, _ = self.model.edges
+        return float(self.spin_work()[np.stack([u, v])].min(axis=0).sum())
 
     def pvalues(self, z: Floats, freedom: Floats) -> Floats:
         return np.maximum(two_sided(z, freedom), max(group.least_pvalue for group in self.groups))

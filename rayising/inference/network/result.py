@@ -133,7 +133,7 @@ class Network:
             columns["pvalue"] = float_column(pvalues)
             columns["adjusted"] = float_column(pvalues if family.fields is None else family.fields_adjusted)
             return pa.table(columns | {"degree": degree})
-        found = fields(family.conditioning, origin=ORIGINS[self.form], tested=False)
+        found = fields(family.conditioning, np.arange(family.n_spins), origin=ORIGINS[self.form], tested=False)
         columns |= self._node_columns("field", found, _FIELD_UNITS) | {"degree": degree}
         logits = symmetric(family.n_spins, family.u[self._found], family.v[self._found], self._logits)
         strength, influence = EdgeSums(family.conditioning, logits.sign()).by_spin()

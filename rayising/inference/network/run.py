@@ -1,11 +1,12 @@
 """From checked data to a `Network`: set the groups up, test the pairs, and say what was assumed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from rayising.arrays import Floats, Integers
-from rayising.core.errors import Refusal
+from rayising.core.errors import InputError, Refusal, some
 from rayising.core.labels import match
 from rayising.core.model import IsingModel
 from rayising.data.source import Source
@@ -17,6 +18,9 @@ from rayising.inference.network.pairs import Conditioning
 from rayising.inference.network.regressions import Regressor
 from rayising.inference.network.result import ORIGINS, Network
 from rayising.inference.prepare import Prepared
+
+_MOST_WORK = 1e12
+"""About ten minutes on one core."""
 
 
 @dataclass(frozen=True)
@@ -53,12 +57,16 @@ def run_network(
         labels = model.labels if isinstance(labels, range) and not isinstance(against.labels, range) else labels
         regressor = Regressor((side.group(data),), model)
     else:
-        other = stored(against.prepared.data)
-        other = take_spins(other, match(labels, other.labels, "the first group", "the second group"))
-        labels = other.labels if isinstance(labels, range) else labels
-        regressor = Regressor((side.group(data), against.group(other)), subjects=_shared_subjects(data, other))
+        regressor = two_groups(side, data, against)
+        labels = regressor.groups[1].data.labels if isinstance(labels, range) else labels
         notes += [note for note in against.notes if note not in notes]
+    if regressor.work() > _MOST_WORK:
+        raise InputError(
+            "The model has too many edges at each spin to test them one by one. Take a part of the spins, or compare "
+            "the whole with identity_test."
+        )
     family = Family.of(regressor, error, ORIGINS[form])
+    notes += _gate_notes(family.conditioning, [labels[u] for u in distinct.free])
     return Network(
         labels=labels,
         n_samples=sum(group.data.n_samples for group in regressor.groups),
@@ -71,6 +79,13 @@ def run_network(
         _distinct=distinct,
         _family=family,
     )
+
+
+def two_groups(first: Side, data: Source, second: Side) -> Regressor:
+    """`data` are the first side's. The second's spins are put in their order."""
+    other = stored(second.prepared.data)
+    other = take_spins(other, match(data.labels, other.labels, "the first group", "the second group"))
+    return Regressor((first.group(data), second.group(other)), subjects=_shared_subjects(data, other))
 
 
 def _free_spins(data: Source, distinct: Distinct) -> Source:
@@ -101,6 +116,17 @@ def assumptions(conditioning: Conditioning) -> list[str]:
             f"{conditioning.inflation:.2f}. If they have a known cause, give it as strata or covariates."
         )
     return notes
+
+
+def _gate_notes(conditioning: Conditioning, labels: Sequence[object]) -> list[str]:
+    ends = zip(*np.divmod(conditioning.gates.keys, len(labels)), strict=True)
+    if not (pairs := some(f"{labels[u]} - {labels[v]}" for u, v in ends)):
+        return []
+    pairs += ", and perhaps all others" if conditioning.gates.open_ended else ""
+    done = "Each had to show both with the columns that it gates and without them."
+    if conditioning.ungated is None:
+        done = "They were not tested."
+    return [f"Some pairs together decide which cells are missing: {pairs}. {done}"]
 
 
 def _comparison_notes(regressor: Regressor) -> list[str]:

@@ -32,11 +32,9 @@ _SETTLED = 0.005
 def find_neighbours(group: Group, known: Neighbours, spins: Integers) -> tuple[Neighbours, Integers]:
     """The `known` neighbours and those selected for `spins`, and further pairs (2, pairs) that deserve a test."""
     n_spins = group.data.n_spins
-    bar = _z_for(_CHANCE_NEIGHBOURS / n_spins)
     if n_spins <= MAX_UNSCREENED_SPINS:
-        everyone = range(n_spins)
-        neighbours = _grown(group, known, dict.fromkeys(spins.tolist(), everyone), bar)
-        return neighbours, np.array(np.triu_indices(n_spins, 1))
+        return neighbours_among(group, known, spins, np.arange(n_spins)), np.array(np.triu_indices(n_spins, 1))
+    bar = _z_for(_CHANCE_NEIGHBOURS / n_spins)
     floor = _z_for(_CHANCE_CANDIDATES / n_spins)
     neighbours = known
     if not any(known):
@@ -49,6 +47,12 @@ def find_neighbours(group: Group, known: Neighbours, spins: Integers) -> tuple[N
         if found <= _SETTLED * n_spins:
             break
     return neighbours, np.stack([u, v])
+
+
+def neighbours_among(group: Group, known: Neighbours, spins: Integers, candidates: Integers) -> Neighbours:
+    """The `known` neighbours and, for `spins`, those that are selected among the same few candidates."""
+    bar = _z_for(_CHANCE_NEIGHBOURS / group.data.n_spins)
+    return _grown(group, known, dict.fromkeys(spins.tolist(), candidates.tolist()), bar)
 
 
 def clear_neighbours(group: Group, known: Neighbours, neighbours: Neighbours, spins: Integers) -> Neighbours:

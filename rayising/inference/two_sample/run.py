@@ -9,6 +9,7 @@ from rayising.inference.question import Question
 from rayising.inference.two_sample.combined import combined_test
 from rayising.inference.two_sample.dependent import are_paired, dependent_rows_test
 from rayising.inference.two_sample.pooling import pool
+from rayising.inference.two_sample.witnesses import with_blame
 
 _VERDICTS = {
     (): "the groups differ",
@@ -24,6 +25,7 @@ def run_two_sample(question: Question, first: Prepared, second: Prepared) -> Res
     evidence = combined_test(load(pooled.data), pooled.sizes, question)
     if first.batches or second.batches or are_paired(first, second):
         evidence = dependent_rows_test(pooled, first, second, evidence, alpha=question.alpha, seed=question.seed)
+    evidence = with_blame(evidence, first, second, pooled.data.labels, question.alpha)
     evidence = replace(evidence, details=evidence.details | {"group_sizes": pooled.sizes.sum(axis=0).tolist()})
     if n_unmatched := first.data.n_samples + second.data.n_samples - len(pooled.rows):
         evidence = evidence.noting(f"{n_unmatched:,} rows were left out, as their strata hold only one of the groups.")

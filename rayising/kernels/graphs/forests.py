@@ -11,7 +11,7 @@ from rayising.kernels.base.jit import helper, kernel
 
 
 @helper
-def _root(parents: Array, vertex: int) -> int:
+def find_root(parents: Array, vertex: int) -> int:
     while parents[vertex] != vertex:
         parents[vertex] = parents[parents[vertex]]
         vertex = parents[vertex]
@@ -82,15 +82,15 @@ def boruvka(scores: Array, maxima: Array, shift: int) -> Integers:
                 v = 0
                 while line[v] != score or theirs[v] == group:
                     v += 1
-            left = _root(parents, u)
-            right = _root(parents, shift + v)
+            left = find_root(parents, u)
+            right = find_root(parents, shift + v)
             if left != right:
                 parents[right] = left
                 cells[size, 0] = u
                 cells[size, 1] = v
                 size += 1
         for vertex in range(n):
-            groups[vertex] = _root(parents, vertex)
+            groups[vertex] = find_root(parents, vertex)
         if size == n - 1:
             break
     return cells[:size]
@@ -104,8 +104,8 @@ def kruskal(u: Array, v: Array, n: int) -> Integers:
     before = np.zeros(len(u), np.int64)
     largest = 1
     for edge in range(len(u)):
-        left = _root(parents, u[edge])
-        right = _root(parents, v[edge])
+        left = find_root(parents, u[edge])
+        right = find_root(parents, v[edge])
         if left != right:
             if sizes[left] < sizes[right]:
                 left, right = right, left

@@ -30,6 +30,10 @@ def model_on(graph, coupling, field=None):
     return ri.IsingModel(coupling * nx.to_numpy_array(graph, range(len(graph))), field)
 
 
+def bound_pvalue(result):
+    return next(row["pvalue"] for row in result.components.to_pylist() if row["name"] == "bound")
+
+
 def edges_of(result):
     return sorted(zip(*(result.witnesses[end].to_pylist() for end in "uv"), strict=True))
 
@@ -68,9 +72,9 @@ def test_screening_finds_the_witness_that_brute_force_finds(seed):
     triangle, bound = widest(lambda graph: any(nx.triangles(graph).values())), no_edge_bound(4, 0.2)
     for result, count, moment in [
         (ri.cycle_test(data, method="screening", **caps), widest(nx.cycle_basis), math.tanh(0.2) ** 2),
-        (ri.clique_test(data, 3, **caps), triangle, bound),
-        (ri.property_test(data, lambda graph: rx.transitivity(graph) > 0, **caps), triangle, bound),
-        (ri.property_test(data, rx.is_connected, **caps), spanning, bound),
+        (ri.clique_test(data, 3, method="screening", **caps), triangle, bound),
+        (ri.property_test(data, lambda graph: rx.transitivity(graph) > 0, method="screening", **caps), triangle, bound),
+        (ri.property_test(data, rx.is_connected, method="screening", **caps), spanning, bound),
     ]:
         assert result.statistic == pytest.approx(2 * count / k - 1)
         assert result.pvalue == pytest.approx(min(1, 10 * tail(count, moment)))
@@ -101,7 +105,7 @@ def test_the_default_cycle_test_matches_trying_every_third_spin(seed, missing):
     }
     best = max(s for s in scores.values() if nx.cycle_basis(nx.Graph([p for p in scores if scores[p] >= s])))
     result = ri.cycle_test(independent(np.where(x == 0, np.nan, x)))
-    assert result.pvalue == pytest.approx(min(1, 10 * math.exp(-best)))
+    assert bound_pvalue(result) == pytest.approx(min(1, 10 * math.exp(-best)))
 
 
 def test_a_cycle_is_tried_against_spins_that_are_not_partners(monkeypatch):
@@ -192,7 +196,12 @@ def test_the_fast_fit_tells_a_signed_ring_from_a_signed_path():
     ("model", "test", "options", "message"),
     [
         (ri.models.chain(8, 0.2, 0.3), ri.connectivity_test, {"method": "screening"}, "assumes zero field"),
-        (ri.models.chain(8, 0.2, 0.3), ri.clique_test, {"size": 3, **CAPS}, "assumes zero field"),
+        (
+            ri.models.chain(8, 0.2, 0.3),
+            ri.clique_test,
+            {"size": 3, "method": "screening", **CAPS},
+            "assumes zero field",
+        ),
         (ri.models.chain(8, 1.0), ri.cycle_test, {"method": "screening", "max_coupling": 0.3}, "no forest within"),
         (biclique(1, 7, -0.45), ri.cycle_test, {"method": "screening", "max_coupling": 0.25}, "no forest within"),
         (ri.models.chain(8, 1.0), ri.cycle_test, {"method": "screening", **CAPS}, "Raise the caps"),
@@ -214,7 +223,7 @@ def test_data_that_contradict_the_assumptions_are_refused(model, test, options, 
 def test_a_wrong_limit_cannot_lower_the_pvalue():
     data = ri.sample(ri.models.chain(8, 1.0, periodic=True), 400, seed=0)
     result = ri.cycle_test(data, method="screening", max_coupling=0.2)
-    assert result.pvalue == ri.cycle_test(data).pvalue < 0.05
+    assert result.pvalue == bound_pvalue(ri.cycle_test(data)) < 0.05
 
 
 def test_the_papers_methods_refuse_strata():
@@ -227,8 +236,8 @@ def test_the_papers_methods_refuse_strata():
 @pytest.mark.parametrize(
     ("test", "options", "message"),
     [
-        (ri.clique_test, {"size": 3}, "needs max_coupling="),
-        (ri.clique_test, {"size": 3, "max_coupling": 0.2}, "needs max_degree="),
+        (ri.clique_test, {"size": 3, "method": "screening"}, "needs max_coupling="),
+        (ri.clique_test, {"size": 3, "method": "screening", "max_coupling": 0.2}, "needs max_degree="),
         (ri.clique_test, {"size": 2, **CAPS}, "size must be"),
         (ri.clique_test, {"size": 9, **CAPS}, "at least 9"),
         (ri.connectivity_test, {"method": "correlation-fit"}, "at most 6 spins"),
@@ -244,7 +253,7 @@ def test_bad_options(test, options, message):
 
 def test_running_out_of_edges_is_conservative(monkeypatch):
     monkeypatch.setattr(screening, "MAX_EDGES", 4)
-    result = ri.clique_test(ri.sample(ri.models.curie_weiss(4, 0.2), 5000, seed=0), 4, **CAPS)
+    result = ri.clique_test(ri.sample(ri.models.curie_weiss(4, 0.2), 5000, seed=0), 4, method="screening", **CAPS)
     assert result.pvalue == 1
     assert "not searched" in result.notes[0]
 
@@ -265,7 +274,7 @@ def test_commands(cli, tmp_path):
     for command in (["connectivity"], ["cycle"], ["clique", "--size", 4, "--max-coupling", 0.2, "--max-degree", 3]):
         status, out, _ = cli("test", *command, path, "--json", "--fail-on-reject")
         assert (status, json.loads(out)["test"]) == (3, command[0])
-    status, _, error = cli("test", "clique", path)
+    status, _, error = cli("test", "clique", path, "--method", "screening")
     assert status == 2
     assert "--max-coupling" in error
 
@@ -282,7 +291,8 @@ def test_fields_do_not_pass_for_a_clique():
     assert ri.clique_test(independent(np.ones((14, 3))), 3, **caps).pvalue == 1
     incomplete = np.where(rng.random((1000, 12)) < 0.3, np.nan, rng.random((1000, 12)) < 0.03)
     with pytest.raises(ri.Refusal, match="fair coin"):
-        ri.clique_test(independent(incomplete), 3, **caps)
+        ri.clique_test(independent(incomplete), 3, method="screening", **caps)
+    assert not ri.clique_test(independent(incomplete), 3, **caps).reject
 
 
 def test_the_default_clique_test_ignores_how_a_column_is_coded():
@@ -292,10 +302,11 @@ def test_the_default_clique_test_ignores_how_a_column_is_coded():
     )
     assert plain.pvalue == pytest.approx(flipped.pvalue)
     assert plain.reject
+    wider = independent(np.c_[spins, spins[::-1]])
     assert (
-        "No number of samples"
-        in ri.clique_test(independent(np.c_[spins, spins[::-1]]), 3, max_coupling=0.3, max_degree=4).notes[0]
+        "No number of samples" in ri.clique_test(wider, 3, method="screening", max_coupling=0.3, max_degree=4).notes[0]
     )
+    assert ri.clique_test(wider, 3, max_coupling=0.3, max_degree=4).reject
 
 
 def test_columns_that_hide_a_cycle_are_named():
@@ -303,4 +314,29 @@ def test_columns_that_hide_a_cycle_are_named():
     seldom = np.where(np.arange(500) < 10, np.resize([1, -1], 500), np.nan)
     assert ri.cycle_test(independent(ring)).reject
     assert "keep one of each: 0 - 8." in ri.cycle_test(independent(np.c_[ring, -ring[:, 0]])).notes[0]
-    assert "those with few: 8 (10)." in ri.cycle_test(independent(np.c_[ring, seldom])).notes[0]
+    assert ri.cycle_test(independent(np.c_[ring, seldom])).reject
+    assert "those with few: 7 (10)." in ri.cycle_test(independent(np.c_[ring[:, 1:], seldom])).notes[0]
+
+
+def test_a_triangle_needs_no_caps_whatever_the_fields_strata_and_missing_cells():
+    triangle = ri.IsingModel.from_edges(6, [0, 1, 0, 2, 3, 4], [1, 2, 2, 3, 4, 5], 0.3)
+    for model, expected in ((triangle, True), (ri.models.chain(6, 0.3), False)):
+        parts = [ri.sample(ri.IsingModel(model.couplings, field), 900, seed=0).to_numpy() for field in (-0.4, 0.3)]
+        cells = np.where(np.random.default_rng(0).random((1800, 6)) < 0.05, np.nan, np.vstack(parts))
+        result = ri.clique_test(independent(cells, strata=np.arange(1800) // 900), 3)
+        assert result.reject == expected
+        assert not expected or set(edges_of(result)) == {(0, 1), (0, 2), (1, 2)}
+
+
+@pytest.mark.parametrize("options", [{}, {"method": "screening", "max_coupling": 0.4, "max_degree": 4}])
+def test_a_reported_cycle_blames_no_pair_that_is_only_correlated(options):
+    model = biclique(2, 4, 0.4)
+    result = ri.cycle_test(ri.sample(model, 2000, seed=0), **options)
+    assert result.reject
+    assert all(model.couplings[row["u"], row["v"]] for row in result.witnesses.to_pylist() if row["pvalue"] <= 0.05)
+
+
+def test_groups_are_seldom_joined_by_chance():
+    tables = np.random.default_rng(0).random((150, 400, 30)) < 0.5
+    results = [ri.connectivity_test(independent(cells), alpha=0.3) for cells in tables]
+    assert 0.1 < np.mean([len(result.groups) < 30 for result in results]) <= 0.3

@@ -61,3 +61,20 @@ def test_fields_that_vary_with_strata_are_not_compared():
     net = ri.network(ri.sample(SHIFTED, 1000, seed=0).grouped(np.arange(1000) % 2), against=CHAIN)
     assert net.nodes["adjusted"].null_count == 10
     assert "Fields were not compared" in str(net)
+
+
+@pytest.mark.parametrize("test", [ri.identity_test, ri.two_sample_test])
+def test_witnesses_name_the_wrong_coupling_and_not_its_neighbours(test):
+    other = CHAIN if test is ri.identity_test else ri.sample(CHAIN, 4000, seed=1)
+    result = test(ri.sample(WEAKER, 4000, seed=0), other, alpha=0.01, seed=0)
+    blamed = {(row["u"], row["v"]): row["effect"] for row in result.witnesses.to_pylist() if row["pvalue"] <= 0.01}
+    assert blamed == pytest.approx({("e", "f"): -0.3}, abs=0.08)
+
+
+def test_a_wrong_field_blames_no_pair_and_is_shown_as_a_proportion():
+    data = ri.sample(SHIFTED, 4000, seed=0)
+    witnesses = ri.identity_test(data, CHAIN, seed=0).witnesses.to_pylist()
+    assert [(row["u"], row["v"]) for row in witnesses if row["pvalue"] <= 0.01] == [("e", None)]
+    other = ri.sample(CHAIN, 4000, seed=1)
+    points = 100 * ((data.to_numpy()[:, 4] > 0).mean() - (other.to_numpy()[:, 4] > 0).mean())
+    assert f"'e' {points:+.1f}" in str(ri.two_sample_test(data, other, seed=0))

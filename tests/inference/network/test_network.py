@@ -107,6 +107,15 @@ def test_items_that_are_never_asked_together_hide_nothing_else(chain):
     assert [(row["coupling"], row["pvalue"]) for row in net.pairs([(0, 3)]).to_pylist()] == [(None, 1)]
 
 
+@pytest.mark.parametrize(("model", "gated"), [(ri.models.matching(6, 0.5), [1, 3]), (ri.models.chain(6, 0.5), [1])])
+def test_skip_logic_does_not_tie_the_spins_that_decide_it(model, gated):
+    spins = ri.sample(model, 3000, seed=0).to_numpy().astype(float)
+    spins[np.ix_((spins[:, 0] < 0) & (spins[:, 2] < 0), gated)] = np.nan
+    net = ri.network(independent(spins), error="fwer", alpha=0.01)
+    assert ends(net.edges) == true_edges(model)
+    assert "decide which cells are missing: 0 - 2." in str(net)
+
+
 def test_strata_and_covariates_remove_the_edges_that_pooling_makes():
     model = ri.models.matching(6, 0.4)
     data = cells.in_strata(model, 4000, seed=0, shifts=(-0.6, 0.6))
