@@ -1,14 +1,17 @@
 """Draws against answers from outside, and the diagnosed route on 30 hard models.
 
-Run as `python -m benchmarks.sampling_answers [outside] [hard] [--only NUMBER ...]`.
+Run as `python -m benchmarks.sampling_answers [outside] [hard] [planted] [log-z] [--only NUMBER ...]`.
 """
 
 import argparse
+from itertools import product
 
 import numpy as np
 
 import rayising as ri
 from benchmarks.harness import Targets, data_folder
+from rayising.sampling.bridging import annealed_log_partition
+from rayising.sampling.choose import BUDGET, checked_sampler
 from tests.sampling import answers
 
 M = ri.models
@@ -143,14 +146,61 @@ def hard(targets, k, only):
     targets.at_least("right", outcomes.count("right"), 0.8 * len(outcomes))
 
 
+def planted_model(n_spins, share, coldness, *, seed):
+    """Hamze et al.'s Wishart ensemble with `share` * n patterns, and the state that is orthogonal to them all."""
+    rng = np.random.default_rng(seed)
+    planted = rng.choice([-1.0, 1.0], n_spins)
+    patterns = rng.standard_normal((n_spins, int(share * n_spins)))
+    patterns -= np.outer(planted, planted @ patterns) / n_spins
+    return ri.IsingModel(-coldness / (n_spins - 1) * (patterns @ patterns.T) * (1 - np.eye(n_spins))), planted
+
+
+def planted_phases(targets, only):
+    """Below the first-order transition, where the planted state and its negative hold about 99% of the mass."""
+    for number in only or range(1, 11):
+        model, state = planted_model(200, 0.8, 5.4, seed=number - 1)
+        try:
+            share = np.mean(abs(ri.sample(model, 128, seed=0).to_numpy() @ state) >= 160)
+        except ri.MixingError as error:
+            targets.holds(f"planted {number}", True, f"refused: {error}")
+        else:
+            targets.holds(f"planted {number}", share >= 0.9, f"{share:.0%} of the rows are near the planted state")
+
+
+def log_partitions(targets):
+    """Annealing, forced, on five families that elimination reaches, each from warm to frozen."""
+    rng = np.random.default_rng(0)
+    families = {
+        "ferromagnet, 8 x 8 torus": M.grid((8, 8), 0.44, 0.005, periodic=True),
+        "glass, 6 x 6": M.grid((6, 6), 0.6 * rng.normal(size=60), 0.1),
+        "+-J glass, 6 x 6 torus": M.grid((6, 6), 0.5 * rng.choice([-1, 1], 72), periodic=True),
+        "antiferromagnet, 3-regular": M.random_regular(40, 3, -0.6, seed=0),
+        "Sherrington–Kirkpatrick, 20": M.sherrington_kirkpatrick(20, 1.0, 0.1, seed=0),
+    }
+    for (family, warm), factor in product(families.items(), (0.5, 1, 2, 4)):
+        name = f"{family}, times {factor}"
+        model = warm.scaled(factor)
+        try:
+            found = annealed_log_partition(model, checked_sampler(model, "auto", BUDGET)[0], 0, BUDGET)
+        except ri.MixingError as error:
+            targets.holds(name, False, str(error))
+        else:
+            off = found - ri.log_partition(model)
+            targets.holds(name, abs(off) <= 3 * found.error, f"off by {off:+.3f}, with error {found.error:.3f}")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["outside", "hard"])
     parser.add_argument("--samples", type=int, default=2048)
-    parser.add_argument("--only", type=int, nargs="+", help="Run only these hard models, numbered from 1.")
+    parser.add_argument("--only", type=int, nargs="+", help="Run only these hard or planted models, numbered from 1.")
     arguments, targets = parser.parse_args(), Targets()
     if "outside" in arguments.parts:
         outside(targets, arguments.samples)
     if "hard" in arguments.parts:
         hard(targets, arguments.samples, arguments.only)
+    if "planted" in arguments.parts:
+        planted_phases(targets, arguments.only)
+    if "log-z" in arguments.parts:
+        log_partitions(targets)
     targets.finish()

@@ -25,6 +25,8 @@ from .api.network import iter_associations as iter_associations
 from .api.network import network as network
 from .api.planning import risk_lower_bound as risk_lower_bound
 from .api.planning import sample_size as sample_size
+from .api.sampling import entropy as entropy
+from .api.sampling import log_likelihood as log_likelihood
 from .api.sampling import log_partition as log_partition
 from .api.sampling import sample as sample
 from .api.sampling import stream as stream

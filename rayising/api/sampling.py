@@ -1,7 +1,10 @@
-"""Drawing from a model, and its exact summaries."""
+"""Drawing from a model, and its summaries."""
 
-from rayising.api.data import check_model
-from rayising.core.errors import InputError, check_choice, check_count, check_number
+from typing import Any
+
+from rayising.api.data import as_source, check_model
+from rayising.core.errors import check_choice, check_count, check_number
+from rayising.core.estimated import Estimated
 from rayising.core.labels import match
 from rayising.core.model import IsingModel
 from rayising.core.seeds import derive, resolve_seed
@@ -9,8 +12,8 @@ from rayising.data.loading import load
 from rayising.data.ranges import check_fits
 from rayising.data.samples import Samples
 from rayising.sampling.choose import BUDGET, CHAINS, METHODS, checked_sampler, unchecked_sampler
-from rayising.sampling.elimination import out_of_reach
-from rayising.sampling.exact import LOG_PARTITION_ENTRIES, exact_divergence, exact_log_partition
+from rayising.sampling.exact import exact_divergence
+from rayising.sampling.likelihood import estimate_entropy, estimate_log_likelihood, estimate_log_partition
 from rayising.sampling.stream import Stream
 
 
@@ -109,18 +112,110 @@ def sample(
     return load(stream(model, n_samples, seed=seed, method=method, sweeps=sweeps, budget=budget))
 
 
-def log_partition(model: IsingModel) -> float:
-    """The natural logarithm of the normalising constant Z, exactly, by variable elimination.
+def log_partition(model: IsingModel, *, seed: int = 0, budget: float = BUDGET) -> Estimated:
+    """The natural logarithm of the normalising constant Z.
+
+    It is exact where variable elimination reaches. Beyond that it comes from annealing in both directions.
+
+    Parameters
+    ----------
+    model
+        Any model.
+    seed
+        The seed of the estimate, where one is needed.
+    budget
+        The work that the sampler's trials, and then the annealing, may each take, in nominal seconds of one core.
+
+    Returns
+    -------
+    float
+        log Z. Its `error` is the Monte Carlo standard error, and is 0 if it is exact.
+
+    Raises
+    ------
+    MixingError
+        If the model cannot be drawn from, or annealing towards it and back from it disagree.
+
+    References
+    ----------
+    .. [1] R. M. Neal, "Annealed importance sampling", Statistics and Computing 11, 2001.
+    .. [2] C. H. Bennett, "Efficient estimation of free energy differences from Monte Carlo data", Journal of
+       Computational Physics 22, 1976.
 
     Examples
     --------
-    >>> round(log_partition(IsingModel([[0, 0], [0, 0]])), 6)  # log 4
-    1.386294
+    >>> found = log_partition(IsingModel([[0, 0], [0, 0]]))
+    >>> round(found, 6), found.error  # log 4
+    (1.386294, 0.0)
     """
     check_model(model)
-    if (found := exact_log_partition(model)) is None:
-        raise InputError(f"log Z is computed exactly or not at all, and {out_of_reach(LOG_PARTITION_ENTRIES)}.")
-    return found
+    return estimate_log_partition(model, resolve_seed(seed), check_number("budget", budget, 0))
+
+
+def entropy(model: IsingModel, *, seed: int = 0, budget: float = BUDGET) -> Estimated:
+    """The entropy of a model: its `log_partition` plus its mean energy.
+
+    Parameters
+    ----------
+    model
+        Any model.
+    seed
+        The seed of the estimate, where one is needed.
+    budget
+        The work that the sampler's trials, and then the annealing, may each take, in nominal seconds of one core.
+
+    Returns
+    -------
+    float
+        The entropy in nats. Its `error` is the Monte Carlo standard error, and is 0 if it is exact.
+
+    Raises
+    ------
+    MixingError
+        If the model cannot be drawn from, or annealing towards it and back from it disagree.
+
+    Examples
+    --------
+    >>> round(entropy(IsingModel([[0, 10], [10, 0]])), 4)  # log 2
+    0.6931
+    """
+    check_model(model)
+    return estimate_entropy(model, resolve_seed(seed), check_number("budget", budget, 0))
+
+
+def log_likelihood(model: IsingModel, data: Any, *, seed: int = 0, budget: float = BUDGET) -> Estimated:
+    """The mean log probability that a model gives a row of the data. Missing cells are summed out.
+
+    Parameters
+    ----------
+    model
+        Any model.
+    data
+        Samples, an array, a data frame, or anything else that `as_samples` takes. Spins are matched by label.
+    seed
+        The seed of the estimate, where one is needed.
+    budget
+        The work that the sampler's trials, and then the annealing, may each take, in nominal seconds of one core.
+
+    Returns
+    -------
+    float
+        Nats per row. Its `error` is the Monte Carlo standard error, and is 0 if it is exact.
+
+    Raises
+    ------
+    MixingError
+        If the model cannot be drawn from, or annealing towards it and back from it disagree.
+
+    Examples
+    --------
+    >>> round(log_likelihood(IsingModel([[0, 0], [0, 0]]), [[0, 1], [1, None]]), 4)  # -(log 4 + log 2) / 2
+    -1.0397
+    """
+    check_model(model)
+    source = as_source(data)
+    order = match(model.labels, source.labels, "the model", "the data")
+    return estimate_log_likelihood(model, source, order, resolve_seed(seed), check_number("budget", budget, 0))
 
 
 def symmetric_kl(p: IsingModel, q: IsingModel) -> float:

@@ -12,24 +12,26 @@ from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from rayising.core.errors import InputError
 from rayising.core.result import Result
+from rayising.fitting.fit import Fit
 from rayising.inference.network.result import Network
+from rayising.plots.fit import fit_figure
 from rayising.plots.network import network_figure
-from rayising.plots.style import STYLE, short
+from rayising.plots.style import PLAIN, SIGNIFICANT, STYLE, short
 
-_SIGNIFICANT, _PLAIN = "#c2410c", "#94a3b8"
 _MAX_BARS = 12
 
 
 def plot(subject: Any, *, kind: str = "auto", layout: Any = None) -> Figure:
-    """Draw a test's result, a network or a power study.
+    """Draw a test's result, a network, a fit or a power study.
 
     A result shows each statistic's p-value and the witnesses' effects. A study shows power against sample size, and the
-    distribution of p-values at the largest size, which under a true null stays on or below the diagonal.
+    distribution of p-values at the largest size, which under a true null stays on or below the diagonal. A fit shows
+    draws from its model against the data: rates, pairs, triplets and the distribution of the sum.
 
     Parameters
     ----------
     subject
-        A test's `Result`, a `Network`, a table from `power`, or a study job's run or its `results`.
+        A test's `Result`, a `Network`, a `Fit`, a table from `power`, or a study job's run or its `results`.
     kind
         For a network: "graph", "intervals" for its edges with theirs, or "heatmap". "auto" is the graph up to 80 spins.
     layout
@@ -51,13 +53,15 @@ def plot(subject: Any, *, kind: str = "auto", layout: Any = None) -> Figure:
         return network_figure(subject, kind, layout)
     if kind != "auto" or layout is not None:
         raise InputError("kind and layout are for networks. Leave them out.")
+    if isinstance(subject, Fit):
+        return fit_figure(subject)
     if isinstance(subject, Result):
         title = f"{subject.test} test: {subject.conclusion} (p = {subject.pvalue:.3g})"
         return result_figure(subject.components, subject.witnesses, subject.alpha, title)
     table = getattr(subject, "results", subject)
     if not (isinstance(table, pa.Table) and {"power", "pvalues"} <= set(table.column_names)):
         raise InputError(
-            f"plot takes a test's result, a network or a power study's table, not this {type(subject).__name__}."
+            f"plot takes a test's result, a network, a fit or a power study's table, not this {type(subject).__name__}."
         )
     return study_figure(table)
 
@@ -88,7 +92,7 @@ def result_figure(components: pa.Table, witnesses: pa.Table, alpha: float, title
 
 
 def _bars(axes: Axes, rows: list[dict[str, Any]], names: list[str], lengths: list[float], alpha: float) -> None:
-    colours = [_SIGNIFICANT if row["pvalue"] is not None and row["pvalue"] <= alpha else _PLAIN for row in rows]
+    colours = [SIGNIFICANT if row["pvalue"] is not None and row["pvalue"] <= alpha else PLAIN for row in rows]
     axes.barh(range(len(rows)), lengths, color=colours)
     axes.set_yticks(range(len(rows)), names)
     axes.set_ylim(max(len(rows), 3) - 0.4, -0.6)

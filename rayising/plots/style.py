@@ -2,6 +2,7 @@
 
 from typing import Any
 
+SIGNIFICANT, PLAIN = "#c2410c", "#94a3b8"
 STYLE: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False, "font.size": 9}
 
 

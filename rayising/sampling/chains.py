@@ -9,9 +9,11 @@ from rayising.arrays import Array, Floats, Words
 from rayising.core.model import IsingModel
 from rayising.core.seeds import derive
 from rayising.kernels.mcmc.glauber import start_chains
+from rayising.kernels.mcmc.scaled import PackedModel
 from rayising.kernels.mcmc.swendsen_wang import run_clusters
 from rayising.kernels.mcmc.tempering import run_ladders
 from rayising.sampling.glauber import LOG2_ODDS, scaled_graph
+from rayising.sampling.impute import ClampedGlauber
 
 _WEAK_BOND = 0.4
 """The mean bond below which skipping to the edges that bind beats visiting all."""
@@ -24,6 +26,8 @@ class Trace(NamedTuple):
 
     draws: Words
     stale: Floats
+    log_partition: float | None = None
+    """Roughly log Z of the states that the chains reached, if they can tell."""
 
 
 class Chain(Protocol):
@@ -88,21 +92,35 @@ def swendsen_wang(model: IsingModel) -> SwendsenWang:
     return SwendsenWang((u, v, bonds, fields * LOG2_ODDS, ends, guide), model.n_spins, cost)
 
 
+def packed_model(model: IsingModel) -> PackedModel:
+    """The model as the kernels of tempering and annealing take it."""
+    all_down = model.couplings.sum() / 2 - model.fields.sum()
+    tables = ClampedGlauber.of(model).tables
+    return PackedModel(scaled_graph(model), edge_arrays(model), tables, float(all_down))
+
+
+def scaled_sweep_cost(model: PackedModel) -> float:
+    """Rough nanoseconds for one sweep of one chain at one temperature."""
+    _, neighbours, _, fields = model.graph
+    if len(model.tables):
+        return 2 + 0.7 * len(fields) + 0.003 * model.tables.size
+    return 2 + 0.25 * len(fields) + 0.04 * len(neighbours)
+
+
 @dataclass(frozen=True)
 class Tempering:
     """`coldness` is the factor on the model at each rung, from 0 up to 1."""
 
-    graph: tuple[Array, Array, Array, Array]
-    edges: tuple[Array, Array, Floats, Floats]
+    model: PackedModel
     coldness: Floats
 
     @property
     def n_spins(self) -> int:
-        return len(self.graph[3])
+        return len(self.model.graph[3])
 
     @property
     def sweep_cost(self) -> float:
-        return len(self.coldness) * (2 + 0.25 * self.n_spins + 0.04 * len(self.graph[1]))
+        return len(self.coldness) * scaled_sweep_cost(self.model)
 
     @property
     def tuning_cost(self) -> float:
@@ -112,15 +130,18 @@ class Tempering:
 
     def run(self, start: Words, state: Words, spacing: int, n_draws: int) -> Trace:
         draws = np.empty((n_draws, self.n_spins), np.uint64)
-        stale, _ = run_ladders(self.graph, self.edges, self.coldness, start, state, spacing, draws)
-        return Trace(draws, np.bitwise_count(stale).mean(axis=1) / 64)
+        stale, means = run_ladders(self.model, self.coldness, start, state, spacing, draws)
+        # Thermodynamic integration: the slope of log Z along the ladder is the mean exponent.
+        gain = np.trapezoid(means[n_draws // 2 :].mean(axis=0), self.coldness)
+        return Trace(draws, np.bitwise_count(stale).mean(axis=1) / 64, float(self.n_spins * np.log(2) + gain))
 
     def tuned(self) -> "Tempering":
         """With rungs one unit of thermodynamic length apart, so that about half of all swaps are accepted."""
-        coldness, draws = self.coldness, np.empty((2, self.n_spins), np.uint64)
+        coldness = self.coldness
+        draws = np.empty((2, self.n_spins), np.uint64)
         for sweeps in _TUNING_SWEEPS:
             start = random_start(self.n_spins, derive(0, "ladder"), sweeps)
-            exponents = run_ladders(self.graph, self.edges, coldness, *start, sweeps // 2, draws)[1][1]
+            exponents = run_ladders(self.model, coldness, *start, sweeps // 2, draws)[1][1]
             steps = np.diff(coldness)
             # The second term keeps some rungs where short runs are frozen, and so see no change in energy.
             lengths = np.append(0, np.cumsum(np.sqrt(steps * abs(np.diff(exponents))) + steps))
@@ -134,4 +155,4 @@ def tempering(model: IsingModel) -> Tempering:
     edges = edge_arrays(model)
     spread = np.sqrt((edges[2] ** 2).sum() + (edges[3] ** 2).sum())
     halvings = np.arange(-int(spread).bit_length(), 1)
-    return Tempering(scaled_graph(model), edges, np.append(0, np.ldexp(1.0, halvings)))
+    return Tempering(packed_model(model), np.append(0, np.ldexp(1.0, halvings)))

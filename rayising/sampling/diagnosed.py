@@ -16,7 +16,8 @@ _MAX_CLUSTER_SPACING = 256
 _MAX_LADDERS = 32
 
 
-def _check_coupling_sums(model: IsingModel, method: str) -> None:
+def check_coupling_sums(model: IsingModel, method: str) -> None:
+    """Refuse couplings so large that the method's arithmetic would lose a spin's odds."""
     limit = MAX_FLOAT64_PULL if method == "swendsen-wang" else MAX_FLOAT32_PULL
     if (largest := abs_coupling_sums(model).max()) > limit:
         raise InputError(
@@ -30,7 +31,7 @@ def clustered_part(model: IsingModel, budget: float, *, frustrated_too: bool = F
     spins = np.flatnonzero((satisfying(model.n_spins, *model.edges) != 0) | frustrated_too)
     if not len(spins):
         return None
-    _check_coupling_sums(part := restricted(model, spins), "swendsen-wang")
+    check_coupling_sums(part := restricted(model, spins), "swendsen-wang")
     try:
         sweeps, figures = diagnose(part, chain := swendsen_wang(part), budget, _MAX_CLUSTER_SPACING)
     except MixingError as failure:
@@ -40,7 +41,7 @@ def clustered_part(model: IsingModel, budget: float, *, frustrated_too: bool = F
 
 def tempered_part(model: IsingModel, budget: float) -> Part:
     """Parallel tempering, with a ladder for each component, or for each of a few groups where there are many."""
-    _check_coupling_sums(model, "tempering")
+    check_coupling_sums(model, "tempering")
     groups, parts = components(model) % _MAX_LADDERS, []
     for group in range(groups.max() + 1):
         spins = np.flatnonzero(groups == group)
@@ -56,7 +57,7 @@ def tempered_part(model: IsingModel, budget: float) -> Part:
 
 
 def unchecked(model: IsingModel, method: str, sweeps: int) -> Sampler:
-    _check_coupling_sums(model, method)
+    check_coupling_sums(model, method)
     if method == "glauber":
         return fastest_glauber(model, sweeps)
     return Restarted(swendsen_wang(model) if method == "swendsen-wang" else tempering(model).tuned(), sweeps)

@@ -7,12 +7,10 @@ import pytest
 
 import rayising as ri
 
-UNFINISHED = {"fit_test", "log_partition"}
-
 
 def public_functions():
     for module in (ri, ri.models):
-        for name in sorted(set(module.__all__) - UNFINISHED):
+        for name in sorted(module.__all__):
             thing = getattr(module, name)
             if inspect.isclass(thing) and not issubclass(thing, Exception):
                 for member, method in inspect.getmembers(thing, inspect.isroutine):

@@ -76,3 +76,20 @@ def test_a_model_that_cannot_be_drawn_from_fails(monkeypatch):
     assert found.failure.startswith("it cannot be drawn from")
     assert found.check.num_rows == 0
     assert "FAILED" in str(found)
+
+
+def test_dependent_rows_widen_the_standard_errors():
+    spins = draws(5, 500)[1]
+    once, four_times = ri.fit(spins), ri.fit(np.repeat(spins, 4, axis=0))
+    assert 350 < four_times.effective_samples < 650
+    assert four_times.check["se"][0].as_py() == pytest.approx(once.check["se"][0].as_py(), rel=0.2)
+
+
+@pytest.mark.parametrize("n_spins", [1, 6])
+def test_the_figure_shows_the_table(n_spins, tmp_path):
+    found = ri.fit(draws(n_spins, 300)[1])
+    figure = ri.plot(found)
+    figure.savefig(tmp_path / "fit.png")
+    rates = [[row["data"], row["model"]] for row in found.check.to_pylist() if row["kind"] == "rate"]
+    assert figure.axes[0].collections[0].get_offsets().tolist() == rates
+    assert "passed its check" in figure.get_suptitle()

@@ -71,9 +71,8 @@ def test_moments_out_of_reach_are_estimated_and_carry_errors():
     scores = (table["moment"].to_numpy() - truth) / table["error"].to_numpy()
     assert abs(scores).max() < 5
     assert 0.7 < scores.std() < 1.3
-    for refused in (lambda: ri.log_partition(model), lambda: ri.symmetric_kl(model, model.scaled(2))):
-        with pytest.raises(ri.InputError, match="width 24"):
-            refused()
+    with pytest.raises(ri.InputError, match="width 24"):
+        ri.symmetric_kl(model, model.scaled(2))
 
 
 @pytest.mark.parametrize(

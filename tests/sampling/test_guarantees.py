@@ -9,7 +9,7 @@ import rayising as ri
 from rayising.kernels.bits.packing import pack, unpack
 from rayising.kernels.mcmc.cftp import narrow
 from rayising.kernels.mcmc.glauber import sweep
-from rayising.kernels.mcmc.tempering import exponents
+from rayising.kernels.mcmc.scaled import exponents
 from rayising.sampling import certified, diagnosis
 from rayising.sampling.chains import Trace, edge_arrays, random_start
 from rayising.sampling.convergence import rhat_and_ess, worst_binary_rhat

@@ -9,7 +9,7 @@ from rayising.arrays import Array, Words
 from rayising.kernels.base.jit import helper, kernel
 from rayising.kernels.base.rng import STREAMS, Generator, reseed
 from rayising.kernels.base.simd import BIT, F32, I32, I64, Code, Memory, Value, Variable, aligned, vector, vectorised
-from rayising.kernels.mcmc.glauber import GROUP, LANES, MASKS, PARTS, _draw_all, add_where
+from rayising.kernels.mcmc.glauber import GROUP, LANES, MASKS, PARTS, add_where, draw_all
 
 
 def _own_fields(fields: Memory, u: Value) -> list[Variable]:
@@ -17,11 +17,11 @@ def _own_fields(fields: Memory, u: Value) -> list[Variable]:
 
 
 def _update(spins: Memory, u: Value, free: Value, totals: list[Variable], source: Generator) -> None:
-    drawn = _draw_all(totals, source).view(I64)
+    drawn = draw_all(totals, source).view(I64)
     spins.store((drawn & free) | (spins.load(I64, u) & ~free), u)
 
 
-def _encode(spins: Memory, u: Value, codes: Memory) -> None:
+def encode(spins: Memory, u: Value, codes: Memory) -> None:
     """Copy spin u into its bit of each chain's code, which holds the states of GROUP spins."""
     group = u / GROUP
     bit = (u.like(1) << (u - group * GROUP)).convert("trunc", I32)
@@ -30,9 +30,9 @@ def _encode(spins: Memory, u: Value, codes: Memory) -> None:
 
 
 @vectorised
-def _encode_all(code: Code, spins: Memory, n_spins: Value, codes: Memory) -> None:
+def encode_all(code: Code, spins: Memory, n_spins: Value, codes: Memory) -> None:
     with code.loop(0, n_spins) as u:
-        _encode(spins, u, codes)
+        encode(spins, u, codes)
 
 
 @vectorised
@@ -80,7 +80,7 @@ def _dense_sweep(
             for part, total in enumerate(totals):
                 total.value += table.lookup(codes.load(vector(I32, LANES), group * 64 + part * LANES))
         _update(spins, u, free.load(I64, u), totals, source)
-        _encode(spins, u, codes)
+        encode(spins, u, codes)
     source.save()
 
 
@@ -131,7 +131,7 @@ def run_clamped(
             spins[u] = start[u, word]
             free[u] = ~clamped[u, word]
         if len(tables):
-            _encode_all(spins, n_spins, codes)
+            encode_all(spins, n_spins, codes)
         for draw in range(draws.shape[1]):
             for _ in range(spacing):
                 if len(tables):

@@ -38,7 +38,7 @@ _AHEAD = 12
 _ROUND = 1.5 * 2**23
 
 
-def _joined(parts: list[Value]) -> Value:
+def joined(parts: list[Value]) -> Value:
     while len(parts) > 1:
         parts = [
             low.shuffle(range(2 * low.kind.count), high) for low, high in zip(parts[::2], parts[1::2], strict=True)
@@ -62,15 +62,15 @@ def larger_odds(log_odds: Value) -> Value:
 def _draw(log_odds: Value, source: Generator) -> Value:
     """New spins, a multiple of 16. The rarer outcome is drawn, so that its probability keeps its precision."""
     lanes = log_odds.kind.count
-    random = _joined([source.next() for _ in range(lanes // 16)]).view(vector(I32, lanes))
+    random = joined([source.next() for _ in range(lanes // 16)]).view(vector(I32, lanes))
     uniform = odd_below_2_31(random)
     return (uniform * (larger_odds(log_odds) + 1.0) < 2.0**31) ^ (log_odds.like(0.0) < log_odds)
 
 
-def _draw_all(totals: list[Variable], source: Generator) -> Value:
+def draw_all(totals: list[Variable], source: Generator) -> Value:
     """All 64 new spins, from as many registers at a time as keeps the CPU busy without spilling."""
     values = [total.value for total in totals]
-    return _joined([_draw(_joined(values[i : i + 4]), source) for i in range(0, len(values), 4)])
+    return joined([_draw(joined(values[i : i + 4]), source) for i in range(0, len(values), 4)])
 
 
 def add_where(total: Value, weight: Value, spins: Memory, part: Value, masks: Memory) -> Value:
@@ -113,7 +113,7 @@ def _sweep(
             weight = weights.load(F32, edge)
             for part, total in enumerate(totals):
                 total.value = add_where(total.value, weight, spins, v * PARTS + part, masks)
-        spins.store(_draw_all(totals, source).view(I64), u)
+        spins.store(draw_all(totals, source).view(I64), u)
     source.save()
 
 
@@ -173,7 +173,7 @@ def _dense_sweep(
             table = tables.row(u).load(vector(F32, 8), group * 8).shuffle([lane % 8 for lane in range(LANES)])
             for part, total in enumerate(totals):
                 total.value += table.lookup(codes.load(vector(I32, LANES), group * 64 + part * LANES))
-        up = _draw_all(totals, source)
+        up = draw_all(totals, source)
         old = codes.load(vector(I32, 64), own * 64)
         bit = (place.like(1) << place).convert("trunc", I32)
         spins.store(up.view(I64), u)
