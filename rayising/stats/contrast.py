@@ -84,9 +84,10 @@ class Contrast:
         if self.least is not None:
             least = np.maximum(least, self.least[u] if v is None else np.maximum(self.least[u], self.least[v]))
         if of_spins:
-            # A series that has room for only a few bursts may have shown none. It is taken to be as slow as the spins.
+            # A rare event that has room for only a few bursts may have shown none. It counts as slow as the spins.
             slow = of_spins.pooled.value[0]
-            least = np.maximum(least, slow * np.minimum(1, _FEW_BURSTS * slow / (variance + 1e-9)))
+            rarity = np.maximum(1 - (4 if v is None else 16) * products.variance, 0) ** 2
+            least = np.maximum(least, slow * rarity * np.minimum(1, _FEW_BURSTS * slow / (variance + 1e-9)))
         effects = DesignEffects.of(
             centred,
             self.shares,

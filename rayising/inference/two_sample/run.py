@@ -21,8 +21,9 @@ _VERDICTS = {
 
 def run_two_sample(question: Question, first: Prepared, second: Prepared) -> Result:
     pooled = pool(first.data, second.data)
-    pooled = pooled._replace(data=load(pooled.data))
-    evidence = combined_test(load(pooled.data), pooled.sizes, question)
+    samples = load(pooled.data)
+    pooled = pooled._replace(data=samples)
+    evidence = combined_test(samples, pooled.sizes, question)
     if first.batches or second.batches or are_paired(first, second):
         evidence = dependent_rows_test(pooled, first, second, evidence, alpha=question.alpha, seed=question.seed)
     evidence = with_blame(evidence, first, second, pooled.data.labels, question.alpha)
