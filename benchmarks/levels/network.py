@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from scipy.special import ndtri
 
 import rayising as ri
-from benchmarks.levels import ALPHAS, ClaimsCell
+from benchmarks.levels import ALPHAS, Cell, ClaimsCell
 from rayising.stats.multiplicity import holm
 
 NON_EDGES = 40
@@ -156,6 +156,19 @@ def judged_groups(net, one, two):
     return errors
 
 
+def blamed(test, truth, other, n_samples, seed):
+    """Whether a witness names a coupling that is equal, or for the identity test a field that is."""
+    second = other if test is ri.identity_test else draw(other, n_samples, 2 * seed + 1)
+    witnesses = test(draw(truth, n_samples, 2 * seed), second, seed=seed).witnesses.to_pylist()
+    innocent = [1.0]
+    for row in witnesses:
+        if (row["v"] is not None and truth.couplings[row["u"], row["v"]] == other.couplings[row["u"], row["v"]]) or (
+            row["v"] is None and test is ri.identity_test and truth.fields[row["u"]] == other.fields[row["u"]]
+        ):
+            innocent.append(row["pvalue"])
+    return {"FWER": [min(innocent) <= alpha for alpha in ALPHAS]}
+
+
 def associated(model, n_samples, data, seed):
     """Two spins are independent if no path joins them."""
     samples = data(model, n_samples, seed)
@@ -220,9 +233,13 @@ CELLS = [
     ClaimsCell("groups, rare items", partial(against_group, RARE_CHAIN, RARE_CHAIN, (400, 2000))),
     ClaimsCell("groups, 40 spins, 200 rows", partial(against_group, LONG_CHAIN, LONG_CHAIN, (200, 200)), 2),
     ClaimsCell("groups, paired", partial(paired, _beside_a_pair(CHAIN, 0.3), _beside_a_pair(CHAIN, 0.3), 600)),
+    ClaimsCell("witnesses, identity", partial(blamed, ri.identity_test, changed(CHAIN, -0.3), CHAIN, 2000), 2),
+    ClaimsCell("witnesses, two-sample", partial(blamed, ri.two_sample_test, changed(CHAIN, -0.3), CHAIN, 2000), 2),
+    Cell("no triangle in a lattice with fields", ri.clique_test, with_rates(LATTICE, 0.3), 1000, {"size": 3}),
     ClaimsCell("associations, matching", partial(associated, ri.models.matching(40, 0.3), 300, draw)),
     ClaimsCell("associations, a time series", partial(associated, ri.models.matching(20, 0.3), 2000, sticky)),
     ClaimsCell("associations, random walks", partial(associated, WITH_LONE_SPINS, 2000, wandering)),
+    ClaimsCell("associations, a series of rare items", partial(associated, VERY_RARE, 1500, partial(sticky, stay=0.5))),
     ClaimsCell("associations, very rare items", partial(associated, VERY_RARE, 600, draw)),
     ClaimsCell("associations, missing cells", partial(associated, VERY_RARE, 600, with_missing_cells)),
     ClaimsCell("associations, rare items in strata", partial(associated, VERY_RARE, 600, in_strata)),

@@ -13,16 +13,17 @@ from rayising.core.columns import float_column, number_column
 from rayising.core.errors import InputError
 from rayising.core.labels import Labels, label_column
 from rayising.data.source import Source
+from rayising.data.views import take_spins
 from rayising.engine.run import each
 from rayising.inference.associations.attainable import Attainable
 from rayising.inference.associations.tables import Below, summaries
 from rayising.inference.network.groups import Group, items_of, notes_of
 from rayising.inference.prepare import Prepared
+from rayising.scan.strata import SortedRows
 from rayising.scan.strongest import MAX_PAIRS
 from rayising.scan.tiles import scan
-from rayising.stats.batch_test import Family
 from rayising.stats.batches import Batches, within_windows
-from rayising.stats.centred_spins import MAX_SERIES, covariances
+from rayising.stats.centred_spins import MAX_SERIES, covariances, spins_of
 from rayising.stats.multiplicity import benjamini_hochberg, bonferroni
 
 _CHANCE_PAIRS = 2**16
@@ -84,16 +85,22 @@ def _ranked(group: Group, level: float) -> tuple[Array, Floats]:
     pvalues = reducer.pvalues(summary["scores"])
     if group.batches is not None:
         starts = range(0, len(pvalues), MAX_SERIES)
-        unit = partial(_dependent_rows_unit, within_windows(group.data, group.batches), group.batches, ends, starts)
+        windows = within_windows(group.data, group.batches)
+        unit = partial(_dependent_rows_unit, windows, group.batches, ends, pvalues, starts)
         pvalues = np.maximum(pvalues, np.concatenate([pvalues[:0], *each(unit, len(starts), "design effects")]))
     order = np.lexsort((-summary["scores"], pvalues))[: np.count_nonzero(pvalues <= level)]
     return ends[:, order], pvalues[order]
 
 
-def _dependent_rows_unit(windows: Source, batches: Batches, ends: Array, starts: range, index: int) -> Floats:
-    """The p-values of some pairs within windows of time, given their design effects."""
-    u, v = ends[:, items_of(starts, index)].astype(np.int64)
-    return Family(*covariances(windows, batches, u, v), n_tests=1, n_unselected=0).pvalues()
+def _dependent_rows_unit(
+    windows: Source, batches: Batches, ends: Array, plain: Floats, starts: range, index: int
+) -> Floats:
+    """The larger of some pairs' `plain` p-values and those within windows of time, given their design effects."""
+    spins, (u, v) = spins_of(*ends[:, items_of(starts, index)].astype(np.int64))
+    data = take_spins(windows, spins)
+    block = data.block(range(len(spins)), range(data.n_samples))
+    neg_log_ps = np.minimum(SortedRows.of(block, data.strata).neg_log_ps(u, v), -np.log(plain[items_of(starts, index)]))
+    return covariances(data, batches, u, v).effects.corrected(neg_log_ps)
 
 
 def _batches(data: Source, listed: Listed) -> Iterator[pa.RecordBatch]:
