@@ -162,9 +162,11 @@ def blamed(test, truth, other, n_samples, seed):
     witnesses = test(draw(truth, n_samples, 2 * seed), second, seed=seed).witnesses.to_pylist()
     innocent = [1.0]
     for row in witnesses:
-        if (row["v"] is not None and truth.couplings[row["u"], row["v"]] == other.couplings[row["u"], row["v"]]) or (
-            row["v"] is None and test is ri.identity_test and truth.fields[row["u"]] == other.fields[row["u"]]
-        ):
+        if row["v"] is None:
+            is_equal = test is ri.identity_test and truth.fields[row["u"]] == other.fields[row["u"]]
+        else:
+            is_equal = truth.couplings[row["u"], row["v"]] == other.couplings[row["u"], row["v"]]
+        if is_equal:
             innocent.append(row["pvalue"])
     return {"FWER": [min(innocent) <= alpha for alpha in ALPHAS]}
 

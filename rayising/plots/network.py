@@ -151,8 +151,8 @@ def _intervals(network: Network) -> Figure:
 def _heatmap(network: Network) -> Figure:
     """Where spins outnumber the pixels, each pixel shows the largest of its couplings."""
     couplings = network.to_scipy()
-    n_spins = network.n_spins
     order, ordering = _heatmap_order(network)
+    n_spins = len(order)
     edges = couplings[order][:, order].tocoo()
     side = min(n_spins, _MAX_PIXELS)
     rising = np.argsort(abs(edges.data), kind="stable")
@@ -171,7 +171,7 @@ def _heatmap(network: Network) -> Figure:
     axes.set_xticks(ticks, names, rotation=90, fontsize=7)
     axes.set_yticks(ticks, names, fontsize=7)
     pooled = (
-        f"; a pixel shows the largest among about {round(n_spins / side, 1):g} spins a side" if side < n_spins else ""
+        f"\nA pixel shows the largest among about {round(n_spins / side, 1):g} spins a side" if side < n_spins else ""
     )
     axes.set_xlabel(f"{n_spins:,} spins, {ordering}{pooled}")
     axes.spines[:].set_visible(True)
@@ -186,4 +186,7 @@ def _heatmap_order(network: Network) -> tuple[Array, str]:
         return np.arange(network.n_spins), "in the data's order"
     ranks = np.argsort(reverse_cuthill_mckee(couplings, symmetric_mode=True))
     communities = _community_numbers(network)
-    return np.lexsort((ranks, communities, communities < 0)), "with neighbours brought together"
+    order = np.lexsort((ranks, communities))
+    order = order[np.diff(couplings.indptr)[order] > 0]
+    left_out = "" if len(order) == network.n_spins else f" ({network.n_spins - len(order):,} with no edge are left out)"
+    return order, f"neighbours together{left_out}"

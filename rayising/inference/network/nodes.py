@@ -68,10 +68,11 @@ class EdgeSums:
         influences = [summary[f"influence {side}"][None] for side in range(2)]
         variances = []
         freedom = np.full(1, np.inf)
-        for group, influence in zip(regressor.groups, influences, strict=True):
+        for group, influence, halves in zip(regressor.groups, influences, summary["variances"], strict=True):
             factors = np.vstack([influence / (abs(influence).max() or 1), np.ones_like(influence)]).astype(np.float32)
             effect, own_freedom = group.design_effects(factors, np.array([0]), np.array([1]))
-            variances.append(effect * (influence**2).sum())
+            # A few rare events understate their own spread. The two halves of an edge vary together, hence twice.
+            variances.append(np.maximum(effect * (influence**2).sum(), 2 * halves))
             freedom = np.minimum(freedom, own_freedom)
         variance = variances[0] + variances[1]
         if regressor.subjects is not None:
@@ -100,10 +101,11 @@ class EdgeSums:
         regressor = self.conditioning.regressor
         # Every edge is met from both of its ends.
         halved = [one._replace(contrasts=one.contrasts[:1] / 2) for one in self._regressions(index)]
-        summary = {"sums": np.zeros(2)}
+        summary = {"sums": np.zeros(2), "variances": np.zeros(2)}
         for side, group in enumerate(regressor.groups):
             found, influence = regressor.fit(group, halved, influence=True)
             summary["sums"][side] = np.nansum(found[0])
+            summary["variances"][side] = np.nan_to_num(found[1], posinf=0).sum()
             summary[f"influence {side}"] = influence.sum(axis=0)
         return summary
 

@@ -32,6 +32,8 @@ from rayising.inference.network.sides import Sides, sides_of
 
 _BORROWED = 3
 """An estimate is adjusted for this many neighbours of the other spin, the first selected, besides the response's."""
+_HUB = 6
+"""A spin with more neighbours lends none: each says little of it, and was selected partly by chance."""
 _LEAST_SPREAD_SPINS = 3
 _SPREAD_SPINS = 96
 """The spread is measured on the pairs among at most this many spins."""
@@ -179,7 +181,8 @@ def _regress_unit(
     for sides in sides_of(regressor.groups, neighbours, pairs):
         if len(sides.u_terms) > len(sides.v_terms):
             sides = Sides(sides.v, sides.u, sides.v_terms, sides.u_terms)
-        terms = tuple(dict.fromkeys((sides.v, *sides.u_terms, *sides.v_terms[:_BORROWED])))
+        borrowed = sides.v_terms[:_BORROWED] if len(sides.v_terms) <= _HUB else ()
+        terms = tuple(dict.fromkeys((sides.v, *sides.u_terms, *borrowed)))
         contrast = np.zeros((1, 1 + len(terms)))
         contrast[0, 1] = 1
         regressions.append(Regression(sides.u, terms, contrast, tested))

@@ -39,7 +39,10 @@ def sides_of(groups: Sequence[Group], neighbours: Neighbours, pairs: Sequence[tu
 
 
 def _without(terms: tuple[int, ...], spin: int) -> tuple[int, ...]:
-    return tuple(term for term in terms if term != spin) if spin in terms else terms
+    if spin not in terms:
+        return terms
+    place = terms.index(spin)
+    return terms[:place] + terms[place + 1 :]
 
 
 def _observed_together(sides: Sides, seen: dict[int, int]) -> Sides:
