@@ -52,7 +52,7 @@ def compare(targets, name, cells, model, n_starts):
     """Rows of `ri.sample`, each followed by a Glauber chain, against the observed cells. Their noise is left in."""
     starts = ri.sample(model, n_starts, seed=1).bits
     n_draws = max(16, 20 * len(cells) // n_starts)
-    bits = ClampedGlauber.of(model).run(starts, 1, 0, spacing=4, n_draws=n_draws).reshape(model.n_spins, -1)
+    bits = ClampedGlauber.of(model).run(starts, 1, 0, spacing=32, n_draws=n_draws).reshape(model.n_spins, -1)
     drawn = ri.Samples(bits, 64 * bits.shape[1]).to_numpy() > 0
     both = sum(part.T.astype("f4") @ part.astype("f4") for part in np.array_split(drawn, 64)) / len(drawn)
     ones = (cells == 1).astype(float)

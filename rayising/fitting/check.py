@@ -14,7 +14,7 @@ from rayising.core.labels import label_column
 from rayising.core.seeds import derive
 from rayising.data.samples import Samples
 from rayising.fitting.comparison import Comparison, Moments
-from rayising.fitting.draws import N_GROUPS, fresh_draws
+from rayising.fitting.draws import N_GROUPS, plan_draws
 from rayising.fitting.estimate import Estimate
 from rayising.fitting.missing import completed
 from rayising.fitting.terms import strata_of
@@ -25,6 +25,8 @@ SUM_TOLERANCE = 0.1
 """The share by which the variance of the sum may be off, or three of its standard errors if that is more."""
 _NOISE_ALLOWED = 3.0
 """Monte Carlo standard errors by which a limit must be passed."""
+_SPACINGS = (2, 32)
+"""Sweeps between draws. The second serves where a limit is passed, but by no more than the noise of the first."""
 _LISTED_PAIRS = 2**15
 _LACKING_PER_SPIN = 4
 _COLUMNS = {
@@ -87,10 +89,20 @@ def _largest_by_chance(count: int) -> float:
 def check_fit(estimate: Estimate, data: Samples, seed: int, design_effect: float = 1.0) -> Check:
     """Compare the data, with their missing cells drawn from the estimate, with draws from the estimate."""
     try:
-        groups = fresh_draws(estimate, strata_of(data), derive(seed, "check"))
+        plan = plan_draws(estimate, strata_of(data), derive(seed, "check"))
     except (MixingError, InputError) as error:
         return Check(_table(data, {}), f"it cannot be drawn from ({str(error).split('. ')[0]})")
-    comparison = Comparison(completed(data, estimate.glauber(), seed, 4), groups, data.n_samples / design_effect)
+    rows = completed(data, estimate.glauber(), seed, 4)
+    for spacing in _SPACINGS:
+        check = _judged(Comparison(rows, plan.groups(spacing), data.n_samples / design_effect), estimate, data)
+        figures = check.figures
+        clear = max(figures["rates"], figures["pairs"]) <= MOST_RMS
+        if check.failure or (clear and abs(figures["sum_variance_ratio"] - 1) <= SUM_TOLERANCE):
+            break
+    return check
+
+
+def _judged(comparison: Comparison, estimate: Estimate, data: Samples) -> Check:
     rates = comparison.rates()
     distribution, variance = comparison.sums()
     pairs, pair_deviations, lacking = _scan_pairs(comparison, estimate)

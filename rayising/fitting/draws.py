@@ -28,11 +28,12 @@ _SAMPLER_NANOSECONDS = 2e7
 """What a group's starts may cost, unless one word of them costs more."""
 _SAMPLED_STRATA = 8
 _SETTLING_SWEEPS = 100
-_SPACING = 2
 
 
 @dataclass(frozen=True)
-class _Plan:
+class DrawPlan:
+    """How to draw from one estimate."""
+
     samplers: dict[int, Sampler]
     """For the largest strata, largest first. The others start from its draws, and take sweeps to settle."""
     glauber: ClampedGlauber
@@ -41,9 +42,13 @@ class _Plan:
     n_draws: int
     seed: int
 
+    def groups(self, spacing: int) -> list[Rows]:
+        """N_GROUPS groups of rows, with this many sweeps between two rows of a chain."""
+        return list(each(partial(_group, self, spacing), N_GROUPS, "draws from the fit", most=1))
 
-def fresh_draws(estimate: Estimate, strata: Array, seed: int) -> list[Rows]:
-    """N_GROUPS groups of rows for data with these strata. It raises `MixingError` where `ri.sample` would."""
+
+def plan_draws(estimate: Estimate, strata: Array, seed: int) -> DrawPlan:
+    """For data with these strata. It raises `MixingError` where `ri.sample` would."""
     sizes = np.bincount(strata)
     largest = np.argsort(-sizes, kind="stable")[:_SAMPLED_STRATA].tolist()
     samplers = {stratum: checked_sampler(estimate.model(stratum), "auto", BUDGET)[0] for stratum in largest}
@@ -52,15 +57,14 @@ def fresh_draws(estimate: Estimate, strata: Array, seed: int) -> list[Rows]:
     chains = np.sort(strata)
     if len(sizes) == 1:
         chains = np.zeros(64 * _affordable_words(samplers[0], n_rows), np.int32)
-    plan = _Plan(samplers, estimate.glauber(), chains, math.ceil(n_rows / len(chains)), seed)
-    return list(each(partial(_group, plan), N_GROUPS, "draws from the fit", most=1))
+    return DrawPlan(samplers, estimate.glauber(), chains, math.ceil(n_rows / len(chains)), seed)
 
 
 def _affordable_words(sampler: Sampler, n_rows: int) -> int:
     return max(1, min(-(-n_rows // 64), int(_SAMPLER_NANOSECONDS / (64 * max(sampler.cost, 1.0)))))
 
 
-def _starts(plan: _Plan, key: int) -> Words:
+def _starts(plan: DrawPlan, key: int) -> Words:
     """A draw of its stratum's sampler for each chain. Chains share draws where those are dear."""
     pools: list[Words] = []
     index = np.empty(len(plan.strata), np.int64)
@@ -74,11 +78,11 @@ def _starts(plan: _Plan, key: int) -> Words:
     return take_samples(np.hstack(pools), index)
 
 
-def _group(plan: _Plan, group: int) -> Rows:
-    key = derive(plan.seed, "fresh draws", group)
+def _group(plan: DrawPlan, spacing: int, group: int) -> Rows:
+    key = derive(plan.seed, "fresh draws", spacing, group)
     bits = _starts(plan, key)
     if plan.strata[-1] >= len(plan.samplers):
         bits = plan.glauber.run(bits, derive(key, "settling"), 0, spacing=_SETTLING_SWEEPS, strata=plan.strata)[:, 0]
-    draws = plan.glauber.run(bits, key, 0, spacing=_SPACING, n_draws=plan.n_draws, strata=plan.strata)
+    draws = plan.glauber.run(bits, key, 0, spacing=spacing, n_draws=plan.n_draws, strata=plan.strata)
     used = 64 * bits.shape[1] * np.arange(plan.n_draws)[:, None] + np.arange(len(plan.strata))
     return Rows(take_samples(draws.reshape(len(bits), -1), used.ravel()), np.tile(plan.strata, plan.n_draws))

@@ -23,6 +23,9 @@ from rayising.kernels.bits.reorder import take_samples
 
 _MOST_STEPS = 300
 _AVERAGED_STEPS = 12
+_AVERAGING_ROUNDS = 3
+_GOOD_GRADIENT = 0.6
+"""In standard errors of the data, root mean square."""
 _APPROACH_RATE, _AVERAGING_RATE = 0.7, 0.4
 """The share of a Newton step that is taken."""
 _FEWEST_CHAINS, _MOST_CHAINS = 2**13, 2**15
@@ -86,20 +89,30 @@ class MomentMatcher:
             previous = step
 
     def average(self) -> Estimate:
-        """The mean of the parameters over some further, shorter steps."""
-        visited = []
-        gradients = []
-        for _ in range(_AVERAGED_STEPS):
-            gradients.append(self._step(_AVERAGING_RATE).gradient)
-            visited.append(self.parameters)
-        terms = self.terms
-        parameters = np.mean(visited, axis=0)
-        variances = (terms.variances(self.target, self.stratum_shares) + 1 / self.n_samples) / self.n_samples
-        gradient = math.sqrt(np.mean(np.mean(gradients, axis=0) ** 2 / variances))
-        edges = terms.u, terms.v, parameters[terms.centres.size :]
-        return Estimate(edges, terms.thresholds(parameters), self.n_steps, gradient)
+        """The mean of the parameters over further steps. While its gradient is large, steps get shorter and more."""
+        for round_ in range(_AVERAGING_ROUNDS):
+            estimate = self._averaged(_AVERAGED_STEPS * 2**round_, _AVERAGING_RATE / 2**round_)
+            if estimate.gradient <= _GOOD_GRADIENT:
+                break
+        return estimate
 
-    def _step(self, rate: float) -> _Step:
+    def _averaged(self, n_steps: int, rate: float) -> Estimate:
+        terms = self.terms
+        parameters = np.zeros(terms.size)
+        gradient = np.zeros(terms.size)
+        # A Hessian from the current chains would shorten just those steps that answer a burst, and so bias the mean.
+        fixed = self.chains.rows
+        for _ in range(n_steps):
+            gradient += self._step(rate, fixed).gradient / n_steps
+            parameters += self.parameters / n_steps
+        variances = (terms.variances(self.target, self.stratum_shares) + 1 / self.n_samples) / self.n_samples
+        # The rates feel a collective shift the most, and are too few to show among the pairs.
+        parts = np.split(gradient**2 / variances, [terms.centres.size])
+        size = math.sqrt(max(part.mean() for part in parts if len(part)))
+        edges = terms.u, terms.v, parameters[terms.centres.size :]
+        return Estimate(edges, terms.thresholds(parameters), self.n_steps, size)
+
+    def _step(self, rate: float, hessian_rows: Rows | None = None) -> _Step:
         self.n_steps += 1
         rate *= self.boost
         terms = self.terms
@@ -113,7 +126,8 @@ class MomentMatcher:
         # One more row's worth of curvature keeps a term that no row shows from taking a long step.
         ridges = self.ridges + 1 / self.n_samples
         rng = numpy_generator(key, "rows")
-        direction = newton_direction(terms, (self.chains.rows, self.data.rows), gradient, variances, ridges, rng)
+        sides = hessian_rows or self.chains.rows, self.data.rows
+        direction = newton_direction(terms, sides, gradient, variances, ridges, rng)
         change = min(rate, direction.limit) * direction.change
         self.parameters = self.parameters + change
         self.chains = self.chains.resampled(terms.exponents(self.chains.rows, change), rng)
