@@ -145,7 +145,11 @@ class TwoGroups(View):
 
     @cached_property
     def info(self) -> dict[str, Any]:
-        return {"dropped_rows": sum(group.info.get("dropped_rows", 0) for group in (self.source, self.second))}
+        infos = (self.source.info, self.second.info)
+        return {
+            "dropped_rows": sum(info.get("dropped_rows", 0) for info in infos),
+            "notes": list(dict.fromkeys(note for info in infos for note in info.get("notes", ()))),
+        }
 
     @property
     def has_missing(self) -> bool:

@@ -219,3 +219,14 @@ def test_the_adhd_groups_are_compared_by_one_command(real_data, cli, tmp_path):
     table.to_csv(tmp_path / "adhd.csv", index=False)
     result = json.loads(cli("test", "two-sample", tmp_path / "adhd.csv", "--group", "group", "--seed", 0, "--json")[1])
     assert (result["pvalue"] <= 0.001, result["n_spins"], result["details"]["differs"][0]) == (True, 18, "means")
+
+
+def test_the_result_says_how_each_group_was_read(tmp_path):
+    cells = np.random.default_rng(0).random((40, 3)) < 0.5
+    groups = []
+    for yes, no in (("agree", "disagree"), ("pass", "fail")):
+        np.savetxt(tmp_path / f"{yes}.csv", np.where(cells, yes, no), "%s", ",", header="a,b,c", comments="")
+        groups.append(ri.read_samples(tmp_path / f"{yes}.csv", yes=yes, no=no, rows="independent"))
+    notes = " ".join(ri.two_sample_test(*groups, seed=0).notes)
+    assert "agree" in notes
+    assert "pass" in notes
