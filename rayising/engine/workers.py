@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from functools import cache, lru_cache
 from typing import Any, Protocol, TypeVar
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 from rayising.core.errors import check_count
 
@@ -42,6 +42,14 @@ def _native_pools(n_modules: int) -> Any:
     return ThreadpoolController()
 
 
+@contextmanager
+def _as_controlling_thread() -> Iterator[None]:
+    """threadpoolctl lets only the first thread that set OpenBLAS's limit change it, until that claim is cleared."""
+    OpenBLASController.clear_controlling_thread(force=True)
+    yield
+    OpenBLASController.clear_controlling_thread()
+
+
 class _OneBlasThread:
     """While units run, BLAS gets one thread: the cores are taken, and its sums depend on how many it has.
 
@@ -55,14 +63,16 @@ class _OneBlasThread:
     def __enter__(self) -> None:
         with self.lock:
             if not self.users:
-                self.limits = _native_pools(len(sys.modules)).limit(limits=1, user_api="blas")
+                with _as_controlling_thread():
+                    self.limits = _native_pools(len(sys.modules)).limit(limits=1, user_api="blas")
             self.users += 1
 
     def __exit__(self, *_: object) -> None:
         with self.lock:
             self.users -= 1
             if not self.users:
-                self.limits.restore_original_limits()
+                with _as_controlling_thread():
+                    self.limits.restore_original_limits()
 
 
 one_blas_thread = _OneBlasThread()

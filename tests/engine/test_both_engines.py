@@ -92,6 +92,15 @@ def test_units_get_one_blas_thread_and_no_workers_of_their_own(engine):
         assert serial
 
 
+def test_the_blas_limit_can_be_set_by_one_thread_after_another():
+    before = inside(0)[0]
+    with ri.threads(1):
+        list(each(inside, 1, "units"))
+    with ri.threads(2):
+        assert all(counts <= {1} for counts, _ in each(inside, 8, "units"))
+    assert inside(0)[0] == before
+
+
 def test_a_spooled_stream_gives_the_answers_of_a_loaded_one(engine, monkeypatch, tmp_path):
     stream = ri.stream(ri.models.chain(2100, 0.1), 1300, seed=5)
     expected = ri.correlations(stream, top=50)
