@@ -8,7 +8,6 @@ import pytest
 import rayising as ri
 from benchmarks import levels
 from benchmarks.levels.fitting import CELLS
-from rayising.inference.two_sample import block_permutation
 from rayising.kernels.bits.reorder import take_groups
 
 
@@ -47,7 +46,7 @@ def test_the_check_catches_chunks_that_are_not_exchangeable(monkeypatch):
         chunks = np.where(side, np.arange(sizes[0]), 1000 + np.arange(sizes[0]))
         return take_groups(bits, np.append(chunks, rows[chunks.size :]), sizes)
 
-    monkeypatch.setattr(block_permutation, "take_groups", repeated)
+    monkeypatch.setattr("rayising.inference.two_sample.chunks.take_groups", repeated)
     assert not levels.measure(cell("one pass: 8 spins"), 20).passed
 
 

@@ -147,6 +147,12 @@ def test_a_changed_field_is_blamed_on_the_means(method, mechanisms, spin):
     assert (blamed["u"], blamed["v"], blamed["effect"]) == (spin, None, pytest.approx(-0.38, abs=0.15))
 
 
+def coupling_in_table(data, u, v):
+    """A quarter of the log odds ratio, on the rows where both spins are observed."""
+    spins = data.to_numpy()
+    return sum(a * b * np.log(np.sum((spins[:, u] == a) & (spins[:, v] == b))) for a in (-1, 1) for b in (-1, 1)) / 4
+
+
 @ROUTES
 def test_a_changed_coupling_is_found_with_no_complete_row(method):
     couplings = np.zeros((60, 60))
@@ -156,7 +162,8 @@ def test_a_changed_coupling_is_found_with_no_complete_row(method):
     result = ri.two_sample_test(*pair, method=method, resamples=99, seed=0)
     blamed = result.witnesses.to_pylist()[0]
     assert result.differs == ["dependence"]
-    assert (blamed["u"], blamed["v"], blamed["effect"]) == (7, 40, pytest.approx(0.4, abs=0.15))
+    shown = coupling_in_table(pair[0], 7, 40) - coupling_in_table(pair[1], 7, 40)
+    assert (blamed["u"], blamed["v"], blamed["effect"]) == (7, 40, pytest.approx(shown, abs=0.15))
 
 
 def test_one_pass_within_strata_sees_weak_changes_and_not_the_strata():
