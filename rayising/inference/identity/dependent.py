@@ -26,7 +26,6 @@ from rayising.stats.batch_test import Candidates, either_way, reassessed
 from rayising.stats.batches import Batches
 from rayising.stats.centred_spins import moment_effects
 from rayising.stats.contrast import Contrast
-from rayising.stats.design_effect import DesignEffects
 from rayising.stats.evidence import Evidence, combine_components
 from rayising.stats.multiplicity import bonferroni
 
@@ -54,6 +53,12 @@ def dependent_rows_test(
         n_draws = len(data) * (_DRAWS_PER_ROW if math.prod(data.shape) <= _SMALL_CELLS else 1)
         partners["fresh"] = load(Stream(trusted[0], derive(seed, "fresh"), data.labels, n_draws, {}))
     of_means = moment_effects(data, batches, candidates.spins, np.full(len(candidates.spins), -1))
+    of_pairs = moment_effects(data, batches, candidates.u, candidates.v) if len(candidates.u) else of_means
+    if "seen" in (of_means.drift, of_pairs.drift):
+        of_means = replace(of_means, drift="seen")
+        if "fresh" in partners:
+            # A step undoes most of a drift, and what it leaves can look steady.
+            del partners["local"]
     least = _unseen_memory(data, [*partners.values()][-1], source.design)
     components = []
     pvalues = []
@@ -72,7 +77,7 @@ def dependent_rows_test(
         components,
         calibration="approximate",
         witnesses=reassessed(independent.witnesses, *candidates.ends, adjusted),
-        design_effect=_design_effect(data, batches, candidates, of_means),
+        design_effect=float(max(of_means.pooled.value[0], of_pairs.pooled.value[0])),
         n_effective_batches=spins.effects.shares.n_effective,
     )
     evidence = replace(either_way(corrected, independent), details=independent.details)
@@ -112,9 +117,3 @@ def _contrast(data: Samples, partner: Samples, batches: Batches, *, paired: bool
     both = load(TwoGroups(data, partner, RowDesign()))
     shared = replace(batches, of_row=np.resize(batches.of_row, len(both)))
     return Contrast.of(both, np.arange(len(both)) < len(data), shared, paired=paired)
-
-
-def _design_effect(data: Samples, batches: Batches, candidates: Candidates, of_means: DesignEffects) -> float:
-    """That of the data's own means or pair moments, whichever is larger."""
-    of_pairs = moment_effects(data, batches, candidates.u, candidates.v) if len(candidates.u) else of_means
-    return float(max(of_means.pooled.value[0], of_pairs.pooled.value[0]))
