@@ -39,9 +39,12 @@ def test_a_false_declaration_is_caught(false_claim, inputs):
 
 
 @pytest.fixture
-def toys(monkeypatch):
-    monkeypatch.setattr(methods, "ANALYSES", [*methods.ANALYSES, TOY_TEST])
-    monkeypatch.setattr(methods, "METHODS", [*methods.METHODS, TOY_SCHEME])
+def toys():
+    methods.ANALYSES.append(TOY_TEST)
+    methods.METHODS.append(TOY_SCHEME)
+    yield
+    methods.ANALYSES.remove(TOY_TEST)
+    methods.METHODS.remove(TOY_SCHEME)
 
 
 @pytest.mark.parametrize(("test", "method"), [("parity", "auto"), ("independence", "toy")])
