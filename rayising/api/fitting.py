@@ -11,6 +11,7 @@ from rayising.data.loading import load
 from rayising.fitting.estimators import L1, Estimator, Exact, MomentMatching, PseudoLikelihood
 from rayising.fitting.fit import Fit
 from rayising.fitting.procedure import checked_fit
+from rayising.inference.fit_edges import network_edges
 from rayising.inference.goodness_of_fit.run import run_fit_test
 from rayising.inference.methods import find_method
 from rayising.inference.prepare import prepare
@@ -84,10 +85,22 @@ def fit(
     seed = resolve_seed(seed)
     estimators: dict[str, Estimator] = {
         estimator.name: estimator
-        for estimator in (Exact(prior), MomentMatching(prior), PseudoLikelihood(), L1(gamma, rule))
+        for estimator in (
+            Exact(prior),
+            MomentMatching(prior, find_edges=network_edges),
+            PseudoLikelihood(),
+            L1(gamma, rule),
+        )
     }
     prepared = prepare(as_source(data), find_method("fitting", method), seed)
-    return checked_fit(load(prepared.data), estimators.get(method), prior=prior, seed=seed, batches=prepared.batches)
+    return checked_fit(
+        load(prepared.data),
+        estimators.get(method),
+        prior=prior,
+        seed=seed,
+        batches=prepared.batches,
+        find_edges=network_edges,
+    )
 
 
 def fit_test(

@@ -1,9 +1,10 @@
 """The estimators, behind one protocol."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, Protocol, Self, TypeAlias
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from rayising.data.samples import Samples
 from rayising.fitting import exact, nodewise
 from rayising.fitting.check import Check
 from rayising.fitting.estimate import RIDGE, Estimate, prior_notes
-from rayising.fitting.missing import filled_from_rates, stochastic_em
+from rayising.fitting.missing import stochastic_em
 from rayising.fitting.moment_matching import MomentMatcher
 
 MAX_DENSE_SPINS = 256
@@ -24,6 +25,9 @@ WEAK_PRIOR = 1.0
 _ROWS_PER_NEIGHBOUR = 4
 _MOST_RETRIES = 2
 _MOST_EDGES = 2**17
+
+EdgeFinder: TypeAlias = Callable[[Samples, int], tuple[Integers, Integers]]
+"""From data and a seed, the pairs (u, v) that a sparse fit starts with."""
 
 
 class Estimator(Protocol):
@@ -90,6 +94,8 @@ class MomentMatching(_Likelihood):
     """Maximum likelihood by Monte Carlo: on all pairs, or with many spins on those that the data call for."""
 
     name: ClassVar[str] = "moment-matching"
+    find_edges: EdgeFinder | None = None
+    """Without one, a sparse fit starts with no edges."""
     edges: tuple[Integers, Integers] | None = None
 
     def estimate(self, data: Samples, seed: int) -> Estimate:
@@ -105,8 +111,8 @@ class MomentMatching(_Likelihood):
             u, v = np.triu_indices(data.n_spins, 1)
             notes = prior_notes(data)
         else:
-            u, v = self.edges or L1(rule="or").estimate(filled_from_rates(data, seed), seed).edges[:2]
-            notes = ("With so many spins, only the pairs that a sparse regression or the check chose have edges.",)
+            u, v = self.edges or (self.find_edges or _no_edges)(data, seed)
+            notes = ("With so many spins, only the network's pairs and those that the check found lacking have edges.",)
         ridge, narrowed = self._ridge(data, 2 * len(u) / data.n_spins)
         edges = np.ascontiguousarray(u), np.ascontiguousarray(v)
         return MomentMatcher(data, edges, ridge, seed, effort=2**self.retries), (*notes, *narrowed)
@@ -119,6 +125,10 @@ class MomentMatching(_Likelihood):
         if len(check.lacking) or self.retries == _MOST_RETRIES:
             return None
         return replace(self, retries=self.retries + 1, edges=(edges[:, 0], edges[:, 1]))
+
+
+def _no_edges(data: Samples, seed: int) -> tuple[Integers, Integers]:
+    return np.empty(0, np.int64), np.empty(0, np.int64)
 
 
 @dataclass(frozen=True)
@@ -159,6 +169,6 @@ class L1:
         return {"gamma": self.gamma, "rule": self.rule}
 
 
-def default_estimator(data: Samples, prior: float | None) -> Estimator:
+def default_estimator(data: Samples, prior: float | None, find_edges: EdgeFinder | None = None) -> Estimator:
     """Maximum likelihood, by exact summation where that is quick."""
-    return Exact(prior) if exact.is_quick(data) else MomentMatching(prior)
+    return Exact(prior) if exact.is_quick(data) else MomentMatching(prior, find_edges=find_edges)

@@ -8,7 +8,7 @@ from rayising.data.samples import Samples
 from rayising.fitting.check import check_fit, stratum_names
 from rayising.fitting.columns import Columns
 from rayising.fitting.estimate import NotConverged
-from rayising.fitting.estimators import Estimator, default_estimator
+from rayising.fitting.estimators import EdgeFinder, Estimator, default_estimator
 from rayising.fitting.fit import Fit
 from rayising.fitting.missing import missing_notes
 from rayising.fitting.provenance import remember
@@ -21,13 +21,19 @@ _SAMPLED_PAIRS = 256
 
 
 def checked_fit(
-    data: Samples, named: Estimator | None, *, prior: float | None, seed: int, batches: Batches | None = None
+    data: Samples,
+    named: Estimator | None,
+    *,
+    prior: float | None,
+    seed: int,
+    batches: Batches | None = None,
+    find_edges: EdgeFinder | None = None,
 ) -> Fit:
     """The fit by the estimator that the user named. Without one it is the default, which must pass its check."""
     columns = Columns.of(data)
     free = columns.free_data()
     design_effect = _design_effect(free, batches, seed)
-    estimator = named or default_estimator(free, prior)
+    estimator = named or default_estimator(free, prior, find_edges)
     for attempt in range(1, _MOST_ATTEMPTS + 1):
         key = derive(seed, "fit", attempt)
         estimate = estimator.estimate(free, key)

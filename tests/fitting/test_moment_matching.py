@@ -10,6 +10,7 @@ from benchmarks.levels import goodness_of_fit
 from rayising.fitting import estimators
 from rayising.fitting.procedure import checked_fit
 from rayising.fitting.terms import Rows, Terms
+from rayising.inference.fit_edges import network_edges
 from tests.fitting.test_estimators import draws
 from tests.oracles import enumerate_model
 
@@ -144,3 +145,10 @@ def test_threads_do_not_change_the_fit():
     with ri.threads(2):
         two = ri.fit(cells, method="moment-matching")
     assert (one.model, one.check) == (two.model, two.check)
+
+
+def test_a_fit_of_many_spins_starts_with_the_edges_of_the_network():
+    chain = ri.models.chain(estimators.MAX_DENSE_SPINS + 4, 0.4)
+    u, v = network_edges(ri.sample(chain, 1000, seed=0), 0)
+    assert (v - u == 1).sum() == chain.n_edges
+    assert len(u) < 1.5 * chain.n_edges
