@@ -3,9 +3,10 @@
 import os
 import secrets
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ import pyarrow as pa
 from pyarrow import fs
 
 from rayising.core.errors import InputError
+from rayising.engine import remote
 
 
 @dataclass(frozen=True)
@@ -52,12 +54,19 @@ class Location:
             return os.path.exists(self.path) and os.path.exists(other.path) and os.path.samefile(self.path, other.path)
         return self.system.type_name == other.system.type_name and self.path == other.path
 
+    def _ask(self, call: Callable[..., Any], *arguments: Any) -> Any:
+        """Make a short call to the file system."""
+        if self.is_local:
+            return call(*arguments)
+        store = f"The {self.system.type_name} storage of {self.path.partition('/')[0] or self.path}"
+        return remote.ask(store, partial(call, *arguments))
+
     def is_file(self) -> bool:
-        return bool(self.system.get_file_info(self.path).is_file)
+        return bool(self._ask(self.system.get_file_info, self.path).is_file)
 
     def stamp(self) -> tuple[int, int]:
         """The size and time of an existing file, which tell whether it has been replaced."""
-        info = self.system.get_file_info(self.path)
+        info = self._ask(self.system.get_file_info, self.path)
         if info.type == fs.FileType.NotFound:
             raise InputError("There is no such file.")
         if info.type != fs.FileType.File:
@@ -65,7 +74,12 @@ class Location:
         return info.size, info.mtime_ns
 
     def open(self) -> Any:
-        return self.system.open_input_file(self.path)
+        return self._ask(self.system.open_input_file, self.path)
+
+    def read(self) -> bytes:
+        """All of a small file."""
+        with self.open() as stream:
+            return bytes(stream.read())
 
     def starts_with(self, magic: bytes) -> bool:
         with self.open() as stream:
@@ -78,24 +92,40 @@ class Location:
         """
         if not replace and self.is_file():
             return
-        folder = Location(self.system, self.path.rpartition("/")[0])
-        if self.is_local:
-            try:
-                with _drafted(Path(self.path), replace=replace) as local:
-                    local.write_bytes(content)
-            except OSError as error:
-                raise OSError(error.errno, f"Cannot write in {folder.path}: {error.strerror}") from None
-        elif self.system.type_name in ("s3", "gcs"):  # An object appears only once its upload has ended.
-            self._upload(content)
-        else:
-            self.system.create_dir(folder.path)
-            draft = folder / f".{secrets.token_hex(8)}"
-            draft._upload(content)
-            self.system.move(draft.path, self.path)
+        if not self.is_local:
+            self._publish(partial(self._upload, content))
+            return
+        try:
+            with _drafted(Path(self.path), replace=replace) as local:
+                local.write_bytes(content)
+        except OSError as error:
+            raise OSError(error.errno, f"Cannot write in {os.path.dirname(self.path)}: {error.strerror}") from None
 
-    def _upload(self, content: Any) -> None:
-        with self.system.open_output_stream(self.path, compression=None) as stream:
+    def _upload(self, content: Any, path: str) -> None:
+        with self.system.open_output_stream(path, compression=None) as stream:
             stream.write(content)
+
+    def _publish(self, upload: Callable[[str], object]) -> None:
+        """Make this remote file of what `upload` writes to the path that it is given."""
+        self.is_file()  # An upload has no time limit, so first see that the store answers.
+        if self.system.type_name in ("s3", "gcs"):  # An object appears only once its upload has ended.
+            remote.upload(partial(upload, self.path))
+        else:
+            remote.upload(partial(self._upload_by_draft, upload))
+
+    def _upload_by_draft(self, upload: Callable[[str], object]) -> None:
+        folder, slash, _ = self.path.rpartition("/")
+        draft = Location(self.system, f"{folder}{slash}.{secrets.token_hex(8)}")
+        if folder:
+            self.system.create_dir(folder)
+        try:
+            upload(draft.path)
+            try:
+                self.system.move(draft.path, self.path)
+            except pa.ArrowNotImplementedError:  # Plain Azure Blob cannot rename, but copies on the server.
+                self.system.copy_file(draft.path, self.path)
+        finally:
+            draft.delete()
 
     @contextmanager
     def writing(self) -> Iterator[Any]:
@@ -109,7 +139,7 @@ class Location:
                 finished = os.path.join(folder, "upload")
                 with pa.OSFile(finished, "wb") as stream:
                     yield stream
-                fs.copy_files(finished, self.path, destination_filesystem=self.system)
+                self._publish(lambda path: fs.copy_files(finished, path, destination_filesystem=self.system))
             return
         target = Path(self.path).resolve()
         if target.exists() and not target.is_file():
@@ -124,12 +154,12 @@ class Location:
     def delete(self) -> None:
         """Delete the file, if it is there."""
         with suppress(FileNotFoundError):
-            self.system.delete_file(self.path)
+            self._ask(self.system.delete_file, self.path)
 
     def names(self) -> list[str]:
         """What the folder holds, sorted, without files that are still being written."""
         try:
-            found = self.system.get_file_info(fs.FileSelector(self.path, allow_not_found=True))
+            found = self._ask(self.system.get_file_info, fs.FileSelector(self.path, allow_not_found=True))
         except FileNotFoundError:  # Another process is removing it.
             return []
         return sorted(info.base_name for info in found if not info.base_name.startswith("."))
@@ -141,7 +171,7 @@ class Location:
     def delete_folder(self) -> None:
         """Delete the folder and all in it, as far as possible: another process may be doing the same."""
         with suppress(OSError):
-            self.system.delete_dir(self.path)
+            self._ask(self.system.delete_dir, self.path)
 
 
 @contextmanager

@@ -10,6 +10,7 @@ import pyarrow as pa
 from pyarrow import fs
 
 from rayising.core.errors import InputError
+from rayising.engine.remote import connect
 from rayising.engine.storage import Location
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -22,7 +23,7 @@ def locate(path: PathLike) -> Location:
     if not re.match(r"[a-zA-Z][\w+.-]+://", name):
         return Location(fs.LocalFileSystem(), os.path.abspath(os.path.expanduser(name)), name)
     with blaming(name):
-        system, inner = fs.FileSystem.from_uri(name)
+        system, inner = connect(name)
     return Location(system, inner, name)
 
 

@@ -47,9 +47,9 @@ def run_job(
     with blaming(file.name):  # A faulty job must not leave a manifest that its corrected form would clash with.
         work = _Work(job, inputs, place, wanted["seed"])
     manifest = folder.claim(wanted, any_seed=seed is None)
-    if folder.finished:
+    if finished := folder.finished_run():
         say(f"{folder.name} is already finished.")
-        return folder.read()
+        return finished
     if manifest["seed"] != wanted["seed"]:
         work = _Work(job, inputs, place, manifest["seed"])
     try:
@@ -122,18 +122,27 @@ class _Work:
                 try:
                     say(work())
                 except (InputError, OSError):
+                    if self.inputs.changed():
+                        journal.discard()
                     if not done():  # Else another run has finished this step, and cleared its files from under us.
                         raise
-                finally:
-                    if done() or self.inputs.changed():
-                        journal.discard()
+                journal.discard()
 
         if self.sample:
-            take("sample", partial(folder.root.has, SAMPLES), self.sample)
+            take("sample", self._drawn, self.sample)
         for index, step in enumerate(self.steps):
             save = partial(folder.save, manifest, index)
             take(str(index), partial(folder.done, manifest, index), partial(self._compute, step, save))
         folder.finish(manifest, len(self.steps))
+
+    def _drawn(self) -> bool:
+        """Whether the sample's two files are there, and open."""
+        try:
+            ri.open_samples(_join(self.place, SAMPLES))
+            ri.read_model(_join(self.place, MODEL))
+        except InputError:
+            return False
+        return True
 
     def _draw(self, model: IsingModel, opened: Callable[[], Source]) -> str:
         data = opened()

@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import pickle
 
 import numpy as np
@@ -9,9 +10,10 @@ import pytest
 from pyarrow import fs
 
 import rayising as ri
+from rayising.data.loading import load
 from rayising.engine.storage import Location
 from rayising.io import parquet
-from rayising.io.samples import sample_file
+from rayising.io.samples import sample_file, stored_cells
 from rayising.io.tables import write_table
 
 
@@ -19,6 +21,7 @@ from rayising.io.tables import write_table
 def _small_blocks(monkeypatch):
     monkeypatch.setattr(sample_file, "PANEL", 4)
     monkeypatch.setattr(sample_file, "_BLOCK_BITS", 4096)
+    stored_cells._decoded.clear()
 
 
 @pytest.fixture
@@ -109,20 +112,21 @@ def test_damage_is_refused_by_name(path):
         path.write_bytes(whole[:size])
         with pytest.raises(ri.InputError, match=r"x\.parquet: .*truncated"):
             ri.read_samples(path)
+    stored_cells._decoded.clear()
     path.write_bytes(whole[:200] + bytes([whole[200] ^ 1]) + whole[201:])
-    with pytest.raises(ri.InputError, match=r"x\.parquet: .*checksum"):
+    with pytest.raises(ri.InputError, match=r"x\.parquet: .*damaged"):
         ri.read_samples(path)
 
 
 def test_a_newer_version_and_the_wrong_kind_are_refused(tmp_path, x, path, monkeypatch):
     with monkeypatch.context() as patch:
         writer = parquet.writer
-        patch.setattr(parquet, "writer", lambda *arguments, **header: writer(*arguments, **header | {"version": 3}))
+        patch.setattr(parquet, "writer", lambda *arguments, **header: writer(*arguments, **header | {"version": 9}))
         ri.write_samples(x, tmp_path / "new.parquet")
         ri.write_model(ri.IsingModel([[0]]), tmp_path / "model.parquet")
     for read, name, message in [
-        (ri.read_samples, "new", "version 3 of the samples format"),
-        (ri.read_model, "model", "version 3 of the model format"),
+        (ri.read_samples, "new", "version 9 of the samples format"),
+        (ri.read_model, "model", "version 9 of the model format"),
         (ri.read_samples, "model", "holds a model, not samples"),
         (ri.read_model, "x", "holds samples, not a model"),
         (ri.read_samples, "absent", "no such file"),
@@ -136,6 +140,29 @@ def test_a_file_replaced_under_its_reader_is_noticed(path, x):
     ri.write_samples(x.take(range(100)), path)
     with pytest.raises(ri.InputError, match="has changed"):
         source.block(range(2), range(64))
+
+
+def test_a_file_is_known_by_its_content(path, x):
+    """An honest copy has another time. Other bits may have the same size and time."""
+    x = ri.Samples.from_numpy(np.random.default_rng(0).random((2048, 8)) < 0.5)
+    ri.write_samples(x, path)
+    source = ri.open_samples(path)
+    path.write_bytes(path.read_bytes())
+    os.utime(path, ns=(1, 1))
+    assert load(source) == x
+    size = path.stat().st_size
+    ri.write_samples(x.replace(bits=~x.bits), path)
+    os.utime(path, ns=(1, 1))
+    stored_cells._decoded.clear()
+    assert path.stat().st_size == size
+    with pytest.raises(ri.InputError, match="has changed"):
+        load(source)
+
+
+def test_a_header_past_arrows_default_limit_reads_back(path):
+    labels = ["a" * 10**8, "b"]
+    ri.write_model(ri.IsingModel(np.zeros((2, 2)), labels=labels), path)
+    assert ri.read_model(path).labels == tuple(labels)
 
 
 def test_formulas_stay_text_in_csv(tmp_path, x):
@@ -164,7 +191,7 @@ def test_the_header_is_the_documented_json(path):
     header = json.loads(pq.read_metadata(path).metadata[b"rayising"])
     assert (header["kind"], header["version"], header["block_spins"], header["block_samples"]) == (
         "samples",
-        1,
+        3,
         4,
         1024,
     )

@@ -1,11 +1,9 @@
 """Reading and storing whose rows they are."""
 
-import json
 import re
 import shlex
 
 import numpy as np
-import pyarrow.parquet as pq
 import pytest
 
 import rayising as ri
@@ -133,15 +131,14 @@ def test_plink_families(tmp_path):
     assert ri.read_samples(path, genotypes="dominant", subjects="individual").subjects.tolist() == [1, 2, 3, 4]
 
 
-def test_only_samples_with_subjects_need_version_2(tmp_path, monkeypatch):
+def test_subjects_are_stored_in_parquet_alone(tmp_path, monkeypatch):
     monkeypatch.setattr(sample_file, "PANEL", 2)
     monkeypatch.setattr(sample_file, "_BLOCK_BITS", 1024)
     rng = np.random.default_rng(0)
     samples = ri.as_samples(rng.random((1500, 5)) < 0.5, subjects=rng.integers(2**62, size=1500))
     path = tmp_path / "x.parquet"
-    for written, version in ((samples.replace(subjects=None), 1), (samples, 2)):
+    for written in (samples.replace(subjects=None), samples):
         ri.write_samples(written, path)
-        assert json.loads(pq.read_metadata(path).metadata[b"rayising"])["version"] == version
         assert ri.read_samples(path) == written
     with pytest.raises(ri.InputError, match="would lose the subjects"):
         ri.write_samples(ri.open_samples(path), tmp_path / "x.csv")

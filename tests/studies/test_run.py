@@ -211,18 +211,38 @@ def test_a_job_that_fails_at_once_can_be_corrected_in_place(job):
     assert job(STUDY).finished
 
 
-def test_lost_or_damaged_files_are_noticed(job, tmp_path):
-    job(TWO_TESTS)
-    first, second = sorted((tmp_path / "run").rglob("*-results.parquet"))
-    first.write_bytes(first.read_bytes()[:-9])
-    with pytest.raises(ri.InputError, match=first.name):
-        ri.read_run(tmp_path / "run")
-    second.unlink()
-    with pytest.raises(ri.InputError, match="lost parts"):
-        ri.read_run(tmp_path / "run")
-    (tmp_path / "run" / "finished.json").write_text(json.dumps({"format": 2}))
+@pytest.mark.parametrize("harm", [Path.unlink, lambda path: path.write_bytes(b"")], ids=["lost", "empty"])
+def test_a_lost_or_empty_part_is_noticed_and_redone(job, tmp_path, harm):
+    expected = job(TWO_TESTS)
+    parts = sorted((tmp_path / "run").rglob("*.parquet"))
+    assert expected.manifest["parts"] == [part.name for part in parts]
+    for part in parts:
+        harm(part)
+        with pytest.raises(ri.InputError, match=part.name):
+            ri.read_run(tmp_path / "run")
+        said = []
+        assert tables(job(say=said.append)) == tables(expected)
+        assert len(said) == 2
+
+
+def test_a_damaged_manifest_is_refused_or_restored(job, tmp_path):
+    expected = job(TWO_TESTS, seed=5)
+    manifest, finished = (tmp_path / "run" / name for name in ("manifest.json", "finished.json"))
+    for files in ([finished], [manifest, finished]):
+        for file in files:
+            file.write_text(file.read_text().replace('"seed": 5', '"seed": 4'))
+        with pytest.raises(ri.InputError, match=r"finished\.json is damaged"):
+            ri.read_run(tmp_path / "run")
+        assert tables(job(seed=5)) == tables(expected)
+    finished.write_text(json.dumps({"format": 3}))
     with pytest.raises(ri.InputError, match="Upgrade"):
         ri.read_run(tmp_path / "run")
+
+
+def test_an_empty_manifest_alone_does_not_block_a_folder(job, tmp_path):
+    (tmp_path / "run").mkdir()
+    (tmp_path / "run" / "manifest.json").touch()
+    assert job(TWO_TESTS).finished
 
 
 def test_keys_in_uris_reach_neither_manifest_nor_message(job, tmp_path):

@@ -2,9 +2,11 @@
 
 A loop is known by a hash of its task, data included, so saved work can only ever serve the very same computation.
 An entry is (loop, range of units, value). Entries are saved in segments: Arrow files with a record batch for each.
+A segment's name ends in the hash of its bytes. One that does not match is ignored, and its work is done again.
 """
 
 import dataclasses
+import hashlib
 import io
 import json
 import os
@@ -13,7 +15,6 @@ import secrets
 import tempfile
 import time
 import weakref
-import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -25,6 +26,7 @@ from pyarrow import fs
 
 from rayising.core.errors import InputError
 from rayising.engine.checkpoint.hashing import content_key
+from rayising.engine.remote import connect
 from rayising.engine.storage import Location
 from rayising.engine.workers import SERIAL, current
 
@@ -32,14 +34,22 @@ SAVE_SECONDS = 10.0
 _SAVE_BYTES = 2**26
 _BYTES_PER_SECOND = 2**26
 """Results that come faster than this are cheaper to compute again than to store."""
-_SCHEMA = pa.schema({"value": pa.large_binary(), "crc32": pa.uint32()})
-_INDEX = b"rayising.journal.1"
+_SCHEMA = pa.schema({"value": pa.large_binary()})
+_INDEX = b"rayising.journal.2"
 _PLAIN = {
     "builtins": ("range", "slice", "complex"),
     "numpy": ("dtype", "ndarray"),
     "numpy._core.multiarray": ("_reconstruct", "scalar"),
     "numpy._core.numeric": ("_frombuffer",),
 }
+
+
+class _DamagedError(Exception):
+    """A segment's bytes do not match its name."""
+
+
+def _ending(content: Any) -> str:
+    return f"-{hashlib.sha256(content).hexdigest()[:32]}.arrow"
 
 
 class _DataOnly(pickle.Unpickler):
@@ -76,12 +86,15 @@ class Journal:
         self.saved_at = time.monotonic()
         self.reader: tuple[str, Any] = "", None
         for segment in filter(lambda name: name.endswith(".arrow"), folder.names()):
-            with suppress(FileNotFoundError, pa.ArrowInvalid, KeyError):
+            with suppress(FileNotFoundError, _DamagedError, KeyError):
                 self._index(segment, json.loads(self._open(segment).schema.metadata[_INDEX]))
 
     def _open(self, segment: str) -> Any:
         if self.reader[0] != segment:
-            self.reader = segment, pa.ipc.open_file((self.folder / segment).open())
+            content = (self.folder / segment).read()
+            if not segment.endswith(_ending(content)):
+                raise _DamagedError
+            self.reader = segment, pa.ipc.open_file(content)
         return self.reader[1]
 
     def _index(self, segment: str, index: list[tuple[str, int, int]]) -> None:
@@ -96,7 +109,7 @@ class Journal:
         while units := longest.get(position):
             try:
                 value = _DataOnly(io.BytesIO(self._read(self.entries[loop][units]))).load()
-            except (OSError, KeyError, pa.ArrowException, pickle.UnpicklingError):
+            except (OSError, _DamagedError, pickle.UnpicklingError):
                 self.entries[loop].pop(units, None)
                 return
             yield units, value
@@ -106,11 +119,7 @@ class Journal:
         if isinstance(entry, bytes):
             return entry
         segment, place = entry
-        batch = self._open(segment).get_batch(place)
-        batch.validate(full=True)
-        value: bytes = batch["value"][0].as_py()
-        if zlib.crc32(value) != batch["crc32"][0].as_py():
-            raise pickle.UnpicklingError("The entry is damaged.")
+        value: bytes = self._open(segment).get_batch(place)["value"][0].as_py()
         return value
 
     def add(self, loop: str, units: range, value: bytes, *, covers: bool) -> None:
@@ -134,9 +143,10 @@ class Journal:
             schema = _SCHEMA.with_metadata({_INDEX: json.dumps(index)})
             with pa.ipc.new_file(sink := pa.BufferOutputStream(), schema) as writer:
                 for value in self.unsaved.values():
-                    writer.write_batch(pa.record_batch([[value], [zlib.crc32(value)]], schema))
-            segment = f"{time.time_ns()}-{secrets.token_hex(4)}.arrow"
-            (self.folder / segment).write(sink.getvalue())
+                    writer.write_batch(pa.record_batch([[value]], schema))
+            content = sink.getvalue()
+            segment = f"{time.time_ns()}-{secrets.token_hex(4)}{_ending(content)}"
+            (self.folder / segment).write(content)
             self._index(segment, index)
             self.unsaved = {}
             self.n_unsaved_bytes = 0
@@ -209,9 +219,9 @@ def scratch(content: object) -> Location:
     journal = _active()
     if place := os.environ.get("RAYISING_SPOOL"):
         try:
-            base = Location(*fs.FileSystem.from_uri(place if "://" in place else os.path.abspath(place)))
-        except (OSError, pa.ArrowException):
-            raise InputError("RAYISING_SPOOL must be a folder, or a URI that pyarrow.fs can open.") from None
+            base = Location(*connect(place if "://" in place else os.path.abspath(place)))
+        except (OSError, pa.ArrowException) as error:
+            raise InputError(f"RAYISING_SPOOL must be a folder, or a URI that pyarrow.fs can open. {error}") from None
     if journal is not None:
         folder = (base or journal.folder) / f"spool-{content_key(content)}"
         journal.scratch.append(folder)

@@ -27,10 +27,10 @@ def write(model: IsingModel, file: Location) -> None:
 
 
 def _read_parquet(file: Location) -> IsingModel:
-    with parquet.reader(file) as opened:
-        if (header := parquet.header(opened.metadata, "model")) is None:
-            raise InputError("This Parquet file is not a model that rayising wrote. Save other models as edge lists.")
-        u, v, value = (np.from_dlpack(column.combine_chunks()) for column in opened.read(_SCHEMA.names).columns)
+    table, header = parquet.load_table(file, "model")
+    if header is None:
+        raise InputError("This Parquet file is not a model that rayising wrote. Save other models as edge lists.")
+    u, v, value = (np.from_dlpack(table[name].combine_chunks()) for name in _SCHEMA.names)
     edge = u != v
     fields = np.bincount(u[~edge], value[~edge], header["n_spins"])
     model = IsingModel.from_edges(header["n_spins"], u[edge], v[edge], value[edge], fields, header["labels"])

@@ -1,9 +1,6 @@
 """Samples in Parquet: one row group for each block of (spin panel x sample range), ranges outermost."""
 
-import hashlib
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,7 +15,7 @@ from rayising.data.ranges import strip_depth, strips
 from rayising.data.source import Block, Designed, Source
 from rayising.engine.storage import Location
 from rayising.io import parquet
-from rayising.io.paths import blaming
+from rayising.io.samples.stored_cells import CHECKSUMS_KEY, StoredCells, checksum
 
 PANEL = 1024
 _BLOCK_BITS = 2**23
@@ -30,19 +27,20 @@ _ROW_TYPES = {"strata": np.int32, "subjects": np.int64}
 def _cell(array: Array | None) -> pa.Array:
     if array is None:
         return pa.nulls(1, pa.binary())
-    return from_buffers(pa.binary(), 1, np.array([0, array.nbytes], np.int32), np.ascontiguousarray(array))
+    return from_buffers(pa.binary(), 1, np.array([0, array.nbytes], np.int32), array)
 
 
 def write(source: Source, file: Location) -> None:
     n_spins = source.n_spins
     depth = strip_depth(min(_BLOCK_BITS // min(n_spins, PANEL), _STRIP_BITS // n_spins))
     header = {name: getattr(source, name) for name in ("n_samples", "rows", "has_missing", "info")}
-    header |= {"has_strata": source.strata is not None, "block_spins": PANEL, "block_samples": depth}
+    header |= {"has_strata": source.strata is not None, "has_subjects": source.subjects is not None}
+    header |= {"block_spins": PANEL, "block_samples": depth}
     by_row = {"strata": source.strata}
     if source.subjects is not None:
         by_row["subjects"] = source.subjects
-        header |= {"version": 2, "has_subjects": True}
     schema = pa.schema(dict.fromkeys(("bits", "observed", *by_row), pa.binary()))
+    checksums: list[int] = []
     with parquet.writer(file, "samples", schema, source.labels, **header) as opened:
         for rows, (bits, observed, _) in strips(source, depth):
             for first in range(0, n_spins, PANEL):
@@ -51,36 +49,10 @@ def write(source: Source, file: Location) -> None:
                     None if values is None or first else values[rows.start : rows.stop].astype(_ROW_TYPES[name])
                     for name, values in by_row.items()
                 ]
-                opened.write_table(pa.Table.from_arrays([*map(_cell, planes + numbers)], schema=schema))
-
-
-@lru_cache(maxsize=4)
-def _footer(opener: "_Opener") -> Any:
-    with parquet.reader(opener.file) as opened:
-        return opened.metadata
-
-
-@dataclass(frozen=True)
-class _Opener:
-    """One version of a file, whose footer each process parses once. A stamp alone can be too coarse to tell it."""
-
-    file: Location = field(compare=False)
-    stamp: tuple[int, int]
-    footer_digest: bytes
-
-    def cells(self, groups: list[int], columns: list[str]) -> Iterator[list[Any]]:
-        """For each row group, its buffers in those columns."""
-        with blaming(self.file.name):
-            try:
-                unchanged = self.file.stamp() == self.stamp
-            except InputError:
-                raise InputError("The file is gone, or a worker cannot see it. Use shared storage.") from None
-            if not unchanged:
-                raise InputError("The file has changed since it was opened. Open it again.")
-            with parquet.reader(self.file, _footer(self)) as opened:
-                for group in groups:
-                    table = opened.read_row_group(group, columns, use_threads=False)
-                    yield [column[0].as_buffer() for column in table.columns]
+                cells = [None if array is None else np.ascontiguousarray(array) for array in planes + numbers]
+                checksums += map(checksum, cells)
+                opened.write_table(pa.Table.from_arrays([*map(_cell, cells)], schema=schema))
+        opened.add_key_value_metadata({CHECKSUMS_KEY: np.array(checksums, ">u4").tobytes().hex()})
 
 
 class SampleFile(Designed):
@@ -88,8 +60,8 @@ class SampleFile(Designed):
 
     stored = True
 
-    def __init__(self, opener: _Opener, header: dict[str, Any], n_blocks: int) -> None:
-        self._opener = opener
+    def __init__(self, cells: StoredCells, header: dict[str, Any], n_blocks: int) -> None:
+        self._cells = cells
         try:
             self.n_spins: int = header["n_spins"]
             self.n_samples: int = header["n_samples"]
@@ -98,7 +70,7 @@ class SampleFile(Designed):
             self.info: dict[str, Any] = header["info"]
             self.has_missing: bool = header["has_missing"]
             self._has_strata: bool = header["has_strata"]
-            self._has_subjects: bool = header["version"] > 1 and header["has_subjects"]
+            self._has_subjects: bool = header["has_subjects"]
             self._width: int = header["block_spins"]
             self._depth: int = header["block_samples"]
         except KeyError as error:
@@ -122,7 +94,7 @@ class SampleFile(Designed):
 
     def _by_row(self, column: str) -> Array:
         groups = [index * self._n_panels for index in range(self._n_ranges)]
-        cells = self._opener.cells(groups, [column])
+        cells = self._cells.read(groups, [column])
         return np.concatenate([np.frombuffer(cell, _ROW_TYPES[column]) for (cell,) in cells])
 
     def block(self, spins: range, samples: range) -> Block:
@@ -132,7 +104,7 @@ class SampleFile(Designed):
         columns = ["bits", "observed"] if self.has_missing else ["bits"]
         planes: Words = np.empty((len(columns), len(spins), len(words)), np.uint64)
         groups = [strip * self._n_panels + panel for strip, panel in places]
-        for (strip, panel), cells in zip(places, self._opener.cells(groups, columns), strict=True):
+        for (strip, panel), cells in zip(places, self._cells.read(groups, columns), strict=True):
             (to_spins, from_spins) = _overlap(spins, panel, self._width)
             (to_words, from_words) = _overlap(words, strip, depth)
             height = min(self._width, self.n_spins - panel * self._width)
@@ -141,9 +113,7 @@ class SampleFile(Designed):
         return Block(planes[0], planes[1] if self.has_missing else None, len(samples))
 
     def __repr__(self) -> str:
-        return (
-            f"SampleFile({without_secrets(self._opener.file.name)}: {self.n_samples:,} rows x {self.n_spins:,} spins)"
-        )
+        return f"SampleFile({without_secrets(self._cells.file.name)}: {self.n_samples:,} rows x {self.n_spins:,} spins)"
 
 
 def _touched(wanted: range, size: int) -> range:
@@ -163,10 +133,11 @@ def open_file(file: Location) -> SampleFile | None:
     stamp = file.stamp()
     if not parquet.is_parquet(file):
         return None
-    with parquet.reader(file) as opened:
-        footer = opened.metadata
-    if (header := parquet.header(footer, "samples")) is None:
-        return None
     with file.open() as stream:
-        digest = hashlib.sha256(stream.read_at(footer.serialized_size, stamp[0] - 8 - footer.serialized_size)).digest()
-    return SampleFile(_Opener(file, stamp, digest), header, footer.num_row_groups)
+        footer = parquet.read_footer(stream)
+    if (header := parquet.header(footer.metadata, "samples")) is None:
+        return None
+    if header["version"] == 1:
+        header["has_subjects"] = False
+    cells = StoredCells(file, file.path, footer.digest, stamp if footer.body_digest is None else None)
+    return SampleFile(cells, header, footer.metadata.num_row_groups)
