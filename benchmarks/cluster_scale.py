@@ -17,8 +17,8 @@ import psutil
 
 import rayising as ri
 from benchmarks.harness import Targets, watching_memory
+from rayising.engine.cores import n_cores
 from rayising.engine.run import each
-from rayising.engine.workers import n_cores
 from rayising.kernels.pairs.counts import HEIGHT, WIDTH, count_block, load_strip, workspace
 
 SMALL = "--small" in sys.argv

@@ -15,7 +15,7 @@ import pyarrow.csv
 
 import rayising as ri
 from benchmarks.harness import Targets, best_seconds
-from rayising.engine.workers import n_cores
+from rayising.engine.cores import n_cores
 
 # name: rows, spins, the words for (no, yes, missing), and whether rows have quoted names as R writes them
 TABLES = {

@@ -8,6 +8,7 @@ import sys
 import click
 
 from rayising.cli import correlations, fitting, network, plan, report, run, sample, tests
+from rayising.cli.interrupts import interruptible
 from rayising.core.errors import InputError, MixingError, without_secrets
 from rayising.core.hints import typed_in
 
@@ -33,7 +34,9 @@ def main() -> None:
     gc.set_threshold(200_000)  # Importing numba makes many objects and no garbage.
     atexit.register(gc.freeze)  # Nor is there any to look for on the way out.
     try:
-        sys.exit(rayising(standalone_mode=False))
+        with interruptible():
+            status = rayising(standalone_mode=False)
+        sys.exit(status)
     except click.ClickException as error:
         error.show()
         sys.exit(error.exit_code)

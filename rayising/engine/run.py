@@ -26,6 +26,8 @@ T = TypeVar("T")
 Summary: TypeAlias = dict[str, Array]
 """The state of a fold. Being named arrays, it can be written to a journal."""
 Merge: TypeAlias = Callable[[Summary, Summary], Summary]
+SEND_LONE_UNITS = False
+"""A loop of one unit runs in the caller, which saves a round trip. Checks of the workers turn this on."""
 
 
 def each(unit: Callable[[int], T], n_units: int, label: str, *, most: int = 1024) -> Generator[T, None, None]:
@@ -105,7 +107,7 @@ def _batches(task: Callable[[range], T], sent: int, n_units: int, label: str, mo
     if workers is SERIAL:
         yield from ((range(index, index + 1), task(range(index, index + 1))) for index in range(sent, n_units))
         return
-    if n_units == 1:  # Sending it anywhere would only add a round trip.
+    if n_units == 1 and not SEND_LONE_UNITS:
         yield range(1), _Timed(task)(range(1))[0]
         return
     window: deque[tuple[range, Future[tuple[T, float]]]] = deque()

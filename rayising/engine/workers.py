@@ -13,6 +13,7 @@ from typing import Any, Protocol, TypeVar
 from threadpoolctl import OpenBLASController, ThreadpoolController
 
 from rayising.core.errors import check_count
+from rayising.engine.cores import n_cores
 
 T = TypeVar("T")
 
@@ -104,10 +105,6 @@ SERIAL = Threads(1)
 _current: ContextVar[Workers | None] = ContextVar("workers", default=None)
 
 
-def n_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 @cache
 def _all_cores(process: int) -> Threads:
     """One pool for each process: a forked child does not inherit its parent's threads."""
@@ -116,6 +113,18 @@ def _all_cores(process: int) -> Threads:
 
 def current() -> Workers:
     return _current.get() or _all_cores(os.getpid())
+
+
+def _after_fork() -> None:
+    """A child has neither its parent's threads nor its link to Ray, so it works on threads of its own."""
+    one_blas_thread.lock = threading.Lock()
+    inherited = _current.get()
+    if inherited is not SERIAL:
+        _current.set(Threads(inherited.size) if isinstance(inherited, Threads) else None)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 @contextmanager
@@ -134,7 +143,8 @@ def threads(n: int | None = None) -> Iterator[None]:
     Parameters
     ----------
     n
-        The number of threads. By default, and outside any such block, there is one for each core.
+        The number of threads. By default, and outside any such block, there is one for each core, within a
+        container's CPU quota.
 
     Returns
     -------

@@ -58,13 +58,14 @@ def test_the_settings_of_a_start_and_what_an_interrupted_one_leaves(tmp_path):
     assert not Path(seen["HOME"]).exists()
     assert seen["RAY_USAGE_STATS_ENABLED"] == seen["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] == "0"
     assert seen["RAY_USAGE_STATS_REPORT_URL"].startswith("http://127.0.0.1:")
-    assert len(seen["RAY_AUTH_TOKEN"]) == 64
+    assert (seen["RAY_AUTH_MODE"], len(seen["RAY_AUTH_TOKEN"])) == ("token", 64)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads other processes' sockets")
 def test_an_embedded_ray_keeps_to_loopback_and_ctrl_c_leaves_nothing(tmp_path):
     script = """if True:
         import os, time
+        os.environ["RAY_AUTH_MODE"] = "disabled"
         import rayising as ri
         from rayising.engine.run import each
         try:

@@ -12,6 +12,8 @@ from ray import cloudpickle
 
 from rayising.core.errors import ClusterError
 from rayising.engine.ray import worker
+from rayising.engine.ray.courier import start_courier
+from rayising.engine.ray.serialization import SharedBuffers
 from rayising.engine.ray.session import Session, import_paths
 
 MAX_LOSSES = 5
@@ -26,6 +28,7 @@ class Member:
     jobs: deque[Any] = field(default_factory=deque)
     binding: Any = None
     alive: bool = True
+    node: str = ""
 
 
 def say(message: str) -> None:
@@ -35,6 +38,12 @@ def say(message: str) -> None:
 def reason(error: BaseException) -> str:
     """The cause of an actor's death: the last line of Ray's account of it."""
     return str(error).strip().rpartition("\n")[2][:400]
+
+
+def _object_store_bytes() -> int:
+    """The size of the object store on the driver's node."""
+    here = ray.get_runtime_context().get_node_id()
+    return int(next(node["Resources"]["object_store_memory"] for node in ray.nodes() if node["NodeID"] == here))
 
 
 class ActorSet:
@@ -50,7 +59,14 @@ class ActorSet:
         self.starting: list[Member] = []
         self.false_starts = 0
         self.versions = worker.library_versions()
-        self.code = None if session.embedded else ray.put(worker.installed_code())
+        self.code: Any = None
+        self.courier: Any = None
+        self.buffers: SharedBuffers | None = None
+        if not session.embedded:  # The actors may be on other machines.
+            store_bytes = _object_store_bytes()
+            self.code = ray.put(worker.installed_code())
+            self.courier = start_courier(store_bytes // 2)
+            self.buffers = SharedBuffers(store_bytes // 8)
         cloudpickle.register_pickle_by_value(worker)
         self.remote: Any = ray.remote(num_cpus=1)(worker.Actor)
 
@@ -67,11 +83,18 @@ class ActorSet:
         (self.starting if member in self.starting else self.ready).remove(member)
         ray.kill(member.handle)
 
+    def close(self) -> None:
+        for member in [*self.starting, *self.ready]:
+            self.end(member)
+        if self.courier is not None:
+            ray.kill(self.courier)
+        self.buffers = None
+
     def _start(self) -> None:
         member = Member(self.remote.remote())
         self.starting.append(member)
         paths = import_paths() if self.session.embedded else []
-        report = member.handle.prepare.remote(self.code, self.session.environment, paths)
+        report = member.handle.prepare.remote(self.code, self.session.environment, paths, self.courier)
         self.when_done(report, lambda done: self._started(member, done))
 
     def _started(self, member: Member, done: Future[tuple[str, dict[str, str]]]) -> None:
@@ -83,7 +106,8 @@ class ActorSet:
             if self.false_starts >= MAX_LOSSES + len(self.starting) and not self.ready:
                 raise ClusterError(f"Ray's workers fail as they start: {reason(error)}")
             return
-        check_versions(*done.result(), self.versions)
+        member.node, versions = done.result()
+        check_versions(member.node, versions, self.versions)
         self.false_starts = 0
         self.starting.remove(member)
         self.ready.append(member)

@@ -48,6 +48,8 @@ class Actors:
         except (TypeError, PicklingError) as error:
             raise InputError(f"This work cannot be sent to Ray's workers: {error}. Run it on threads.") from None
         n_bytes = serialization.size(serialized)
+        if buffers := self.pool.actor_set.buffers:
+            serialized = buffers.share(serialized)
         binding = Binding(serialized if n_bytes < _INLINE_BYTES else ray.put(serialized), n_bytes, self.limit)
         try:
             yield partial(self.pool.submit, binding)

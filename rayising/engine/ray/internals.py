@@ -1,12 +1,14 @@
 """Every use of Ray's private names. Ray promises nothing about them, so check each one when Ray is upgraded."""
 
 from contextlib import AbstractContextManager
+from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest import mock
 
 from ray._private import ray_constants, services, worker
-from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
+from ray._raylet import AuthenticationTokenLoader, Config  # type: ignore[attr-defined]
+from ray.exceptions import RayError
 
 
 def loopback_only() -> AbstractContextManager[Any]:
@@ -24,9 +26,25 @@ def no_notices() -> AbstractContextManager[Any]:
     return mock.patch.object(worker, "_worker_logs_enabled", False)
 
 
-def forget_token() -> None:
-    """Make Ray read RAY_AUTH_TOKEN anew."""
+def reread_authentication() -> None:
+    """Make Ray read RAY_AUTH_MODE and RAY_AUTH_TOKEN anew."""
+    Config.initialize("")
     AuthenticationTokenLoader.instance().reset_cache()
+
+
+def short_search_for_node(seconds: int) -> AbstractContextManager[Any]:
+    """A driver looks for a node on its own machine, by default for a minute."""
+    search = partial(services.get_node_to_connect_for_driver, timeout_seconds=seconds)
+    return mock.patch.object(services, "get_node_to_connect_for_driver", search)
+
+
+def head_answers(seconds: float) -> bool:
+    """Ray's public calls wait a minute for a head that is gone."""
+    try:
+        worker.global_worker.gcs_client.check_alive([], timeout=seconds)  # type: ignore[attr-defined]
+    except RayError:
+        return False
+    return True
 
 
 def find_cluster() -> str:

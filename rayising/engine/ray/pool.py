@@ -18,7 +18,8 @@ from typing import Any
 
 import ray
 
-from rayising.core.errors import ClusterError
+from rayising.core.errors import ClusterError, some
+from rayising.engine.ray import internals
 from rayising.engine.ray.actor_set import MAX_LOSSES, ActorSet, Member, reason, say
 from rayising.engine.ray.serialization import unpack
 from rayising.engine.ray.session import Session
@@ -29,11 +30,13 @@ STALL_SECONDS = 10.0
 """A task is sent again after this long, or after four times the longest of its kind, if an actor is free."""
 ABANDON_SECONDS = 60.0
 """An actor is replaced once it has spent this long on a task that nobody wants. It may just be compiling."""
-NOTICE_SECONDS = 30.0
+NOTICE_SECONDS = 20.0
+HEAD_SECONDS = 10.0
 GROW_SECONDS = 5.0
 """Once work has queued for this long, more actors are asked for than there are CPUs."""
 IDLE_SECONDS = 120.0
 """After this long without work, an attached cluster gets all CPUs but one back."""
+_START_SECONDS = 30.0
 _SHORT_SECONDS = 0.2
 _LARGE_BYTES = 2**20
 
@@ -74,6 +77,8 @@ class Pool:
         self.queue: deque[_Job] = deque()
         self.limits: list[int | None] = [1]
         self.n_waiting = 0
+        self.head_is_up = True
+        self.last_notice = -math.inf
         self.failure: BaseException | None = None
         self.gate = threading.Lock()
         self.last_work = self.last_slack = self.last_staffed = self.last_news = time.monotonic()
@@ -105,7 +110,7 @@ class Pool:
     def wait_for_actors(self, limit: int | None) -> None:
         """Wait for the first actor; on an embedded Ray, where they all come at once, for all."""
         cpus = int(ray.cluster_resources().get("CPU", 1)) if self.actor_set.session.embedded else 1
-        deadline = time.monotonic() + NOTICE_SECONDS
+        deadline = time.monotonic() + _START_SECONDS
         self.n_waiting += 1
         try:
             while len(self.actor_set.ready) < (min(cpus, limit or cpus) if time.monotonic() < deadline else 1):
@@ -140,9 +145,8 @@ class Pool:
                 self.failure = error
             for job in [*self.queue, *(job for member in self.actor_set.ready for job in member.jobs)]:
                 job.settle(None, error)
-            if ray.is_initialized():
-                for member in [*self.actor_set.starting, *self.actor_set.ready]:
-                    self.actor_set.end(member)
+            if ray.is_initialized() and self.head_is_up:
+                self.actor_set.close()
 
     def _dispatch(self) -> None:
         while self.queue:
@@ -198,7 +202,7 @@ class Pool:
                 message = f"One task killed its worker {MAX_LOSSES} times; memory may be short. {reason(error)}"
                 running.settle(None, ClusterError(message))
             else:
-                say("A worker was lost. Its work is being sent again.")
+                say(f"A worker was lost on {member.node}. Its work is being sent again.")
         for job in reversed(member.jobs):
             job.copies -= 1
             if not job.copies:
@@ -212,6 +216,8 @@ class Pool:
                 member.handle.load.remote(None)
 
     def _tick(self) -> None:
+        if not self._check_head():
+            return
         now = time.monotonic()
         for member in [member for member in self.actor_set.ready if member.jobs]:
             self._watch(member, now)
@@ -222,6 +228,13 @@ class Pool:
             self.last_news = self.last_staffed = now
         idle = now - self.last_work > IDLE_SECONDS and not self.actor_set.session.embedded
         self.actor_set.resize(1 if idle else self._wanted(now), shrink=idle)
+
+    def _check_head(self) -> bool:
+        was_up = self.head_is_up
+        self.head_is_up = self.actor_set.session.embedded or internals.head_answers(HEAD_SECONDS)
+        if was_up and not self.head_is_up:
+            say("The cluster's head does not answer. Ray ends this process unless it is back within a minute.")
+        return self.head_is_up
 
     def _wanted(self, now: float) -> int:
         """How many actors to have. While work queues on an attached cluster, that is more than it has CPUs."""
@@ -255,10 +268,15 @@ class Pool:
                 f"The cluster has had no free CPU for {self.patience:g} s. Add a node, end other work on it, "
                 "or set RAYISING_PATIENCE to more seconds."
             )
-        if now - self.last_news > NOTICE_SECONDS * (10 if self.actor_set.ready else 1):
-            if self.actor_set.ready:
-                n_ready = len(self.actor_set.ready)
-                say(f"No task has finished for {now - self.last_news:.0f} s; {n_ready} workers are up.")
-            else:
+        # On a private Ray a long silence is only a long task. Elsewhere it may be a node that is cut off.
+        interval = NOTICE_SECONDS * (15 if self.actor_set.ready else 1)
+        first = interval if self.actor_set.session.embedded else NOTICE_SECONDS
+        if now - self.last_news > first and now - self.last_notice > interval:
+            self.last_notice = now
+            if nodes := sorted({member.node for member in self.actor_set.ready if member.jobs}):
+                say(
+                    f"No task has finished for {now - self.last_news:.0f} s. "
+                    f"The workers on {some(nodes)} may be compiling, busy or cut off."
+                )
+            elif not self.actor_set.ready:
                 say(f"No worker is up yet; the cluster may have no free CPU. Waiting up to {self.patience:g} s.")
-            self.last_news = now

@@ -4,6 +4,7 @@ Ray hands every array over read-only, and numba compiles a kernel once for each 
 ourselves: writable arrays arrive as writable copies, and read-only ones stay in the object store's shared memory.
 """
 
+import hashlib
 import io
 import pickle
 import traceback
@@ -11,15 +12,20 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
+import ray
 from ray import cloudpickle
 
 from rayising.arrays import Array, frozen
 from rayising.core.errors import ClusterError, InputError, MixingError
+from rayising.engine.cache import Cache
+from rayising.engine.ray.courier import RayCourier
+from rayising.engine.shipping import shipped_by
 
-Serialized: TypeAlias = tuple[bytes, list[tuple[Array, bool]]]
-"""A pickle, and its large buffers with whether each was writable."""
+Serialized: TypeAlias = tuple[bytes, list[tuple[Any, bool]]]
+"""A pickle, and its large buffers, or references to them, with whether each was writable."""
 
 _INLINE_BYTES = 2**14
+_SHARED_BYTES = 2**16
 
 
 class _Pickler(cloudpickle.Pickler):
@@ -53,22 +59,50 @@ def size(serialized: Serialized) -> int:
     return len(serialized[0]) + sum(raw.nbytes for raw, _ in serialized[1])
 
 
+class SharedBuffers:
+    """The large buffers of recent tasks, in the object store by content. So data go to a node once, not once a loop."""
+
+    def __init__(self, capacity: int) -> None:
+        self.least_capacity = capacity
+        self.references: Cache[Any] = Cache(capacity)
+
+    def share(self, serialized: Serialized) -> Serialized:
+        """The same task, with references in place of those buffers."""
+        header, buffers = serialized
+        self.references.capacity = max(self.least_capacity, self.references.capacity, 2 * size(serialized))
+        return header, [(self._put(raw) if raw.nbytes > _SHARED_BYTES else raw, flag) for raw, flag in buffers]
+
+    def _put(self, raw: Array) -> Any:
+        key = hashlib.sha256(raw.data).digest()
+        if (reference := self.references.get(key)) is None:
+            reference = ray.put(raw)
+            self.references.put(key, reference, raw.nbytes)
+        return reference
+
+
+def _fetched(serialized: Serialized) -> Serialized:
+    header, buffers = serialized
+    return header, [(ray.get(raw) if isinstance(raw, ray.ObjectRef) else raw, flag) for raw, flag in buffers]
+
+
 class Runner:
     """An actor's current task. Its errors travel as values, so that they arrive as themselves."""
 
-    def __init__(self, serialized: Serialized) -> None:
+    def __init__(self, serialized: Serialized, courier: Any) -> None:
         self.serialized = serialized
+        self.courier = None if courier is None else RayCourier(courier)
         self.task: Callable[[range], Any] | None = None
 
     def __call__(self, units: range) -> Serialized:
         try:
-            return pack((self._loaded()(units), None))
+            with shipped_by(self.courier):
+                return pack((self._loaded()(units), None))
         except Exception as error:
             return _pack_error(error)
 
     def _loaded(self) -> Callable[[range], Any]:
         try:
-            self.task = self.task or unpack(self.serialized, shared=True)
+            self.task = self.task or unpack(_fetched(self.serialized), shared=True)
         except (ImportError, AttributeError) as error:
             raise ClusterError(
                 f"The workers cannot load the code that was sent to them: {error}. Install that module on them, "

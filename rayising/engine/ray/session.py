@@ -18,11 +18,12 @@ from pathlib import Path
 import ray
 
 from rayising.core.errors import ClusterError
+from rayising.engine.cores import n_cores
 from rayising.engine.ray import internals
 from rayising.engine.ray.worker import THREAD_LIMITS
-from rayising.engine.workers import n_cores
 
 _CONNECT_SECONDS = 4
+_NODE_SECONDS = 8
 _STARTS = 3
 """Ray gives its processes a fixed time to come up, which a busy machine can miss."""
 _HTTP2_HELLO = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + bytes([0, 0, 0, 4, 0, 0, 0, 0, 0])
@@ -61,6 +62,8 @@ def quiet_start(home: Path) -> Iterator[None]:
     settings = {
         "HOME": str(home),
         "PYTHONUSERBASE": site.getuserbase(),
+        "RAY_AUTH_MODE": "token",
+        "RAY_ENABLE_K8S_TOKEN_AUTH": "false",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
@@ -69,7 +72,7 @@ def quiet_start(home: Path) -> Iterator[None]:
         "RAY_worker_niceness": "0",  # Ray's 15 starves actors on a busy machine, where threads get their share.
     }
     with _environment(settings | THREAD_LIMITS), internals.loopback_only(), internals.no_uv_upload():
-        internals.forget_token()
+        internals.reread_authentication()
         yield
 
 
@@ -90,7 +93,7 @@ def connected(address: str, workers: int | None) -> Iterator[Session]:
         if handler is not None:
             stack.callback(signal.signal, signal.SIGTERM, handler)
         stack.enter_context(internals.no_notices())
-        stack.callback(internals.forget_token)
+        stack.callback(internals.reread_authentication)
         stack.callback(ray.shutdown, wait_for_processes=True)
         session = _start(Path(home), workers) if address == "local" else _attach(address)
         if callable(handler):
@@ -135,11 +138,16 @@ def _attach(address: str) -> Session:
         raise ClusterError('No Ray cluster was found here. Give its HOST:PORT, or "local" to start one.') from None
     _probe(found)
     try:
-        with internals.no_uv_upload():
+        with internals.no_uv_upload(), internals.short_search_for_node(_NODE_SECONDS):
             ray.init(address=found, logging_level=logging.ERROR)
     except ray.exceptions.AuthenticationError:
         raise ClusterError(f"The cluster at {found} needs its token. Set RAY_AUTH_TOKEN to the right one.") from None
     except (ConnectionError, RuntimeError, ValueError) as error:
+        if "No node info found" in str(error.__cause__):
+            raise ClusterError(
+                f"This machine is not a node of the cluster at {found}, and a driver must run on one. Join it with "
+                f"`ray start --address {found} --num-cpus 0`, or submit a job with `ray job submit`."
+            ) from None
         raise ClusterError(f"Cannot use the cluster at {found}: {error.__cause__ or error}") from None
     return Session()
 

@@ -61,11 +61,13 @@ class Actor:
     """Holds one task at a time. It has no other state, so any actor can stand in for a lost one."""
 
     runner: Any = None
+    courier: Any = None
 
     def prepare(
-        self, code: dict[str, bytes] | None, environment: dict[str, str], paths: list[str]
+        self, code: dict[str, bytes] | None, environment: dict[str, str], paths: list[str], courier: Any = None
     ) -> tuple[str, dict[str, str]]:
         """Take on the driver's settings and code, and report (this node's name, its library versions)."""
+        self.courier = courier
         os.environ.update(environment | THREAD_LIMITS)
         sys.path += [path for path in paths if path not in sys.path]
         if code is not None and code != installed_code():
@@ -74,7 +76,8 @@ class Actor:
 
     def load(self, serialized: Any) -> None:
         """Replace the task; None frees it."""
-        self.runner = serialized and importlib.import_module("rayising.engine.ray.serialization").Runner(serialized)
+        serialization = importlib.import_module("rayising.engine.ray.serialization")
+        self.runner = serialized and serialization.Runner(serialized, self.courier)
 
     def run(self, start: int, stop: int, serialized: Any = None) -> Any:
         if serialized is not None:

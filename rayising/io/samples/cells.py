@@ -14,7 +14,8 @@ import pyarrow as pa
 
 from rayising.arrays import Array, Integers
 from rayising.core.errors import InputError
-from rayising.engine.workers import Threads, current, n_cores
+from rayising.engine.cores import n_cores
+from rayising.engine.workers import Threads, current
 from rayising.io.samples.coding import Coding
 from rayising.io.samples.columns import Header
 
