@@ -8,8 +8,8 @@ from rayising.core.estimated import Estimated
 from rayising.core.labels import match
 from rayising.core.model import IsingModel
 from rayising.core.seeds import derive, resolve_seed
+from rayising.data.limits import check_fits
 from rayising.data.loading import load
-from rayising.data.ranges import check_fits
 from rayising.data.samples import Samples
 from rayising.sampling.choose import BUDGET, CHAINS, METHODS, checked_sampler, unchecked_sampler
 from rayising.sampling.exact import exact_divergence

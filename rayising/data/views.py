@@ -10,18 +10,19 @@ from typing import Any
 
 import numpy as np
 
-from rayising.arrays import Array, Integers, Words, frozen
+from rayising.arrays import Array, Integers
 from rayising.core.labels import Labels
 from rayising.core.rows import RowDesign
-from rayising.data.ranges import read_range, sample_ranges
+from rayising.data.gathering import as_block, gather, planes_of, read_rows
+from rayising.data.ranges import is_small, read_range, sample_ranges, strip_depth
 from rayising.data.samples import Samples, check_complete_rows, info_of_rows, is_complete
-from rayising.data.source import ALIGNMENT, Block, Designed, Source
+from rayising.data.source import Block, Designed, Source
 from rayising.engine.run import each
-from rayising.kernels.bits.packing import all_up
-from rayising.kernels.bits.reorder import take_samples
 
 _READ_BITS = 2**28
 """The most bits that a view reads from its source at once."""
+_PANEL = 1024
+"""A file's blocks hold this many spins, so reading fewer at a time saves nothing."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,18 +88,22 @@ class _SomeSpins(View):
     def block(self, spins: range, samples: range) -> Block:
         wanted = self.spins[spins.start : spins.stop]
         planes = np.empty((1 + self.has_missing, len(wanted), -(-len(samples) // 64)), np.uint64)
-        panels = wanted // max(1, _READ_BITS // len(samples))
+        width = max(_PANEL, _READ_BITS // len(samples)) if self.stored else self.source.n_spins
+        depth = strip_depth(2 * _READ_BITS // min(width, self.source.n_spins))
+        panels = wanted // width
         for panel in np.unique(panels):
             here = np.flatnonzero(panels == panel)
             span = range(wanted[here].min(), wanted[here].max() + 1)
-            for plane, read in zip(planes, _planes(self.source.block(span, samples), len(planes)), strict=True):
-                plane[here] = read[wanted[here] - span.start]
-        return _block(planes, len(samples))
+            for start in range(0, len(samples), depth):
+                block = self.source.block(span, samples[start : start + depth])
+                for plane, read in zip(planes, planes_of(block, len(planes)), strict=True):
+                    plane[here, start // 64 : start // 64 + read.shape[1]] = read[wanted[here] - span.start]
+        return as_block(planes, len(samples))
 
 
 @dataclass(frozen=True, eq=False)
 class _SomeRows(View):
-    index: Integers
+    index: Integers | range
     complete: bool = False
     """Whether these are the source's complete rows."""
 
@@ -108,20 +113,29 @@ class _SomeRows(View):
 
     @cached_property
     def design(self) -> RowDesign:
-        return self.source.design.take(self.index)
+        design = self.source.design
+        return design if design.strata is None and design.subjects is None else design.take(_listed(self.index))
 
     @cached_property
     def info(self) -> dict[str, Any]:
-        return info_of_rows(self.source, self.index, dropped=self.complete)
+        if self.source.strata is None and not self.complete:
+            return self.source.info
+        return info_of_rows(self.source, _listed(self.index), dropped=self.complete)
 
     @property
     def has_missing(self) -> bool:
         return self.source.has_missing and not self.complete
 
     def block(self, spins: range, samples: range) -> Block:
-        planes = np.zeros((1 + self.has_missing, len(spins), -(-len(samples) // 64)), np.uint64)
-        _add_rows(planes, self.source, spins, self.index[samples.start : samples.stop])
-        return _block(planes, len(samples))
+        rows = self.index[samples.start : samples.stop]
+        if isinstance(rows, range) and rows.step == 1:
+            return read_rows(self.source, spins, rows)
+        block = gather(self.source, spins, _listed(rows))
+        return block._replace(observed=None) if self.complete else block
+
+
+def _listed(rows: Integers | range) -> Integers:
+    return np.arange(rows.start, rows.stop, rows.step) if isinstance(rows, range) else rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,40 +175,15 @@ class TwoGroups(View):
 
     def block(self, spins: range, samples: range) -> Block:
         planes = np.zeros((1 + self.has_missing, len(spins), -(-len(samples) // 64)), np.uint64)
-        rows = np.arange(samples.start, samples.stop)
-        split = self.source.n_samples
-        _add_rows(planes, self.source, spins, np.where(rows < split, rows, -1))
-        _add_rows(planes, self.second, spins, rows - split)
-        return _block(planes, len(samples))
-
-
-def _add_rows(planes: Words, source: Source, spins: range, index: Integers) -> None:
-    """Set in `planes` the bits of the source's rows at `index`, skipping its negative entries."""
-    wanted = index[index >= 0]
-    if not len(wanted):
-        return
-    depth = max(1, _READ_BITS // len(spins) // ALIGNMENT) * ALIGNMENT
-    span = range(wanted.min() // 64 * 64, min((wanted.max() // 64 + 1) * 64, source.n_samples))
-    for start in span[::depth]:
-        rows = range(start, min(start + depth, span.stop))
-        inside = np.where((rows.start <= index) & (index < rows.stop), index - rows.start, -1)
-        if inside.max() >= 0:
-            for plane, read in zip(planes, _planes(source.block(spins, rows), len(planes)), strict=True):
-                plane |= take_samples(read, inside)
-
-
-def _planes(block: Block, n_planes: int) -> list[Words]:
-    """The block's bits and, if there are to be two planes, its observed cells."""
-    if n_planes == 1:
-        return [block.bits]
-    if block.observed is None:
-        return [block.bits, np.broadcast_to(all_up(block.n_samples), block.bits.shape)]
-    return [block.bits, block.observed]
-
-
-def _block(planes: Words, n_samples: int) -> Block:
-    planes = frozen(planes)
-    return Block(planes[0], planes[1] if len(planes) > 1 else None, n_samples)
+        for group, first_row in ((self.source, 0), (self.second, self.source.n_samples)):
+            rows = range(max(samples.start - first_row, 0), min(samples.stop - first_row, group.n_samples))
+            if rows:
+                word, offset = divmod(first_row + rows.start - samples.start, 64)
+                block = read_rows(group, spins, rows, offset)
+                for plane, read in zip(planes, planes_of(block, len(planes)), strict=True):
+                    plane[:, word + 1 : word + read.shape[1]] = read[:, 1:]
+                    plane[:, word] |= read[:, 0] & ~np.uint64(0) << np.uint64(offset)
+        return as_block(planes, len(samples))
 
 
 def with_design(source: Source, design: RowDesign) -> Source:
@@ -209,9 +198,19 @@ def take_spins(source: Source, spins: Integers) -> Source:
     return source.subset(spins) if isinstance(source, Samples) else _SomeSpins(source, spins)
 
 
-def take_rows(source: Source, rows: Integers) -> Source:
-    """These rows, by position, in this order."""
-    return source.take(rows) if isinstance(source, Samples) else _SomeRows(source, rows)
+def take_rows(source: Source, rows: Integers | range) -> Source:
+    """These rows, by position, in this order. A range takes no memory for each row."""
+    if isinstance(source, Samples) and (is_small(source) or not isinstance(rows, range)):
+        return source.take(_listed(rows))
+    return _SomeRows(source, rows)
+
+
+def pick_rows(source: Source, rows: Integers) -> Samples:
+    """A subsample, in memory. The workers read the strips that hold it."""
+    view = _SomeRows(source, rows)
+    bits, observed, _ = view.block(range(source.n_spins), range(len(rows)))
+    described: dict[str, Any] = {name: getattr(view, name) for name in ("labels", "rows", "strata", "subjects", "info")}
+    return Samples(bits, len(rows), observed=observed, **described)
 
 
 def complete_rows(source: Source, least: int = 1) -> Source:

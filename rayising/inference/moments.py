@@ -18,7 +18,7 @@ from rayising.inference.prepare import Prepared
 from rayising.scan.moments import all_moments, named_moments
 from rayising.scan.tiles import Tiling, pair_cells
 from rayising.stats.batches import Batches
-from rayising.stats.centred_spins import MAX_SERIES, moment_effects
+from rayising.stats.centred_spins import MAX_SERIES, Series, moment_effects
 
 Named = tuple[Integers, Integers] | None
 """The means and pairs that are wanted, by position; None for all."""
@@ -63,7 +63,7 @@ def _error_factors(source: Source, u: Integers, v: Integers) -> Floats:
     for kind in (np.flatnonzero(v < 0), np.flatnonzero(v >= 0)):
         for start in range(0, len(kind), MAX_SERIES):
             some = kind[start : start + MAX_SERIES]
-            factors[some] = moment_effects(source, batches, u[some], v[some]).error_factors()
+            factors[some] = moment_effects(source, batches, [Series(u[some], v[some])])[0].error_factors()
     return factors
 
 

@@ -6,11 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from rayising.arrays import Array, Integers
+from rayising.data.folding import fold_outer, fold_rows
+from rayising.data.ranges import row_ranges
 from rayising.data.rereadable import make_rereadable
 from rayising.data.source import Source
-from rayising.engine.run import Summary, fold, joined
+from rayising.engine.run import Summary, joined
 from rayising.kernels.pairs.counts import count_ones
 from rayising.scan.tiles import PANEL, Reducer, Tile, by_samples, scan, whole_tile
+
+_PANEL = 8 * PANEL
 
 
 class Margins(NamedTuple):
@@ -29,21 +33,24 @@ class Margins(NamedTuple):
         return np.asarray(np.minimum(1.0, self.rarer / np.sqrt(np.maximum(self.total, 1))))
 
 
-def _count_margins(source: Source, index: int) -> Summary:
-    spins = range(source.n_spins)[index * 8 * PANEL : (index + 1) * 8 * PANEL]
-    counts = np.zeros((2, len(spins)), np.int64)
-    step = max(2**26 // len(spins) // 64, 1) * 512
-    for start in range(0, source.n_samples, step):
-        block = source.block(spins, range(source.n_samples)[start : start + step])
-        counts[0] += count_ones(block.bits)
-        counts[1] += block.n_samples if block.observed is None else count_ones(block.observed)
-    return {"counts": counts}
+def _count_strip(source: Source, spins: range, rows: range) -> Summary:
+    bits, observed, n_rows = source.block(spins, rows)
+    total = np.full(len(spins), n_rows) if observed is None else count_ones(observed)
+    return {"counts": np.array([count_ones(bits), total])}
+
+
+def _count_panel(source: Source, starts: range, index: int) -> Summary:
+    spins = range(source.n_spins)[index * _PANEL : (index + 1) * _PANEL]
+    return fold_rows(partial(_count_strip, source, spins), starts, "margins")
 
 
 def margins_of(source: Source) -> Margins:
-    """Count the margins of a stored source, a panel of spins at a time."""
-    n_units = -(-source.n_spins // (8 * PANEL))
-    return Margins(*fold(partial(_count_margins, source), joined, n_units, "margins")["counts"])
+    """Count the margins, a panel of spins at a time."""
+    starts = row_ranges(source.n_samples, min(source.n_spins, _PANEL))
+    n_panels = -(-source.n_spins // _PANEL)
+    return Margins(
+        *fold_outer(partial(_count_panel, source, starts), joined, n_panels, len(starts), "margins")["counts"]
+    )
 
 
 class Scannable:

@@ -12,7 +12,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from rayising.arrays import Array, Integers, Words
-from rayising.data.ranges import read_range, sample_ranges
+from rayising.data.folding import fold_outer, fold_rows
+from rayising.data.ranges import read_range, row_ranges, sample_ranges
 from rayising.data.rereadable import make_rereadable
 from rayising.data.source import Block, Source
 from rayising.engine.run import Merge, Summary, add, fold
@@ -23,7 +24,7 @@ PANEL = 1024
 SHALLOW = 64 * MAX_WORDS
 """Up to this many samples a tile can be counted and reduced in one go."""
 _MANY_ROWS = 2**14
-_READ_ROWS = 2**17
+_STRIP_SPINS = 256
 
 
 class Tables(NamedTuple):
@@ -86,16 +87,26 @@ class Tile:
         self.counted = self.counted or self._count()
         return self.counted
 
+    @property
+    def starts(self) -> range:
+        """The strips in which the tile is counted."""
+        return tile_strips(self.source.n_samples, len(self.rows))
+
     def _count(self) -> Tables:
-        samples = range(self.source.n_samples)
-        upper = self.rows == self.columns
-        if len(samples) <= _READ_ROWS:
-            return count_tables(*self.blocks(samples), upper)
-        totals: Summary = {}
-        for start in samples[::_READ_ROWS]:
-            part = _widened(count_tables(*self.blocks(samples[start : start + _READ_ROWS]), upper))
-            totals = add(totals, part) if totals else part
-        return Tables(**totals)
+        if len(self.starts) == 1:
+            return self._count_strip(range(self.source.n_samples))
+        return Tables(**fold_rows(self._widened_strip, self.starts, "samples"))
+
+    def _count_strip(self, samples: range) -> Tables:
+        return count_tables(*self.blocks(samples), self.rows == self.columns)
+
+    def _widened_strip(self, samples: range) -> Summary:
+        return _widened(self._count_strip(samples))
+
+
+def tile_strips(n_samples: int, side: int) -> range:
+    """Strips that are deep enough for adding up their tables to cost little beside counting them."""
+    return row_ranges(n_samples, max(1, min(side, _STRIP_SPINS)))
 
 
 def pair_cells(rows: range, columns: range) -> tuple[Integers, Integers]:
@@ -129,9 +140,15 @@ class Tiling:
         spins = range(self.n_spins)
         return spins[row * self.side : (row + 1) * self.side], spins[column * self.side : (column + 1) * self.side]
 
-    def fold(self, reduce: Callable[[range, range], Summary], merge: Merge, label: str = "pairs") -> Summary:
-        """Merge `reduce(rows, columns)` over all tiles, on the engine."""
-        return fold(partial(_on_tile, self, reduce), merge, len(self), label)
+    def fold(
+        self, reduce: Callable[[range, range], Summary], merge: Merge, label: str = "pairs", *, n_samples: int = 1
+    ) -> Summary:
+        """Merge `reduce(rows, columns)` over all tiles, on the engine.
+
+        Give `n_samples` if `reduce` folds over the rows itself: a few deep tiles are then shared out by their rows.
+        """
+        n_strips = len(tile_strips(n_samples, min(self.side, self.n_spins)))
+        return fold_outer(partial(_on_tile, self, reduce), merge, len(self), n_strips, label)
 
 
 def _on_tile(tiling: Tiling, reduce: Callable[[range, range], Summary], index: int) -> Summary:
@@ -169,4 +186,6 @@ def scan(source: Source, reducer: Reducer) -> Summary:
         # About 2^35 pair-samples a tile, which hides Python's share, but at least a few tiles for the workers.
         while side**2 * max(source.n_samples, 512) < 2**35 and 3 * side < source.n_spins:
             side *= 2
-    return Tiling(source.n_spins, side).fold(partial(_reduce, source, reducer), reducer.merge)
+    return Tiling(source.n_spins, side).fold(
+        partial(_reduce, source, reducer), reducer.merge, n_samples=source.n_samples
+    )

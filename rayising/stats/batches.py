@@ -8,6 +8,8 @@ import numpy as np
 
 from rayising.arrays import Array, Integers
 from rayising.core.rows import RowDesign
+from rayising.data.runs import RowLabels, Runs, count_labels, label_sizes, relabelled
+from rayising.data.sorting import stable_order
 from rayising.data.source import Source
 from rayising.data.views import with_design
 
@@ -19,7 +21,7 @@ WINDOW_BATCHES = 32
 class Batches:
     """Batches of consecutive rows or, if subjects are declared, of whole subjects in their order of appearance."""
 
-    of_row: Array
+    of_row: RowLabels
     """Each row's batch, from 0 up. None is empty."""
     ordered: bool
     """Whether neighbouring batches may depend on each other."""
@@ -27,8 +29,7 @@ class Batches:
     @classmethod
     def of(cls, design: RowDesign, n_samples: int) -> Self:
         if design.subjects is None:
-            sizes = np.diff(even_bounds(n_samples, MAX_BATCHES))
-            return cls(np.repeat(np.arange(len(sizes), dtype=np.int16), sizes), ordered=True)
+            return cls(Runs.of(np.diff(even_bounds(n_samples, MAX_BATCHES))), ordered=True)
         return cls.of_clusters(by_first_appearance(design.subjects), ordered=design.order != "independent")
 
     @classmethod
@@ -42,11 +43,11 @@ class Batches:
 
     @cached_property
     def sizes(self) -> Integers:
-        return np.bincount(self.of_row)
+        return label_sizes(self.of_row)
 
     @cached_property
     def n_batches(self) -> int:
-        return int(self.of_row.max()) + 1
+        return count_labels(self.of_row)
 
 
 def even_bounds(n_samples: int, most: int) -> Integers:
@@ -55,26 +56,33 @@ def even_bounds(n_samples: int, most: int) -> Integers:
     return np.arange(n_batches + 1) * n_samples // n_batches
 
 
-def within_windows(data: Source, batches: Batches) -> Source:
-    """The data with windows of time crossed into their strata, so that slow drift is a field for each stratum.
+def windows(data: Source, batches: Batches) -> RowLabels | None:
+    """The data's strata with windows of time crossed into them, so that slow drift is a field for each stratum.
 
     Independent rows that were sorted by their sum depend on each other within such windows. So a test within them
     never stands alone: it is joined with the test for independent rows.
     """
     n_windows = batches.n_batches // WINDOW_BATCHES
     if n_windows < 2 or not batches.ordered:
-        return data
+        return data.strata
     if data.strata is None:
-        strata = batches.of_row * n_windows // batches.n_batches
-    else:
-        # A stratum is cut only into windows that keep enough of its rows to show anything.
-        order, sizes = data.design.stacked(data.n_samples)
-        counts = np.clip(sizes // WINDOW_BATCHES, 1, n_windows)
-        stratum = data.strata[order]
-        ranks = np.arange(data.n_samples) - (np.cumsum(sizes) - sizes)[stratum]
-        strata = np.empty(data.n_samples, np.int32)
-        strata[order] = (np.cumsum(counts) - counts)[stratum] + ranks * counts[stratum] // sizes[stratum]
-    return with_design(data, replace(data.design, strata=strata.astype(np.int32)))
+        return relabelled(batches.of_row, np.arange(batches.n_batches, dtype=np.int32) * n_windows // batches.n_batches)
+    # A stratum is cut only into windows that keep enough of its rows to show anything.
+    sizes = np.bincount(data.strata)
+    counts = np.clip(sizes // WINDOW_BATCHES, 1, n_windows)
+    stratum = np.repeat(np.arange(len(sizes)), counts)
+    place = np.arange(len(stratum)) - (np.cumsum(counts) - counts)[stratum]
+    first_ranks, next_ranks = (-(-at * sizes[stratum] // counts[stratum]) for at in (place, place + 1))
+    strata = np.empty(data.n_samples, np.int32)
+    strata[stable_order(data.strata)] = np.asarray(Runs.of(next_ranks - first_ranks), np.int32)
+    return strata
+
+
+def within_windows(data: Source, batches: Batches) -> Source:
+    """The data with `windows` as their strata, which takes a number for each row."""
+    if (strata := windows(data, batches)) is data.strata:
+        return data
+    return with_design(data, replace(data.design, strata=np.asarray(strata, np.int32)))
 
 
 def by_first_appearance(values: Array) -> Integers:

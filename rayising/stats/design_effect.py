@@ -14,8 +14,9 @@ import numpy as np
 from scipy.special import ndtri_exp, stdtrit
 
 from rayising.arrays import Array, Floats, Integers
+from rayising.data.folding import fold_chunks
 from rayising.data.ranges import strip_depth
-from rayising.engine.run import Summary, add, fold
+from rayising.engine.run import Summary
 from rayising.kernels.statistics.batch_sums import add_product_sums
 from rayising.kernels.statistics.deviations import DAMPING
 from rayising.scan.labelled import Segments
@@ -62,7 +63,8 @@ def product_sums(batches: Batches, factors: Factors, left: Integers, right: Inte
     n_samples = len(batches.of_row)
     depth = _CHUNK_CELLS // (max(left.max(), right.max()) + 1)
     unit = partial(_sum_products, batches, factors, left.astype(np.int64), right.astype(np.int64))
-    return ProductSums(**fold_rows(unit, n_samples, depth, len(left) * n_samples // _UNIT_PRODUCTS))
+    n_units = min(len(left) * n_samples // _UNIT_PRODUCTS, _MAX_UNITS)
+    return ProductSums(**fold_chunks(unit, range(0, n_samples, strip_depth(int(depth))), n_units, "batch sums"))
 
 
 def _sum_products(batches: Batches, factors: Factors, left: Integers, right: Integers, chunks: list[range]) -> Summary:
@@ -72,18 +74,6 @@ def _sum_products(batches: Batches, factors: Factors, left: Integers, right: Int
         values = factors(rows) if segments.order is None else factors(rows)[:, segments.order]
         add_product_sums(np.ascontiguousarray(values, np.float32), left, right, segments.ends, segments.labels, *sums)
     return sums._asdict()
-
-
-def fold_rows(add_up: Callable[[list[range]], Summary], n_samples: int, depth: int, n_units: int) -> Summary:
-    """Add up the rows in chunks of about `depth`. Batch sums are large, so there are few units, of many chunks each."""
-    starts = range(0, n_samples, strip_depth(int(depth)))
-    n_units = int(np.clip(n_units, 1, min(_MAX_UNITS, len(starts))))
-    return fold(partial(_on_chunks, add_up, starts, n_units), add, n_units, "batch sums")
-
-
-def _on_chunks(add_up: Callable[[list[range]], Summary], starts: range, n_units: int, index: int) -> Summary:
-    own = starts[index * len(starts) // n_units : (index + 1) * len(starts) // n_units]
-    return add_up([range(start, min(start + starts.step, starts.stop)) for start in own])
 
 
 @dataclass(frozen=True)

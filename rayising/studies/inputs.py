@@ -18,8 +18,8 @@ from rayising.core.model import IsingModel
 from rayising.core.seeds import derive
 from rayising.data.loading import load
 from rayising.data.ranges import n_bytes
+from rayising.data.rereadable import LOAD_BYTES
 from rayising.data.source import Source
-from rayising.data.spool import LOAD_BYTES
 from rayising.engine.storage import Location
 from rayising.engine.workers import SERIAL, using
 from rayising.io.paths import blaming, companions, locate

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import rayising as ri
 from rayising.core.rows import RowDesign
-from rayising.data import views
+from rayising.data import ranges, views
 from rayising.data.loading import load
 from rayising.scan.strongest import Strongest
 from rayising.scan.tiles import Tile, Tiling
@@ -50,6 +50,10 @@ def test_a_lazy_view_equals_the_copy(table, seed, read_bits):
     lazy = views.View(table)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(views, "_READ_BITS", read_bits)
+        patch.setattr(ranges, "MAX_STRIP_ROWS", read_bits)
+        stretch = range(*sorted(rng.choice(len(table) + 1, 2, replace=False)), rng.integers(1, 3))
+        assert same(views.take_rows(lazy, stretch), table.take(stretch))
+        assert views.pick_rows(lazy, rows) == table.take(rows)
         assert same(views.take_rows(lazy, rows), table.take(rows))
         assert same(views.take_spins(lazy, spins), table.subset(spins))
         assert same(views.take_rows(views.take_spins(lazy, spins), rows), table.subset(spins).take(rows))

@@ -5,6 +5,7 @@ import rayising as ri
 from benchmarks import levels
 from benchmarks.levels import identity as nulls
 from benchmarks.levels.independence import few_slow
+from rayising.data.loading import load
 from rayising.inference.identity.exchangeable_pairs import swap_test
 from rayising.inference.identity.residuals import Conditionals, Partners
 from tests.oracles import frequency_pvalue
@@ -44,7 +45,7 @@ def test_a_row_and_its_partner_are_exchangeable_but_not_after_a_one_way_sweep():
     x = ri.sample(model, 200_000, seed=0)
 
     def asymmetry(legs):
-        moved = Conditionals.of(model).moved(x, legs, key=1)
+        moved = load(Conditionals.of(model).moved(x, legs, key=1))
         assert frequency_pvalue(moved.to_numpy(), model) > 1e-3
         before, after = ((rows.to_numpy() > 0) @ [1, 2, 4] for rows in (x, moved))
         counts = np.bincount(8 * before + after, minlength=64).reshape(8, 8)

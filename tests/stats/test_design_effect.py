@@ -13,7 +13,7 @@ from rayising.core.rows import RowDesign
 from rayising.scan.labelled import Segments
 from rayising.stats import design_effect
 from rayising.stats.batches import Batches
-from rayising.stats.centred_spins import Groups, centred_products, covariances
+from rayising.stats.centred_spins import Groups, Series, centred_products, covariances
 from rayising.stats.design_effect import BatchShares, DesignEffects, product_sums
 from rayising.stats.long_run import Spectra, n_independent_series
 
@@ -67,7 +67,8 @@ def test_centred_products_equal_numpy(k, missing):
     groups = Groups(np.arange(k) < k // 3, rng.normal(size=(3, 2)))
     data = ri.Samples.from_numpy(cells, strata=strata)
     batches = Batches.of(data.design, k)
-    found = centred_products(data, batches, np.array([0, 2]), np.array([2, -1]), groups)
+    series = [Series(np.array([0, 2]), np.array([2, -1]))]
+    (found,) = centred_products(data, batches, series, strata=data.strata, groups=groups)
     centred = cells - np.array([np.nanmean(cells[strata == at], axis=0) for at in range(3)])[strata]
     for pair, products in enumerate([centred[:, 0] * centred[:, 2], centred[:, 2]]):
         seen = ~np.isnan(products)

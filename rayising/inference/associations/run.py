@@ -19,11 +19,12 @@ from rayising.inference.associations.attainable import Attainable
 from rayising.inference.associations.tables import Below, summaries
 from rayising.inference.network.groups import Group, items_of, notes_of
 from rayising.inference.prepare import Prepared
+from rayising.scan.labelled import spins_of
 from rayising.scan.strata import SortedRows
 from rayising.scan.strongest import MAX_PAIRS
 from rayising.scan.tiles import scan
 from rayising.stats.batches import Batches, within_windows
-from rayising.stats.centred_spins import MAX_SERIES, covariances, spins_of
+from rayising.stats.centred_spins import MAX_SERIES, covariances
 from rayising.stats.multiplicity import benjamini_hochberg, bonferroni
 
 _CHANCE_PAIRS = 2**16

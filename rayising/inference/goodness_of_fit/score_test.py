@@ -112,7 +112,7 @@ def _first_half(n_samples: int, batches: Batches | None, seed: int) -> Array:
     if batches is None:
         return numpy_generator(seed, "halves").permutation(n_samples) < n_samples // 2
     n_stretches = min(_STRETCHES, batches.n_batches)
-    return np.asarray(batches.of_row.astype(np.int64) * n_stretches // batches.n_batches % 2 == 0)
+    return np.asarray(np.asarray(batches.of_row, np.int64) * n_stretches // batches.n_batches % 2 == 0)
 
 
 def _design_effects(by_pattern: Floats, patterns: Patterns, batches: Batches) -> DesignEffects:

@@ -51,7 +51,7 @@ def _at_temperature(data: Samples, model: IsingModel, question: Question, *, fit
         can_resample=data.n_spins <= MAX_REDRAWN_SPINS,
         budget=_BUDGET_NANOSECONDS,
     )
-    moved = conditionals.moved(data, (1, 1), derive(question.seed, "partners"))
+    moved = load(conditionals.moved(data, (1, 1), derive(question.seed, "partners")))
     witnesses, neg_log_p, spread = strongest_scores(conditionals, model, data, moved)
     grounds: dict[str, Any] = {"witnesses": witnesses, "effect": spread, "effect_name": _SPREAD}
     largest = Component("max score", neg_log_p, witnesses.pvalue.min())

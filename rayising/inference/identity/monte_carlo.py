@@ -15,7 +15,9 @@ from rayising.core.binary import thresholds
 from rayising.core.errors import InputError
 from rayising.core.model import IsingModel
 from rayising.core.seeds import derive, numpy_generator
+from rayising.data.rereadable import held
 from rayising.data.samples import Samples
+from rayising.data.source import Source
 from rayising.engine.run import Summary, add, fold
 from rayising.inference.identity.residuals import Conditionals, Partners, Scores, newton_step
 from rayising.kernels.bits.packing import trimmed
@@ -34,7 +36,7 @@ STATISTICS = ("means", "max moment", "moments", "fields", "max score", "edge sco
 REFITTED_STATISTICS = ("means", "fields", "max score", "edge scores", "scores")
 
 
-def resample_nanoseconds(data: Samples, model: IsingModel, sampler: Sampler | None) -> float:
+def resample_nanoseconds(data: Source, model: IsingModel, sampler: Sampler | None) -> float:
     """The rough cost of one resample and its statistics, from the shapes alone."""
     sweep = 0.5 * model.n_spins + 0.1 * model.n_edges
     row = (sampler.cost if sampler else _SWEEPS * sweep) + sweep + model.n_spins**2 / 3000
@@ -135,7 +137,7 @@ def resampler_for(data: Samples, model: IsingModel, sampler: Sampler | None, *, 
     if sampler:
         scheme = Redraw(sampler, k, derive(seed, "identity"))
     else:
-        start = conditionals.moved(data, (0, _SWEEPS), derive(seed, "hub"))
+        start = held(conditionals.moved(data, (0, _SWEEPS), derive(seed, "hub")))
         scheme = ParallelMethod(conditionals, start, not model.fields.any(), derive(seed, "identity"))
     reference = fold(partial(_reference, scheme, k, model if refit else None), add, _REFERENCE_RESAMPLES, "reference")
     n_reference_rows = k * _REFERENCE_RESAMPLES

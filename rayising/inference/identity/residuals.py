@@ -10,10 +10,12 @@ import numpy as np
 from rayising.arrays import Array, Floats, Words, frozen
 from rayising.core.errors import InputError, Refusal
 from rayising.core.model import IsingModel
-from rayising.data.ranges import read_range, sample_ranges
-from rayising.data.samples import Samples
-from rayising.data.source import Source
-from rayising.engine.run import Summary, add, each, fold
+from rayising.core.rows import RowDesign
+from rayising.data.ranges import read_range, row_ranges
+from rayising.data.source import Block, Source
+from rayising.data.views import View
+from rayising.engine.run import Summary, add, fold
+from rayising.kernels.bits.packing import trimmed
 from rayising.kernels.mcmc.residuals import advance, residual_sums
 from rayising.sampling.glauber import scaled_graph
 
@@ -75,7 +77,7 @@ class Conditionals:
         return residual_sums(*self.graph, factor, frozen(bits), n_samples, partners.starts, partners.others)
 
     def scores(self, data: Source, partners: Partners, factor: float = 1.0) -> Scores:
-        starts = sample_ranges(data, self.row_nanoseconds + 0.03 * len(partners.others))
+        starts = row_ranges(data.n_samples, data.n_spins, self.row_nanoseconds + 0.03 * len(partners.others))
         sums = fold(partial(self._sum_range, data, partners, factor, starts), add, len(starts), "scores")
         return Scores.of(sums["nodes"], sums["pairs"], partners)
 
@@ -86,14 +88,36 @@ class Conditionals:
     def advance(self, bits: Words, legs: tuple[int, int], key: int, first: int = 0) -> Words:
         return advance(*self.graph, frozen(bits), np.array(legs), key, first)
 
-    def moved(self, data: Samples, legs: tuple[int, int], key: int) -> Samples:
-        """Each row after `legs[0]` sweeps forwards and `legs[1]` backwards, which is reversible if they are equal."""
-        starts = sample_ranges(data, sum(legs) * self.row_nanoseconds)
-        parts = each(partial(self._move_range, data, legs, key, starts), len(starts), "sweeps", most=16)
-        return Samples(np.hstack(list(parts)), data.n_samples)
+    def moved(self, data: Source, legs: tuple[int, int], key: int) -> Source:
+        """Each row after `legs[0]` sweeps forwards and `legs[1]` backwards, which is reversible if they are equal.
 
-    def _move_range(self, data: Samples, legs: tuple[int, int], key: int, starts: range, index: int) -> Words:
-        return self.advance(read_range(data, starts, index).bits, legs, key, starts[index] // 64)
+        The rows are moved when they are read.
+        """
+        return _Moved(data, self, legs, key)
+
+
+@dataclass(frozen=True, eq=False)
+class _Moved(View):
+    conditionals: Conditionals
+    legs: tuple[int, int]
+    key: int
+
+    @property
+    def design(self) -> RowDesign:
+        return RowDesign()
+
+    @property
+    def stored(self) -> bool:
+        return False
+
+    @property
+    def row_nanoseconds(self) -> float:
+        return sum(self.legs) * self.conditionals.row_nanoseconds + getattr(self.source, "row_nanoseconds", 0.0)
+
+    def block(self, spins: range, samples: range) -> Block:
+        bits = self.source.block(range(self.n_spins), samples).bits
+        moved = self.conditionals.advance(bits, self.legs, self.key, samples.start // 64)
+        return Block(frozen(trimmed(moved[spins.start : spins.stop], len(samples))), None, len(samples))
 
 
 def newton_step(factor: float, scores: Scores) -> float:

@@ -4,7 +4,7 @@ import math
 
 from rayising.data.source import Source
 from rayising.stats.batch_test import Candidates, Family, either_way, reassessed
-from rayising.stats.batches import Batches, within_windows
+from rayising.stats.batches import Batches, windows
 from rayising.stats.centred_spins import covariances
 from rayising.stats.evidence import Evidence, combine_components
 
@@ -14,7 +14,7 @@ def dependent_rows_test(
 ) -> Evidence:
     """`independent` is the same test as if the rows were independent. Its witnesses are the candidates here."""
     candidates = Candidates.of(data.n_spins, independent.witnesses, seed)
-    deviations = covariances(within_windows(data, batches), batches, candidates.u, candidates.v)
+    deviations = covariances(data, batches, candidates.u, candidates.v, windows(data, batches))
     pairs = Family(*deviations, math.comb(data.n_spins, 2), candidates.n_unselected_pairs)
     corrected = combine_components(
         [pairs.largest("max")] if max_only else pairs.components(),

@@ -12,10 +12,10 @@ from rayising.engine.run import Summary, add, fold
 from rayising.inference.independence.permutation import EFFECT
 from rayising.kernels.pairs.heap import ranked
 from rayising.kernels.pairs.within_strata import row_variances
+from rayising.scan.labelled import spins_of
 from rayising.scan.margins import margins_of
 from rayising.scan.strata import PooledSums, ScreenWithinStrata, SortedRows
 from rayising.scan.tiles import PANEL, scan
-from rayising.stats.centred_spins import spins_of
 from rayising.stats.cumulants import Shape
 from rayising.stats.evidence import MAX_WITNESSES, Component, Evidence, Witnesses, combine_components
 from rayising.stats.multiplicity import bonferroni

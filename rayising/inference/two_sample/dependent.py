@@ -8,18 +8,19 @@ import numpy as np
 
 from rayising.arrays import Array, Floats, Integers
 from rayising.core.errors import some
-from rayising.core.rows import RowDesign
 from rayising.core.seeds import numpy_generator
-from rayising.data.views import with_design
+from rayising.data.ranges import is_small
+from rayising.data.runs import Runs
 from rayising.inference.prepare import Prepared
 from rayising.inference.two_sample.combined import one_family
 from rayising.inference.two_sample.pooling import Pooled
 from rayising.inference.two_sample.selection import comparable_spins
 from rayising.stats.batch_test import Candidates, Family, either_way, places_among
-from rayising.stats.batches import Batches, by_first_appearance
+from rayising.stats.batches import MAX_BATCHES, Batches, by_first_appearance, even_bounds
 from rayising.stats.contrast import Contrast
 from rayising.stats.evidence import Evidence, Witnesses, combine_components
 from rayising.stats.multiplicity import bonferroni
+from rayising.stats.order.memory import is_plainly_ordered
 
 _LEFT_OUT = "As the rows may depend on each other, {} could not be compared that way and did not count."
 _NONE_LEFT = (
@@ -47,7 +48,7 @@ def dependent_rows_test(
     witnesses = independent.witnesses
     witnesses = witnesses.take(comparable[witnesses.u] & ((witnesses.v < 0) | comparable[witnesses.v]))
     candidates = _candidates(comparable, witnesses, seed)
-    spins, pairs = contrast.families(candidates)
+    spins, pairs, leverage = contrast.differences(candidates)
     families = {"spin": spins, "pair": pairs} if pairs else {"spin": spins}
     components = [component for name, family in families.items() for component in family.components(f"{name} ")]
     corrected = combine_components(
@@ -58,7 +59,6 @@ def dependent_rows_test(
     )
     evidence = either_way(corrected, independent, paired=paired)
 
-    leverage = contrast.leverage(candidates.spins)
     means = Witnesses(candidates.spins, np.full(len(leverage), -1), 2 * spins.deviation / leverage, spins.pvalues())
     couplings = _couplings(witnesses, candidates, pairs, pooled.data.n_spins) if pairs else Witnesses.none()
     pvalues = {"means": float(means.pvalue.min()), "dependence": independent.details["dependence_pvalue"]}
@@ -95,20 +95,44 @@ def _couplings(witnesses: Witnesses, candidates: Candidates, pairs: Family, n_sp
 
 def _contrast(pooled: Pooled, first: Prepared, second: Prepared, seed: int, *, paired: bool) -> Contrast:
     """Batches follow the strata, and within a stratum each group's own time, so that they mix the groups evenly."""
-    cells = np.repeat(np.arange(pooled.sizes.size), pooled.sizes.ravel())
-    strata = cells // 2
-    in_first = cells % 2 == 0
-    starts = np.cumsum(pooled.sizes) - pooled.sizes.ravel()
-    times = (np.arange(len(cells)) - starts[cells] + 0.5) / pooled.sizes.ravel()[cells]
-    for group, own in ((first, in_first), (second, ~in_first)):
-        if group.exchangeable:  # Its rows may be sorted.
-            times[own] = numpy_generator(seed, "times", int(own[0])).random(own.sum())
-    clusters = _clusters(first, second)[pooled.rows]
-    batches = Batches.of_clusters(
-        _in_order_of(clusters, strata + times), ordered=not (first.exchangeable and second.exchangeable)
-    )
-    data = with_design(pooled.data, RowDesign(strata=strata.astype(np.int32) if len(pooled.sizes) > 1 else None))
-    return Contrast.of(data, in_first, batches, paired=paired)
+    ordered = not (first.exchangeable and second.exchangeable)
+    # Exchangeable rows may be sorted, so they get random times, unless they are many and show no order.
+    shuffled = [
+        group.exchangeable and (is_small(group.data) or is_plainly_ordered(group.data, seed))
+        for group in (first, second)
+    ]
+    if any(shuffled) or first.data.subjects is not None or second.data.subjects is not None:
+        clusters = _clusters(first, second)[pooled.rows()]
+        batches = Batches.of_clusters(_in_order_of(clusters, _times(pooled.sizes, shuffled, seed)), ordered=ordered)
+    else:
+        batches = Batches(_side_by_side(pooled.sizes), ordered)
+    return Contrast.of(pooled.data, pooled.sizes, batches, paired=paired)
+
+
+def _side_by_side(sizes: Integers) -> Runs:
+    """The batches of rows that are each a cluster by themselves, and in the order of their time."""
+    ends = np.cumsum(sizes.sum(axis=1))
+    bounds = even_bounds(int(ends[-1]), MAX_BATCHES)[1:]
+    # A piece is what a stratum and a batch share. It ends after `ranks` rows of the stratum, of both groups.
+    piece_ends = np.union1d(ends, bounds)
+    strata = np.searchsorted(ends, piece_ends)
+    ours, theirs = sizes[strata].T
+    starts = ends[strata] - ours - theirs
+    ranks = piece_ends - starts
+    in_first = np.floor(ranks * (ours / (ours + theirs)) + 0.5).astype(np.int64)
+    run_ends = np.concatenate([starts + in_first, starts + ours + ranks - in_first])
+    order = np.argsort(np.concatenate([2 * strata, 2 * strata + 1]), kind="stable")
+    return Runs.of(np.diff(run_ends[order], prepend=0), np.tile(np.searchsorted(bounds, piece_ends), 2)[order])
+
+
+def _times(sizes: Integers, shuffled: list[bool], seed: int) -> Floats:
+    """Each row's stratum, plus the share of its group's rows there that come before it."""
+    cells = np.repeat(np.arange(sizes.size), sizes.ravel())
+    starts = np.cumsum(sizes) - sizes.ravel()
+    times = (np.arange(len(cells)) - starts[cells] + 0.5) / sizes.ravel()[cells]
+    for group in np.flatnonzero(shuffled):
+        times[cells % 2 == group] = numpy_generator(seed, "times", int(1 - group)).random(sizes[:, group].sum())
+    return np.asarray(cells // 2 + times)
 
 
 def _clusters(first: Prepared, second: Prepared) -> Integers:

@@ -6,13 +6,18 @@ with its missing cells set to the values that would hide a difference, which nee
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from rayising.arrays import Array, Integers
 from rayising.core.errors import some
+from rayising.data.rereadable import held
+from rayising.data.runs import Runs
 from rayising.data.samples import Samples, observed_cells
+from rayising.data.source import Source
+from rayising.data.views import take_spins
 from rayising.inference.two_sample.masks import exchangeable_cells
 from rayising.inference.two_sample.means import Comparison, changed_means, spin_deviations
 from rayising.inference.two_sample.pooling import by_stratum
@@ -98,26 +103,31 @@ def _names(pooled: Samples, spins: Integers) -> str:
 def _given_gates(pooled: Samples, sizes: Integers, selection: Selection, seed: int) -> tuple[Part, Integers] | None:
     """Split the strata by one gate after another, until the masks show no selection. Returns the gates too."""
     selected = ~selection.comparable
-    data = pooled
+    data: Source = pooled
     spins = np.arange(pooled.n_spins)
     gates: list[int] = []
     while len(gates) < _MOST_GATES and not selection.comparable.all():
         gate = int(np.bincount(selection.gates, selection.scores * ~selection.comparable).argmax())
         gates.append(spins[gate])
-        cells = np.repeat(np.arange(sizes.size), sizes.ravel())
-        # A gate that is itself missing counts as a third value.
-        values = data.subset(np.array([gate])).to_numpy()[:, 0] + 1
-        rows, sizes = by_stratum(2 * (3 * (cells // 2) + values) + cells % 2)
-        if not len(rows):
-            return None
         others = np.delete(np.arange(len(spins)), gate)
-        data = data.subset(others).take(rows)
+        split = partial(_split_cells, take_spins(data, np.array([gate])), Runs.of(sizes.ravel()))
+        if not len(others) or (found := by_stratum(take_spins(data, others), split)) is None:
+            return None
+        data, sizes = found
         spins = spins[others]
         selection = find_selection(data, sizes)
     kept = np.flatnonzero(selection.comparable)
     if not selected[spins[kept]].any():
         return None
-    return Part.of(data.subset(kept), sizes, spins[kept], selected[spins[kept]], seed), np.array(gates)
+    return Part.of(held(take_spins(data, kept)), sizes, spins[kept], selected[spins[kept]], seed), np.array(gates)
+
+
+def _split_cells(gate: Source, cells: Runs, rows: range) -> Array:
+    """2 * stratum + group, with the strata split by one spin. A gate that is itself missing counts as a third value."""
+    bits, observed, n_rows = gate.block(range(1), rows)
+    values = Samples(bits, n_rows, observed=observed).to_numpy()[:, 0] + 1
+    own = cells[rows.start : rows.stop]
+    return np.asarray(np.repeat(own.labels // 2 * 6 + own.labels % 2, own.lengths) + 2 * values)
 
 
 def compare_worst_case(pooled: Samples, sizes: Integers, spins: Integers) -> Comparison:

@@ -1,5 +1,6 @@
 """Two groups as one table, sorted by stratum and then by group."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,16 +10,25 @@ from rayising.core.errors import InputError, Refusal
 from rayising.core.hints import say_of_data
 from rayising.core.labels import match
 from rayising.core.rows import RowDesign
+from rayising.data.rereadable import held_if_small
+from rayising.data.sorting import Census, Labeller, slice_of, stable_order
 from rayising.data.source import Source
-from rayising.data.views import TwoGroups, take_rows, take_spins
+from rayising.data.views import TwoGroups, take_spins
 
 
 class Pooled(NamedTuple):
     data: Source
     sizes: Integers
     """(strata, 2): each group's rows in each stratum. None is 0."""
-    rows: Integers
-    """Where each row stands in the two groups, end to end. Those of strata that hold only one group are left out."""
+    cells: Array | None = None
+    """With strata: 2 * stratum + group for each row of the two groups, end to end."""
+
+    def rows(self) -> Integers:
+        """Where each row stands in the two groups, end to end."""
+        if self.cells is None:
+            return np.arange(self.data.n_samples)
+        order = stable_order(self.cells)
+        return np.asarray(order[_is_mixed(np.bincount(self.cells))[self.cells[order]]])
 
 
 def pool(first: Source, second: Source) -> Pooled:
@@ -28,20 +38,26 @@ def pool(first: Source, second: Source) -> Pooled:
         second = take_spins(second, places)
     both = TwoGroups(first, second, RowDesign("independent"))
     if first.strata is None and second.strata is None:
-        return Pooled(both, np.array([[first.n_samples, second.n_samples]]), np.arange(both.n_samples))
+        return Pooled(held_if_small(both), np.array([[first.n_samples, second.n_samples]]))
     first_strata, second_strata = _shared_strata(first, second)
-    rows, sizes = by_stratum(np.concatenate([2 * first_strata, 2 * second_strata + 1]))
-    if not len(rows):
+    cells = np.concatenate([2 * first_strata, 2 * second_strata + 1])
+    if (found := by_stratum(held_if_small(both), partial(slice_of, cells))) is None:
         raise Refusal("No stratum holds rows of both groups, so none can be compared. Use coarser strata, or none.")
-    return Pooled(take_rows(both, rows), sizes, rows)
+    return Pooled(*found, cells)
 
 
-def by_stratum(cells: Integers) -> tuple[Integers, Integers]:
+def by_stratum(data: Source, cells: Labeller) -> tuple[Source, Integers] | None:
     """From each row's 2 * stratum + group: the sorted rows of the strata that hold both groups, and their sizes."""
-    sizes = np.bincount(cells, minlength=(cells.max() | 1) + 1).reshape(-1, 2)
-    mixed = sizes.min(axis=1) > 0
-    rows = np.flatnonzero(mixed[cells // 2])
-    return rows[np.argsort(cells[rows], kind="stable")], sizes[mixed]
+    census = Census.of(data, cells)
+    sizes = census.sizes
+    mixed = _is_mixed(sizes)
+    return (census.sorted(mixed), sizes[mixed].reshape(-1, 2)) if mixed.any() else None
+
+
+def _is_mixed(sizes: Integers) -> Array:
+    """For each cell, from their sizes: whether its stratum has rows of both groups."""
+    by_group = np.append(sizes, np.zeros(len(sizes) % 2, np.int64)).reshape(-1, 2)
+    return np.repeat(by_group.min(axis=1) > 0, 2)[: len(sizes)]
 
 
 def _shared_strata(first: Source, second: Source) -> list[Array]:
@@ -57,5 +73,5 @@ def _shared_strata(first: Source, second: Source) -> list[Array]:
                 f"The strata of the {which} group have lost their names, so they cannot be matched with the other's. "
                 f"Give them again, with {say_of_data('strata')}."
             )
-        shared.append(np.array([codes.setdefault(str(name), len(codes)) for name in names])[group.strata])
+        shared.append(np.array([codes.setdefault(str(name), len(codes)) for name in names], np.int32)[group.strata])
     return shared

@@ -28,7 +28,7 @@ def run_two_sample(question: Question, first: Prepared, second: Prepared) -> Res
         evidence = dependent_rows_test(pooled, first, second, evidence, alpha=question.alpha, seed=question.seed)
     evidence = with_blame(evidence, first, second, pooled.data.labels, question.alpha)
     evidence = replace(evidence, details=evidence.details | {"group_sizes": pooled.sizes.sum(axis=0).tolist()})
-    if n_unmatched := first.data.n_samples + second.data.n_samples - len(pooled.rows):
+    if n_unmatched := first.data.n_samples + second.data.n_samples - pooled.data.n_samples:
         evidence = evidence.noting(f"{n_unmatched:,} rows were left out, as their strata hold only one of the groups.")
     return question.result(
         evidence,

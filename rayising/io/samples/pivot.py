@@ -8,7 +8,7 @@ import numpy as np
 
 from rayising.arrays import Array, Words
 from rayising.core.errors import InputError
-from rayising.data.ranges import check_fits
+from rayising.data.limits import check_fits
 from rayising.data.samples import Samples
 from rayising.io.options import Options
 from rayising.io.samples.cells import Cells, Table

@@ -7,7 +7,7 @@ import numpy as np
 
 from rayising.arrays import Array, Integers
 from rayising.core.errors import InputError
-from rayising.data.ranges import check_fits
+from rayising.data.limits import check_fits
 from rayising.data.samples import Samples
 from rayising.io.options import Options
 from rayising.io.samples.columns import Header

@@ -87,13 +87,15 @@ def add_centred_products(
     right: Integers,
     segments: Integers,
     weights: Floats,
+    n_weighted: int,
     by_batch: Floats,
     totals: Floats,
 ) -> None:
     """Add up p = (x - rate of x) (y - rate of y) for each pair of spins, over the rows where both are observed.
 
     It needs only each segment's 2 x 2 table. `segments` (3, any) has each one's end, batch and stratum, and `weights`
-    its weight w. `rates` is (spins, strata). `observed` has no words if no cell is missing.
+    its weight w, which is 1 past the first `n_weighted` pairs. `rates` is (spins, strata). `observed` has no words
+    if no cell is missing.
     `by_batch` (3, pairs, batches) gets the sums of w p, of w, and of the variance that p would have if the spins were
     independent. `totals` (5, pairs) gets those of 1, p, p^2, w^2 and w^2 p^2.
     """
@@ -110,7 +112,7 @@ def add_centred_products(
             total = both - q * a - p * b + k * p * q
             where_up = (1 - p) ** 2 * (both * (1 - q) ** 2 + (a - both) * q**2)
             squares = where_up + p**2 * ((b - both) * (1 - q) ** 2 + (k - a - b + both) * q**2)
-            weight = weights[segment]
+            weight = weights[segment] if pair < n_weighted else 1.0
             by_batch[0, pair, batch] += weight * total
             by_batch[1, pair, batch] += weight * k
             by_batch[2, pair, batch] += k * p * (1 - p) * q * (1 - q)

@@ -12,9 +12,11 @@ from scipy.special import chdtrc, chdtri, ndtr
 
 from rayising.arrays import Array, Floats, Integers, Words
 from rayising.core.seeds import numpy_generator
+from rayising.data.folding import fold_chunks, fold_outer
 from rayising.data.ranges import strip_depth
+from rayising.data.runs import RowLabels, Runs, count_labels
 from rayising.data.source import Block, Source
-from rayising.engine.run import Summary, add, fold
+from rayising.engine.run import Summary, add
 from rayising.kernels.bits.packing import row_sums
 from rayising.kernels.bits.reorder import take_samples
 from rayising.kernels.statistics.deviations import DAMPING, bennett
@@ -32,6 +34,9 @@ _BATCHES = 256
 _FREQUENCIES = 64
 _READ_BITS = 2**23
 """As much as a block of one of our files, and little enough to stay in the cache."""
+_UNIT_BITS = 2**27
+_MOST_UNITS = 256
+_BEYOND_DOUBT = 1e-7
 _NEIGHBOUR_ROWS = 4096
 _STRETCHES = 4
 """Neighbours are compared on so many rows in all, in so many stretches."""
@@ -42,45 +47,59 @@ _PAIR_WORDS = 2**17
 _MAX_STRATA_CELLS = 2**22
 
 
-def has_memory(data: Source, seed: int) -> bool:
+def has_memory(data: Source, seed: int, caution: float = 1.0) -> bool:
+    """`caution` multiplies the level of every check."""
     if data.n_samples < FEWEST_ROWS:
         return False
-    bounds = even_bounds(data.n_samples, _BATCHES)
     width = int(np.clip(_MAX_STRATA_CELLS // data.design.n_strata, 16, PANEL))
     panels = range(0, data.n_spins, width)
-    found = fold(partial(_examine_panel, data, bounds, panels, seed), add, len(panels), "row order")
-    if found["n_slow"] or _neighbours_are_alike(*found["distances"]):
+    n_units = min(min(width, data.n_spins) * data.n_samples // _UNIT_BITS, _MOST_UNITS)
+    examine = partial(_examine_panel, data, panels, n_units, seed, caution)
+    found = fold_outer(examine, add, len(panels), n_units, "row order")
+    if found["n_slow"] or _neighbours_pvalue(*found["distances"]) <= caution * RISK:
         return True
-    return any(_pool_is_slow(found, kind, len(panels)) for kind in _POOL_RISKS)
+    return any(_pool_pvalue(found, kind, len(panels)) <= caution * risk for kind, risk in _POOL_RISKS.items())
 
 
-def _examine_panel(data: Source, bounds: Integers, panels: range, seed: int, index: int) -> Summary:
+def is_plainly_ordered(data: Source, seed: int) -> bool:
+    """Whether the order of the rows shows beyond doubt, as it does in a large table that was sorted by anything."""
+    return data.stored and has_memory(data, seed, _BEYOND_DOUBT)
+
+
+def _examine_panel(data: Source, panels: range, n_units: int, seed: int, caution: float, index: int) -> Summary:
     spins = range(panels[index], min(panels[index] + panels.step, data.n_spins))
+    starts = range(0, data.n_samples, strip_depth(_READ_BITS // min(panels.step, data.n_spins)))
+    bounds = even_bounds(data.n_samples, _BATCHES)
+    count = partial(_count, data, spins, bounds, starts[:: -(-len(starts) // _STRETCHES)], seed)
+    found = fold_chunks(count, starts, n_units, "row order", _merge)
+    summary = _spectral_summary(found, bounds, data.strata, len(spins), caution * RISK / len(panels))
+    return summary | {"distances": found["distances"]}
+
+
+def _count(
+    data: Source, spins: range, bounds: Integers, stretch_starts: range, seed: int, strips: list[range]
+) -> Summary:
+    """The margins of the spins and of some pairs' products, by batch and by stratum; and the neighbours' distances."""
     u, v = _some_pairs(len(spins), data.n_samples, seed)
-    n_labels = [len(bounds) - 1] if data.strata is None else [len(bounds) - 1, data.design.n_strata]
-    counts = [np.zeros((2, len(spins) + len(u), count), np.int64) for count in n_labels]
-    depth = strip_depth(_READ_BITS // min(panels.step, data.n_spins))
-    starts = range(0, data.n_samples, depth)
-    stretch_starts = starts[:: -(-len(starts) // _STRETCHES)]
-    distances = []
-    for start in starts:
-        rows = range(start, min(start + depth, data.n_samples))
+    labellings: dict[str, RowLabels] = {"batches": Runs.of(np.diff(bounds))}
+    if data.strata is not None:
+        labellings["strata"] = data.strata
+    counts = {name: np.zeros((2, len(spins) + len(u), count_labels(own)), np.int64) for name, own in labellings.items()}
+    distances = [np.empty((2, 0), np.int32)]
+    for rows in strips:
         block = data.block(spins, rows)
-        ones, observed = _with_products(block, u, v)
-        labellings = [Segments.between(bounds, rows)]
-        if data.strata is not None:
-            labellings.append(Segments.of(data.strata[rows.start : rows.stop]))
-        for segments, (own_ones, own_total) in zip(labellings, counts, strict=True):
-            segments.add_counts(ones, own_ones)
-            if observed is None:
-                segments.add_sizes(own_total)
-            else:
-                segments.add_counts(observed, own_total)
-        if start in stretch_starts:
+        series = Block(*_with_products(block, u, v), len(rows))
+        for name, labels in labellings.items():
+            Segments.of(labels[rows.start : rows.stop]).add_margins(series, counts[name])
+        if rows.start in stretch_starts:
             stretch = rows[: _NEIGHBOUR_ROWS // len(stretch_starts)]
             distances.append(_distances(block.bits, stretch, data.strata, seed))
-    summary = _spectral_summary(counts, bounds, data.strata, len(spins), len(panels))
-    return summary | {"distances": np.hstack(distances)}
+    return counts | {"distances": np.hstack(distances)}
+
+
+def _merge(left: Summary, right: Summary) -> Summary:
+    distances = np.hstack([left["distances"], right["distances"]])
+    return {name: left[name] + right[name] for name in left if name != "distances"} | {"distances": distances}
 
 
 def _some_pairs(n_spins: int, n_samples: int, seed: int) -> tuple[Integers, Integers]:
@@ -102,17 +121,15 @@ def _with_products(block: Block, u: Integers, v: Integers) -> tuple[Words, Words
     return np.vstack([bits, (bits[u] ^ bits[v]) & together]), np.vstack([observed, together])
 
 
-def _spectral_summary(
-    counts: list[Array], bounds: Integers, strata: Array | None, n_spins: int, n_panels: int
-) -> Summary:
-    ones, total = counts[0]
-    stratum_ones, stratum_total = counts[0].sum(axis=2, keepdims=True) if strata is None else counts[1]
+def _spectral_summary(counts: Summary, bounds: Integers, strata: Array | None, n_spins: int, risk: float) -> Summary:
+    ones, total = counts["batches"]
+    stratum_ones, stratum_total = counts["batches"].sum(axis=2, keepdims=True) if strata is None else counts["strata"]
     rates = stratum_ones / np.maximum(stratum_total, 1)
     variance = (stratum_ones * (1 - rates) * stratum_total / np.maximum(stratum_total - 1, 1)).sum(axis=1)
     expected_rates = rates if strata is None else _mixed_rates(rates, bounds, strata)
     spectra = Spectra.of(ones - total * expected_rates, _FREQUENCIES)
-    n_checks = len(variance) * len(spectra.bands) * n_panels
-    summary = {"n_slow": np.array(_count_slow(spectra, variance, RISK / n_checks))}
+    n_checks = len(variance) * len(spectra.bands)
+    summary = {"n_slow": np.array(_count_slow(spectra, variance, risk / n_checks))}
     for kind, chosen in (("spins", np.arange(len(ones)) < n_spins), ("pairs", np.arange(len(ones)) >= n_spins)):
         weights = chosen / (variance + DAMPING)
         summary[f"{kind} power"] = weights @ spectra.power
@@ -124,11 +141,8 @@ def _spectral_summary(
 
 def _mixed_rates(rates: Floats, bounds: Integers, strata: Array) -> Floats:
     """(series, batches): the rate that each batch's mix of strata would have."""
-    batch_of_row = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
-    cells, sizes = np.unique(batch_of_row * rates.shape[1] + strata, return_counts=True)
-    batch, stratum = np.divmod(cells, rates.shape[1])
-    ends = np.searchsorted(batch, np.arange(len(bounds)))
-    sums = [rates[:, stratum[start:stop]] @ sizes[start:stop] for start, stop in pairwise(ends)]
+    mixes = (np.unique(strata[start:stop], return_counts=True) for start, stop in pairwise(bounds))
+    sums = [rates[:, present] @ sizes for present, sizes in mixes]
     return np.asarray(np.column_stack(sums) / np.diff(bounds))
 
 
@@ -142,13 +156,11 @@ def _count_slow(spectra: Spectra, variance: Floats, level: float) -> int:
     return int(slow.sum())
 
 
-def _pool_is_slow(found: Summary, kind: str, n_panels: int) -> bool:
+def _pool_pvalue(found: Summary, kind: str, n_panels: int) -> float:
     if not found[f"{kind} expected"]:
-        return False
+        return 1.0
     freedom = found["bands"] // n_panels * n_independent_series(found[f"{kind} gram"], int(found[f"{kind} count"]))
-    return bool(
-        chdtrc(freedom, freedom * found[f"{kind} power"] / found[f"{kind} expected"]).min() <= _POOL_RISKS[kind]
-    )
+    return float(chdtrc(freedom, freedom * found[f"{kind} power"] / found[f"{kind} expected"]).min())
 
 
 def _distances(bits: Words, stretch: range, strata: Array | None, seed: int) -> Array:
@@ -163,11 +175,11 @@ def _distances(bits: Words, stretch: range, strata: Array | None, seed: int) -> 
     return row_sums(take_samples(bits, first) ^ take_samples(bits, second), len(first)).reshape(2, -1)
 
 
-def _neighbours_are_alike(near: Array, far: Array) -> bool:
+def _neighbours_pvalue(near: Array, far: Array) -> float:
     """A squared overlap of two rows adds up the products of all pairs of spins, so it sees memory in any of them."""
     if len(far) < FEWEST_ROWS:
-        return False
+        return 1.0
     near_squares, far_squares = ((distances - far.mean()) ** 2 for distances in (near, far))
     # The two means have one variance. The part of it that both owe to the same rows makes this err high.
     variance = far_squares.var() + near_squares.clip(max=far_squares.max()).var()
-    return bool(ndtr((far_squares.mean() - near_squares.mean()) / np.sqrt(variance / len(far) + 1e-12)) <= RISK)
+    return float(ndtr((far_squares.mean() - near_squares.mean()) / np.sqrt(variance / len(far) + 1e-12)))

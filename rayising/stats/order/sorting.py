@@ -1,11 +1,17 @@
 """Is the table sorted by pattern, or an expanded frequency table? Its order then says nothing about its rows."""
 
+from contextlib import closing
+from functools import partial
+
 import numpy as np
 
-from rayising.arrays import Array
-from rayising.data.ranges import strip_depth, strips
-from rayising.data.samples import Samples
+from rayising.arrays import Array, Integers
+from rayising.data.gathering import changes_of
+from rayising.data.ranges import rows_of, strip_depth
 from rayising.data.source import Source
+from rayising.engine.run import each
+from rayising.kernels.bits.packing import unpack
+from rayising.kernels.bits.reorder import take_samples
 
 _MAX_CELLS = 2**22
 """The first runs of equal rows are examined, up to this many cells."""
@@ -30,21 +36,38 @@ def is_sorted(data: Source) -> bool:
 def _runs(data: Source) -> tuple[Array, Array, Array]:
     """The first runs of equal rows: their patterns, in 0, 1 and 2 for a missing cell, their strata and lengths."""
     most = max(256, _MAX_CELLS // data.n_spins)
-    patterns, starts = [], []
-    before = np.full((1, data.n_spins), 3, np.int8)
-    strata = np.zeros(data.n_samples, np.int8) if data.strata is None else data.strata
-    for rows, (bits, observed, n_rows) in strips(data, strip_depth(_STRIP_CELLS // data.n_spins)):
-        spins = Samples(bits, n_rows, observed=observed).to_numpy()
-        cells = np.vstack([before, (spins > 0) + np.int8(2) * (spins == 0)])
-        own_strata = strata[rows.start : rows.stop]
-        is_new = (cells[1:] != cells[:-1]).any(axis=1) | (np.diff(own_strata, prepend=strata[rows.start - 1]) != 0)
-        patterns.append(cells[1:][is_new])
-        starts.append(rows.start + np.flatnonzero(is_new))
-        before = cells[-1:]
-        if sum(map(len, starts)) > most or _has_failed(np.concatenate(patterns), data.strata is None):
-            break
-    first_rows = np.concatenate(starts)
-    return np.concatenate(patterns)[:most], strata[first_rows][:most], np.diff(first_rows, append=rows.stop)[:most]
+    strips = range(0, data.n_samples, strip_depth(_STRIP_CELLS // data.n_spins))
+    patterns = np.empty((0, data.n_spins), np.int8)
+    first_rows = np.empty(0, np.int64)
+    with closing(each(partial(_strip_runs, data, strips, most + 1), len(strips), "row order", most=16)) as found:
+        for own_patterns, own_rows, stop in found:  # noqa: B007
+            if len(own_rows):
+                patterns = np.vstack([patterns, own_patterns])
+                first_rows = np.append(first_rows, own_rows)
+                if len(first_rows) > most or _has_failed(patterns, data.strata is None):
+                    break
+    strata = np.zeros(len(first_rows), np.int8) if data.strata is None else data.strata[first_rows]
+    return patterns[:most], strata[:most], np.diff(first_rows, append=stop)[:most]
+
+
+def _strip_runs(data: Source, strips: range, most: int, index: int) -> tuple[Array, Integers, int]:
+    """The patterns and the first rows of at most so many runs that start in this strip, and where the strip ends."""
+    rows = rows_of(strips, index)
+    # One word of the strip before shows whether the first row starts a run.
+    start = max(rows.start - 64, 0)
+    bits, observed, n_rows = data.block(range(data.n_spins), range(start, rows.stop))
+    changes = np.bitwise_or.reduce(changes_of(bits if observed is None else np.vstack([bits, observed])), keepdims=True)
+    is_new = unpack(changes, n_rows)[:, 0].astype(bool)
+    is_new[0] = True
+    if data.strata is not None:
+        is_new[1:] |= np.diff(data.strata[start : rows.stop]) != 0
+    new = rows.start - start + np.flatnonzero(is_new[rows.start - start :])[:most]
+    if not len(new):
+        return np.empty((0, data.n_spins), np.int8), new, rows.stop
+    patterns = unpack(take_samples(bits, new), len(new)).astype(np.int8)
+    if observed is not None:
+        patterns[unpack(take_samples(observed, new), len(new)) == 0] = 2
+    return patterns, start + new, rows.stop
 
 
 def _has_failed(patterns: Array, one_stratum: bool) -> bool:

@@ -11,12 +11,12 @@ _ENOUGH_ROWS = 32
 """Thinning leaves this many rows, so that memory could still be seen; or an eighth of a small table."""
 
 
-def thinned_rows(data: Source, seed: int) -> Integers | None:
+def thinned_rows(data: Source, seed: int) -> Integers | range | None:
     """The first row of each subject; and of those every m-th, at twice the spacing at which no memory is seen.
 
     None if memory is seen at every spacing that leaves enough rows.
     """
-    rows = np.arange(data.n_samples)
+    rows: Integers | range = range(data.n_samples)
     if data.subjects is not None:
         rows = np.sort(np.unique(data.subjects, return_index=True)[1])
     if data.rows == "independent" or not has_memory(take_rows(data, rows), seed):

@@ -1,0 +1,39 @@
+"""What is refused for its size alone, before any work is done or any memory is taken."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from rayising.core.errors import InputError
+
+MAX_ROWS = 10**14
+"""Drawing or reading so many rows of the smallest model takes months of one core. Floats still count them exactly."""
+_CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
+
+
+def memory_bytes() -> int:
+    """The memory of this machine or, if that is less, of this container."""
+    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")] if hasattr(os, "sysconf") else []
+    for path in _CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):
+            limits.append(int(Path(path).read_text()))
+    return min(limits, default=2**34)
+
+
+def check_memory(n_bytes: float, what: str, advice: str) -> None:
+    """Refuse to make something, named in the plural by `what`, that would take over half of the memory."""
+    if n_bytes > 2**26 and n_bytes > (memory := memory_bytes()) / 2:
+        raise InputError(
+            f"{what} take {n_bytes / 2**30:,.1f} GiB, over half of this machine's {memory / 2**30:,.1f} GiB. {advice}"
+        )
+
+
+def check_fits(n_samples: float, n_spins: int, advice: str, extra_bytes: int = 0) -> None:
+    """Refuse to hold samples whose bits, with `extra_bytes` for each row, would crowd the memory."""
+    check_memory(n_samples * (n_spins / 8 + extra_bytes), f"{n_samples:,.0f} rows of {n_spins:,} spins", advice)
+
+
+def check_rows(n_samples: int) -> int:
+    if n_samples > MAX_ROWS:
+        raise InputError(f"{n_samples:,} rows are past the limit of {MAX_ROWS:,}, and no run would end. Use fewer.")
+    return n_samples
