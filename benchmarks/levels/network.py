@@ -86,6 +86,13 @@ def wandering(model, n_samples, seed):
     return ri.as_samples(cells)
 
 
+def at_sites(series, n_sites, model, n_samples, seed):
+    """One series after another, each a stratum."""
+    each = n_samples // n_sites
+    cells = np.vstack([series(model, each, n_sites * seed + site).to_numpy() for site in range(n_sites)])
+    return ri.as_samples(cells, strata=np.arange(len(cells)) // each)
+
+
 def rates_of_claims(is_false, pvalues, adjusted, n_tests):
     """From the discoveries at the first of ALPHAS, which hold all those at a lower level or of a stricter kind."""
     familywise = holm(pvalues, n_tests)
@@ -225,6 +232,9 @@ CELLS = [
     _plain("a time series of 40 spins", LONG_CHAIN, 600, partial(sticky, stay=0.5)),
     _plain("subjects", LATTICE, 2000, in_subjects),
     _plain("random walks", WITH_LONE_SPINS, 2000, wandering, intervals=False),
+    _plain("random walks at 2 sites", WITH_LONE_SPINS, 2000, partial(at_sites, wandering, 2), intervals=False),
+    _plain("random walks at 10 sites", WITH_LONE_SPINS, 2000, partial(at_sites, wandering, 10), intervals=False),
+    _plain("time series at 10 sites", CHAIN, 2000, partial(at_sites, partial(sticky, stay=0.5), 10)),
     ClaimsCell("network, a covariate", partial(with_covariate, LATTICE, 800)),
     ClaimsCell("a model, one coupling off", partial(against_model, changed(CHAIN, -0.3), CHAIN, 2000)),
     ClaimsCell("a model, one field off", partial(against_model, changed(CHAIN, field=0.4), CHAIN, 2000)),

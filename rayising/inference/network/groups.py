@@ -14,6 +14,7 @@ from rayising.data.rereadable import make_rereadable
 from rayising.data.source import Block, Source
 from rayising.data.spool import spool
 from rayising.data.views import take_spins
+from rayising.inference.network.strata import levelled
 from rayising.inference.prepare import Prepared
 from rayising.kernels.bits.packing import unpack
 from rayising.kernels.regression.tables import Background
@@ -104,6 +105,12 @@ class Group:
         ends = np.append(left, np.arange(n_factors)), np.append(right, np.full(n_factors, n_factors))
         products, singles = product_sums(self.batches, with_ones, *ends).split(len(left))
         shares = BatchShares.of(self.batches)
+        if 1 < self.data.design.n_strata <= self.batches.n_batches:
+            strata = self.background.stratum[self.background.group]
+            rows = np.zeros((self.data.design.n_strata, self.batches.n_batches))
+            np.add.at(rows, (strata, self.batches.of_row), 1)
+            by_stratum = product_sums(Batches(strata, ordered=False), with_ones, left, right).by_batch
+            products = products._replace(by_batch=levelled(products.by_batch, by_stratum, rows))
         least = 1 + bartlett_floor(singles, shares, left, right, n_samples)
         effects = DesignEffects.of(products, shares, may_drift=True, least=least, n_rows=n_samples)
         own, pooled = effects.own, effects.pooled

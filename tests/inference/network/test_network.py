@@ -172,3 +172,13 @@ def test_the_smallest_data_give_an_empty_network(cells):
     net = ri.network(cells)
     assert net.to_dict()["edges"] == []
     assert min(net.pairs()["adjusted"].to_pylist()) > 0.5
+
+
+def test_an_edge_that_shows_in_some_strata_only_is_not_taken_for_drift():
+    rng = np.random.default_rng(0)
+    strata = np.repeat(np.arange(8), 120)
+    cells = rng.random((len(strata), 120)) < 0.5
+    cells[:, 0] &= strata >= 5
+    cells[:, 1] = cells[:, 0] ^ (rng.random(len(strata)) < 0.02)
+    net = ri.network(ri.as_samples(cells, strata=strata, subjects=np.arange(len(strata)) // 2))
+    assert (0, 1) in ends(net.edges)
