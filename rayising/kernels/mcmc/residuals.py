@@ -23,7 +23,7 @@ def _total(lanes: Value) -> Value:
 
 
 @vectorised
-def _residuals(
+def spin_residuals(
     code: Code,
     neighbours: Memory,
     weights: Memory,
@@ -67,7 +67,7 @@ def _residuals(
 
 
 @vectorised
-def _add_masked(
+def add_masked(
     code: Code, residuals: Memory, other: Memory, words: Value, masks: Memory, out: Memory, at: Value
 ) -> None:
     totals = [code.zero(_FLOATS) for _ in range(PARTS)]
@@ -107,7 +107,7 @@ def residual_sums(
             valid[word] = ~np.uint64(0) >> np.uint64(max(0, 64 * (first + word + 1) - n_samples))
         for u in range(len(fields)):
             settings[0], settings[1], at = fields[u], factor, starts[u]
-            _residuals(
+            spin_residuals(
                 neighbours[at:],
                 weights[at:],
                 starts[u + 1] - at,
@@ -123,7 +123,7 @@ def residual_sums(
             for i in range(4):
                 nodes[u, i] += sums[i]
             for pair in range(partner_starts[u], partner_starts[u + 1]):
-                _add_masked(residuals, part[partners[pair]], words, MASKS, pairs, pair)
+                add_masked(residuals, part[partners[pair]], words, MASKS, pairs, pair)
                 pairs[pair] -= sums[0]
     return nodes, pairs
 
