@@ -106,7 +106,7 @@ def real_files(targets):
     with gzip.open(genomes / "presence_absence.Rtab.gz", "rt") as file:
         isolates = file.readline().split()[1:]
     print(repr(ri.network(genes.grouped([lineages[isolate] for isolate in isolates]))), flush=True)
-    people = ri.read_samples(genomes / "hm3.bed", genotypes="dominant", subjects="family")
+    people = ri.read_samples(genomes / "hm3.bed", genotypes="dominant", chromosomes="*", subjects="family")
     populations = csv.read_csv(genomes / "hm3_populations.csv").columns[-1].to_numpy()
     print(repr(ri.network(people.grouped(populations))))
 

@@ -43,7 +43,11 @@ def others(folder):
     retina = scipy.io.loadmat(folder / "spikes/retina.mat")["bint"][:42, :40]
     yield "retina, 40 cells", ri.as_samples(retina.transpose(0, 2, 1).reshape(-1, 40)), None
     yield "LCT", ri.read_samples(folder / "plink/LCT.bed", genotypes="dominant"), None
-    yield "hm3", ri.read_samples(folder / "genomes/hm3.bed", genotypes="dominant", rows="unknown"), None
+    yield (
+        "hm3",
+        ri.read_samples(folder / "genomes/hm3.bed", genotypes="dominant", chromosomes="*", rows="unknown"),
+        None,
+    )
     yield (
         "pangenome",
         ri.as_samples(pd.read_csv(folder / "genomes/presence_absence.Rtab.gz", sep="\t", index_col=0).T),

@@ -1,20 +1,22 @@
 """Accept data in whatever form users hold it."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from rayising.core.errors import InputError
+from rayising.core.labels import ColumnNumbers
 from rayising.core.model import IsingModel
+from rayising.data.constants import may_be_tick_boxes
 from rayising.data.loading import load
 from rayising.data.samples import Samples
 from rayising.data.source import Source
 
 
 def as_samples(data: Any, *, labels: Iterable[object] | None = None, **options: Any) -> Samples:
-    """Samples from an array, a data frame, a scipy.sparse matrix, a dimod sample set, or other samples.
+    """Samples from an array, a data frame, a sparse matrix, a dimod sample set, a dict of counts, or other samples.
 
     Every test does this by itself; call it to give options.
 
@@ -40,20 +42,31 @@ def as_samples(data: Any, *, labels: Iterable[object] | None = None, **options: 
     Samples(8 rows x 2 spins)
     """
     _refuse_other_things(data)
+    labels = labels if labels is None or isinstance(labels, Sequence) else list(labels)
     if type(data) is np.ndarray and data.dtype.kind in "biuf" and options.keys() <= {"rows"}:
         try:
-            return Samples.from_numpy(data, labels=labels, **options)
+            samples = Samples.from_numpy(data, labels=labels, **options)
+            if not may_be_tick_boxes(samples).any():
+                return samples
         except InputError:
             pass  # The general reader is slower, but says which column is at fault and which option would help.
-    from rayising.io.options import Options
-    from rayising.io.samples.formats import from_memory, from_samples
+    from rayising.io.options import FOR_SOME_FILES, Options
+    from rayising.io.samples.formats import from_samples
+    from rayising.io.samples.memory import from_object
     from rayising.io.samples.postprocess import finished
 
     checked = Options.checked(options)
-    if not _is_source(data):
-        return finished(from_memory(data, checked, labels), checked)
-    samples = load(data)
-    return finished(from_samples(samples if labels is None else samples.replace(labels=labels), checked), checked)
+    if _is_source(data):
+        samples = load(data) if labels is None else load(data).replace(labels=labels)
+        was_numbered = isinstance(samples.labels, ColumnNumbers)
+        samples = from_samples(samples, checked)
+    else:
+        checked.refuse(FOR_SOME_FILES, "arrays and data frames")
+        was_numbered = False
+        samples = from_object(data, checked, labels)
+    if isinstance(samples.labels, ColumnNumbers) and not was_numbered:  # Only a file's columns keep their numbers.
+        samples = samples.replace(labels=None)
+    return finished(samples, checked)
 
 
 def as_source(data: Any) -> Source:

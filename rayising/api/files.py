@@ -1,5 +1,6 @@
 """Reading and writing samples and models."""
 
+from functools import partial
 from typing import Any
 
 from rayising.api.data import as_source, check_model
@@ -8,10 +9,12 @@ from rayising.core.model import IsingModel
 from rayising.data.loading import load
 from rayising.data.samples import Samples
 from rayising.data.source import Source
+from rayising.io.inspection import read_model_assuming
 from rayising.io.models import model_file
 from rayising.io.models.model_csv import write_model_csv
 from rayising.io.options import Options
 from rayising.io.paths import PathLike, blaming, locate
+from rayising.io.questions import read_or_ask
 from rayising.io.samples import sample_file
 from rayising.io.samples.formats import from_file, from_samples
 from rayising.io.samples.postprocess import finished
@@ -98,7 +101,7 @@ def open_samples(path: PathLike, **options: Any) -> Source:
     checked, file = Options.checked(options), locate(path)
     with blaming(file.name):
         if (source := sample_file.open_file(file)) is None:
-            return finished(from_file(file, checked), checked)
+            return finished(read_or_ask(lambda assumed: from_file(file, checked.assuming(assumed)), file), checked)
         source.order = checked.rows or source.order
         if checked.given <= {"rows", "missing"} and not (checked.missing == "drop" and source.has_missing):
             return source
@@ -169,10 +172,12 @@ def read_model(path: PathLike, **options: Any) -> IsingModel:
     >>> read_model("edges.csv", convention="energy", temperature=2).edges[2]
     array([-0.5 ,  0.25])
     """
-    check_names(options, ["convention", "temperature", "layout", "numbering", "diagonal", "fields", "encoding"])
+    check_names(
+        options, ["convention", "temperature", "layout", "numbering", "diagonal", "pairs", "fields", "encoding"]
+    )
     file = locate(path)
     with blaming(file.name):
-        return model_file.read(file, {name: value for name, value in options.items() if value is not None})
+        return read_or_ask(partial(read_model_assuming, file, options), file)
 
 
 def write_model(model: IsingModel, path: PathLike, **options: Any) -> None:

@@ -7,6 +7,7 @@ import click
 import rayising as ri
 from rayising.cli.inputs import data_options
 from rayising.cli.options import computes
+from rayising.core.errors import printable
 
 _SHOWN = 20
 
@@ -22,6 +23,7 @@ def correlations(
     data: str, top: int | None, above: float | None, output: str | None, reading: dict[str, Any], seed: int | None
 ) -> None:
     """List the most strongly correlated pairs of spins in DATA."""
+    from rayising.data.constants import constant_notes
     from rayising.io.paths import check_not_input
     from rayising.io.tables import check_table_path, write_table
 
@@ -32,15 +34,15 @@ def correlations(
         top = _SHOWN
     samples = ri.open_samples(data, **reading)
     pairs = ri.correlations(samples, top=top, above=above)
-    for note in samples.info.get("notes", ()):
-        click.echo(f"note: {note}", err=True)
+    for note in (*samples.info.get("notes", ()), *constant_notes(samples)):
+        click.echo(printable(f"note: {note}"), err=True)
     if dropped := samples.info.get("dropped_rows"):
         click.echo(f"note: {dropped:,} rows with missing cells were dropped.", err=True)
     if output is not None:
         write_table(pairs, output)
         click.echo(f"Wrote {len(pairs):,} pairs to {output}.", err=True)
         return
-    u, v = ([end, *map(str, pairs[end].to_pylist())] for end in "uv")
+    u, v = ([end, *(printable(str(label)) for label in pairs[end].to_pylist())] for end in "uv")
     strengths = ["correlation", *(f"{value:+.6f}" for value in pairs["correlation"].to_pylist())]
     width = max(map(len, u + v))
     click.echo("\n".join(f"{a:<{width}}  {b:<{width}}  {c}" for a, b, c in zip(u, v, strengths, strict=True)))

@@ -9,6 +9,7 @@ import rayising as ri
 from rayising.cli.inputs import data_options, model_options
 from rayising.cli.options import computes, given, stacked
 from rayising.cli.two_sample import group_options, read_grouped, split
+from rayising.core.errors import printable
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -136,7 +137,7 @@ def associations(data: str, output: str | None, top: int, reading: dict[str, Any
     batches = ri.iter_associations(ri.open_samples(data, **reading), **given(**options))
     described = {name.decode(): text.decode() for name, text in batches.schema.metadata.items()}
     for note in described["notes"].splitlines():
-        click.echo(f"note: {note}", err=True)
+        click.echo(printable(f"note: {note}"), err=True)
     n_pairs = int(described["n_pairs"])
     if output is not None:
         write_batches(batches, output)
@@ -161,7 +162,7 @@ def _first_rows(batches: "pa.RecordBatchReader", count: int) -> list[dict[str, A
 
 
 def _cell(value: object) -> str:
-    return f"{value:.3g}" if isinstance(value, float) else str(value)
+    return f"{value:.3g}" if isinstance(value, float) else printable(str(value))
 
 
 COMMANDS = (network, associations)

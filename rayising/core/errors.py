@@ -15,11 +15,16 @@ def without_secrets(text: str) -> str:
     return re.sub(r"(://[^\s'\"?]*)\?[^\s'\"]*[^\s'\":.,]", r"\1", text)
 
 
+def printable(text: str) -> str:
+    """The text with its control codes spelled out, so that a label cannot steer a terminal. Line ends and tabs stay."""
+    return re.sub(r"[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", lambda code: ascii(code[0])[1:-1], text)
+
+
 class InputError(ValueError):
     """The input cannot be used. The message names the cause and the way out, and never a URI's keys."""
 
     def __init__(self, message: str) -> None:
-        super().__init__(without_secrets(message))
+        super().__init__(printable(without_secrets(message)))
 
 
 class Refusal(InputError):

@@ -27,13 +27,26 @@ def say(option: str, value: object = ..., prefix: str = "") -> str:
         case "python":
             return f"{option}=" if value is ... else f"{option}={value!r}"
         case "job":
-            return option if value is ... else f"{option} = {json.dumps(value, ensure_ascii=False, default=str)}"
+            return option if value is ... else f"{option} = {_toml(value)}"
     flag = prefix + option.replace("_", "-")
     if value is ... or value is True:
         return f"--{flag}"
     if value is False:
         return f"--no-{flag}"
-    return f"--{flag} {shlex.quote(str(value))}"
+    return " ".join(f"--{flag} {shlex.join(words)}" for words in _words(value))
+
+
+def _toml(value: object) -> str:
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{_toml(key)} = {_toml(inner)}" for key, inner in value.items()) + " }"
+    return json.dumps(value, ensure_ascii=False, default=str)
+
+
+def _words(value: object) -> list[list[str]]:
+    """What follows the flag, each time that it is typed. A dict takes one flag for each of its innermost values."""
+    if isinstance(value, dict):
+        return [[str(key), *words] for key, inner in value.items() for words in _words(inner)]
+    return [[str(value)]]
 
 
 def say_of_data(option: str, value: object = ...) -> str:

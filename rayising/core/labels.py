@@ -15,6 +15,19 @@ from rayising.core.errors import InputError, some
 Labels: TypeAlias = range | tuple[int, ...] | tuple[str, ...]
 
 
+class ColumnNumbers(tuple[int, ...]):
+    """The columns of a file without a header that were read as spins. They are shown, but are not names."""
+
+
+def are_names(labels: Labels) -> bool:
+    return not isinstance(labels, range | ColumnNumbers)
+
+
+def column_numbers(columns: Sequence[int]) -> ColumnNumbers | None:
+    """The labels of these columns of a table that has none. Merely reordered columns are numbered anew."""
+    return None if max(columns) < len(columns) else ColumnNumbers(columns)
+
+
 def check_labels(labels: Iterable[object] | None, n_spins: int) -> Labels:
     """Distinct labels: whole numbers if all of them are, and text otherwise."""
     if labels is None or (isinstance(labels, range) and labels == range(n_spins)):
@@ -27,7 +40,7 @@ def check_labels(labels: Iterable[object] | None, n_spins: int) -> Labels:
     if len(set(names)) < n_spins:
         repeated = (repr(name) for name, times in Counter(names).items() if times > 1)
         raise InputError(f"Labels must differ, but these are repeated: {some(repeated)}.")
-    return names
+    return labels if isinstance(labels, ColumnNumbers) else names
 
 
 def label_column(labels: Labels, spins: Array) -> pa.Array:
@@ -75,8 +88,13 @@ def match(ours: Labels, theirs: Labels, we: str, they: str) -> Integers:
     """For each of our spins, its position among theirs: by label, or by position if a side has no labels.
 
     A label is matched by its text, because a file's header cannot tell 7 from "7". Unlabelled spins are 0 to
-    n - 1, so they match those same numbers by label.
+    n - 1, so they match those same numbers by label. So do `ColumnNumbers`, which otherwise count as no labels.
     """
+    if isinstance(ours, ColumnNumbers) or isinstance(theirs, ColumnNumbers):
+        both_unnamed = not (are_names(ours) or are_names(theirs))
+        if both_unnamed or set(map(str, ours)) != set(map(str, theirs)):
+            ours = ours if are_names(ours) else range(len(ours))
+            theirs = theirs if are_names(theirs) else range(len(theirs))
     if isinstance(ours, range) or isinstance(theirs, range):
         if len(ours) != len(theirs):
             raise InputError(f"There are {len(ours):,} spins in {we} and {len(theirs):,} in {they}.")

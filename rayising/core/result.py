@@ -6,6 +6,8 @@ from typing import Any, Literal, TypeAlias
 
 import pyarrow as pa
 
+from rayising.core.errors import printable
+
 Calibration: TypeAlias = Literal["exact", "bound", "approximate"]
 
 _SCHEMA = pa.schema(
@@ -188,4 +190,4 @@ class Result:
             lines.append(f"  witness {where}: effect {witness['effect']:+.3g}{adjusted}")
         if self.reject and len(self.witnesses) > 3:
             lines.append(f"  and {len(self.witnesses) - 3:,} more in `witnesses`")
-        return "\n".join([*lines, *(f"  note: {note}" for note in self.notes)])
+        return printable("\n".join([*lines, *(f"  note: {note}" for note in self.notes)]))

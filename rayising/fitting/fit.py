@@ -9,7 +9,7 @@ import pyarrow as pa
 from rayising.arrays import Floats
 from rayising.core.binary import thresholds
 from rayising.core.columns import float_column
-from rayising.core.errors import InputError, check_choice, some
+from rayising.core.errors import InputError, check_choice, printable, some
 from rayising.core.labels import label_column
 from rayising.core.model import IsingModel
 
@@ -201,7 +201,7 @@ class Fit:
                 lines.append(f"  {kind}s" + (f" (the largest {top:,} of {len(sizes):,}):" if len(sizes) > top else ":"))
             for i in shown:
                 lines.append(f"    {sizes[i]:+8.4f}  {' - '.join(str(self.model.labels[end[i]]) for end in ends)}")
-        return "\n".join([*lines, *(f"  note: {note}" for note in self.notes)])
+        return printable("\n".join([*lines, *(f"  note: {note}" for note in self.notes)]))
 
     def __repr__(self) -> str:
         return self.to_text()

@@ -14,6 +14,7 @@ from rayising.core.errors import check_count, check_number
 from rayising.core.labels import Labels, label_column
 from rayising.core.result import Result
 from rayising.core.seeds import resolve_seed
+from rayising.data.constants import constant_notes
 from rayising.inference.methods import Method, find_method
 from rayising.inference.prepare import Prepared
 from rayising.stats.evidence import MAX_WITNESSES, SMALLEST_PVALUE, Component, Evidence, Witnesses
@@ -57,6 +58,8 @@ class Question:
         data = prepared.data
         effective_samples = data.n_samples / max(evidence.design_effect, 1)
         notes = [*evidence.notes, *prepared.dependence_notes(evidence.independent_pvalue), *prepared.notes]
+        if not any(note.startswith("Constant") for note in notes):  # Some methods say what they did about them.
+            notes += constant_notes(data)
         if evidence.independent_pvalue is not None or prepared.thinned:
             n_effective = min(effective_samples, evidence.n_effective_batches)
             if prepared.thinned and not prepared.exchangeable:

@@ -56,6 +56,8 @@ class Inputs:
 
     def _register(self, part: Any) -> None:
         paths = [getattr(part, key, None) for key in _PATHS]
+        if isinstance(part, Data) and _is_list_file(part.options):
+            paths.append(part.options["all_samples"])
         if isinstance(model := getattr(part, "model", None), dict):
             paths = [path for key in _PATHS for path in (model.get(key), *part.vary.model.get(key, ()))]
         for path in (path for path in paths if isinstance(path, str)):
@@ -123,7 +125,7 @@ class Inputs:
             check_call(ri.stream, 2, options, "sampling option")
             return lambda: ri.stream(model, spec.n_samples, **options)
         check_call(ri.open_samples, 1, spec.options, "reading option")
-        return lambda: _open(self._resolve(str(spec.path)), spec.options)
+        return lambda: _open(self._resolve(str(spec.path)), self._reading(spec))
 
     def data_with_covariates(
         self, spec: Data, columns: Any, seed: int, purpose: str | None = None
@@ -135,7 +137,17 @@ class Inputs:
         listed = columns if isinstance(columns, list) else [columns]
         if spec.path is None or not all(isinstance(column, str | int) for column in listed):
             raise InputError('covariates must name columns of the data\'s file, as in ["age", "sex"].')
-        return partial(with_covariates, ri.open_samples, self._resolve(spec.path), spec.options, listed)
+        return partial(with_covariates, ri.open_samples, self._resolve(spec.path), self._reading(spec), listed)
+
+    def _reading(self, spec: Data) -> dict[str, Any]:
+        if _is_list_file(spec.options):
+            return spec.options | {"all_samples": self._resolve(spec.options["all_samples"])}
+        return spec.options
+
+
+def _is_list_file(options: dict[str, Any]) -> bool:
+    """Whether `all_samples` names a file, and is neither a number nor the list itself."""
+    return isinstance(listed := options.get("all_samples"), str) and not listed.isdecimal()
 
 
 def _open(path: str, options: dict[str, Any]) -> Source:

@@ -99,7 +99,7 @@ def test_empty_constant_and_duplicate_columns_may_have_missing_cells():
     spins = draws(3, 400)[1].astype(float)
     spins[:70, 1] = np.nan
     wider = np.column_stack([spins, np.full(400, np.nan), abs(spins[:, 1]), -spins[:, 1]])
-    found = ri.fit(wider)
+    found = ri.fit(ri.Samples.from_numpy(wider))
     assert [note.split(": ")[1] for note in found.notes[1:]] == ["4.", "3.", "5 = not 1."]
     assert found.model.fields[3] == 0 < found.model.fields[4]
 

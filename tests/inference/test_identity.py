@@ -149,7 +149,7 @@ def test_the_synthetic_annealer_data_follow_their_model(real_data):
     couplings[[3, 4], [4, 3]] += 0.02
     moved = ri.identity_test(x, ri.IsingModel(couplings, fields), seed=0)
     assert moved.reject
-    assert moved.witnesses.select("uv").to_pylist()[0] == {"u": 3, "v": 4}
+    assert moved.witnesses.select("uv").to_pylist()[0] == {"u": 4, "v": 5}  # Column 0 holds the counts.
 
 
 def test_a_model_fitted_to_the_same_rows_is_caught(tmp_path):

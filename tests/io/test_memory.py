@@ -63,8 +63,9 @@ def test_pandas_and_its_index(tmp_path):
     assert ri.as_samples(pd.DataFrame(ONES)).labels == (0, 1, 2, 3, 4)
     assert ri.as_samples(frame, strata=frame["d"]).info["strata_names"] == ["0", "1"]
     assert ri.as_samples(frame.T.astype(int), transpose=True) == expected
-    for bad in (frame["a"], frame[["a", "a"]], pd.DataFrame({"a": [1, "y"]})):
-        with pytest.raises(ri.InputError, match="not a table"):
+    refused = {"not a table": frame["a"], "repeated": frame[["a", "a"]], "mixes": pd.DataFrame({"a": [1, "y"]})}
+    for message, bad in refused.items():
+        with pytest.raises(ri.InputError, match=message):
             ri.as_samples(bad)
 
 

@@ -7,6 +7,7 @@ import rayising as ri
 
 STATES = np.array(list(itertools.product([-1, 1], repeat=4)))
 EXPONENT = {"convention": "exponent"}
+ONCE = {"pairs": "once"}
 
 
 def random_model(labels=None, n_spins=4):
@@ -33,7 +34,7 @@ def test_files_come_back(tmp_path, labels):
     ri.write_model(model, tmp_path / "q.parquet")
     assert ((back := ri.read_model(tmp_path / "q.parquet")), back.info) == (model, model.info)
     for layout, (convention, temperature) in itertools.product(
-        ["edges", "matrix"], [("exponent", None), ("energy", 0.3), ("0/1", None)]
+        ["edges", "matrix"], [("exponent", None), ("energy", 0.3), ("0/1", None), ("qubo", 2)]
     ):
         ri.write_model(model, tmp_path / "q.csv", layout=layout, convention=convention, temperature=temperature)
         assert_close(ri.read_model(tmp_path / "q.csv"), model)
@@ -99,11 +100,11 @@ CHAIN = [[0, 0.5, 0, 0], [0.5, 0, -2, 0], [0, -2, 0, 1], [0, 0, 1, 0]]
         ("9,2,.5\n2,3,-2\n3,4,1\n", {"layout": "edges", "numbering": "labels"}, (9, 2, 3, 4)),
         ("A chain\nweight,i,j\n.5,0,1\n-2,1,2\n1,2,3\n", {}, range(4)),
         ("from;to;weight\na;b;0,5\nb;c;-2\nc;d;1\n", {}, tuple("abcd")),
-        ("0 .5 0 0\n.5 0 -2 0\n0 -2 0 1\n0 0 1 0\n", {}, range(4)),
+        ("0 .5 0 0\n.5 0 -2 0\n0 -2 0 1\n0 0 1 0\n", ONCE, range(4)),
         ("0 .5 0 0\n0 0 -2 0\n0 0 0 1\n0 0 0 0\n", {}, range(4)),
-        (",a,b,c,d\na,0,.5,0,0\nb,.5,0,-2,0\nc,0,-2,0,1\nd,0,0,1,0\n", {}, tuple("abcd")),
-        ("a b c d\na 0 .5 0 0\nb .5 0 -2 0\nc 0 -2 0 1\nd 0 0 1 0\n", {}, tuple("abcd")),
-        ("a,0,.5,0,0\nb,.5,0,-2,0\nc,0,-2,0,1\nd,0,0,1,0\n", {}, tuple("abcd")),
+        (",a,b,c,d\na,0,.5,0,0\nb,.5,0,-2,0\nc,0,-2,0,1\nd,0,0,1,0\n", ONCE, tuple("abcd")),
+        ("a b c d\na 0 .5 0 0\nb .5 0 -2 0\nc 0 -2 0 1\nd 0 0 1 0\n", ONCE, tuple("abcd")),
+        ("a,0,.5,0,0\nb,.5,0,-2,0\nc,0,-2,0,1\nd,0,0,1,0\n", ONCE, tuple("abcd")),
         (".5\n0\n0\n-2\n0\n1\n", {"layout": "triangle"}, range(4)),
     ],
 )
@@ -134,7 +135,7 @@ def test_thresholds_from_a_second_file(saved, fields):
         ("0 1\n1 0\n", {}, "convention="),
         ("0 1\n1 0\n", {"convention": "energy"}, "temperature=1"),
         ("0 1\n1 0\n", {"convention": "0/1"}, "needs its thresholds"),
-        ("0 1\n1 0\n", EXPONENT | {"temperature": 2}, "only to convention='energy'"),
+        ("0 1\n1 0\n", EXPONENT | ONCE | {"temperature": 2}, "only to convention='energy'"),
         ("0 1\n2 0\n", EXPONENT, "symmetric"),
         ("1 1\n1 0\n", EXPONENT, "diagonal='fields'"),
         ("0 nan\nnan 0\n", EXPONENT, "Line 1 has 'nan'"),

@@ -112,7 +112,7 @@ def test_models(real_data):
     graph = ri.read_model(real_data / "models/G11.txt", convention="energy", temperature=2)
     assert (graph.n_spins, graph.n_edges, graph.couplings[0, 792]) == (800, 1600, -0.5)
     torus = ri.read_model(
-        real_data / "annealer/synthetic_input_adjacency.csv", convention="exponent", diagonal="fields"
+        real_data / "annealer/synthetic_input_adjacency.csv", convention="exponent", diagonal="fields", pairs="once"
     )
     assert (torus.n_edges, torus.couplings[0, 1], torus.fields[1]) == (18, -0.2, -0.4)
     dimod = pytest.importorskip("dimod")

@@ -13,7 +13,7 @@ import pytest
 
 import rayising as ri
 from rayising.io.samples import concat
-from rayising.io.text import layout
+from rayising.io.text import table
 from rayising.kernels.bits import tokens
 
 CLEAN = "a,b,c\n1,0,1\n0,?,1\n0,0,0\n1,1,0\n"
@@ -145,7 +145,7 @@ def test_compressed_files(saved, ending):
         ("g,a\nx,1\nX,0\n", {"strata": "g"}, "both 'x' and 'X'"),
         ("n,a\n1.5,1\n2,0\n", {"counts": "n"}, "line 2 has '1.5'"),
         ("n,a\n2.000,1\n2,0\n", {"counts": "n"}, "plain whole numbers"),
-        ("n,a\n1e15,1\n2,0\n", {"counts": "n"}, "past the 4 GiB"),
+        ("n,a\n1e15,1\n2,0\n", {"counts": "n"}, "GiB.*Check the counts"),
         ("a,b\n?,1\n0,?\n", {"missing": "drop"}, "keeps 0 of 2"),
     ],
 )
@@ -202,7 +202,7 @@ def test_transposed(saved, top):
 
 
 def test_a_transposed_file_in_many_chunks(saved, monkeypatch):
-    monkeypatch.setattr(layout, "CHUNK", 2000)
+    monkeypatch.setattr(table, "CHUNK", 2000)
     spins = np.random.default_rng(0).choice([-1, 0, 1], (400, 130), p=[0.5, 0.0005, 0.4995])
     path = saved("".join(",".join(row) + "\n" for row in np.array(["0", "?", "1"])[spins + 1]))
     assert np.array_equal(ri.read_samples(path, transpose=True).to_numpy(), spins.T)
@@ -212,9 +212,9 @@ def test_long_tables(saved):
     lines = "who,item,said,site\n10,b,y,x\n9,b,n,z\n9,a,y,z\n"
     x = ri.read_samples(saved(lines), long="who,item,said", strata="site")
     assert (x.labels, x.to_numpy().tolist(), x.strata.tolist()) == (("b", "a"), [[-1, 1], [1, 0]], [1, 0])
-    assert ri.read_samples(saved(lines), long=[0, 1, 2], no="").to_numpy().tolist() == [[-1, 1], [1, -1]]
+    assert ri.read_samples(saved(lines), long=[0, 1, 2], no="", all_samples=2).to_numpy().tolist() == [[-1, 1], [1, -1]]
     with pytest.raises(ri.InputError, match="more than one line for who 9 and item 'a'"):
-        ri.read_samples(saved(lines + "9,a,y,z\n"), long="who,item,said")
+        ri.read_samples(saved(lines + "9,a,n,z\n"), long="who,item,said")
     with pytest.raises(ri.InputError, match="Sample 10 is in more than one stratum"):
         ri.read_samples(saved(lines + "10,a,y,z\n"), long="who,item,said", strata="site")
 
@@ -222,7 +222,7 @@ def test_long_tables(saved):
 @pytest.mark.parametrize("seed", range(24))
 def test_random_tables_equal_what_the_csv_module_wrote(saved, monkeypatch, seed):
     rng = np.random.default_rng(seed)
-    monkeypatch.setattr(layout, "CHUNK", int(rng.choice([100, 1000, 5000])))
+    monkeypatch.setattr(table, "CHUNK", int(rng.choice([100, 1000, 5000])))
     monkeypatch.setattr(concat, "SPOOL_BYTES", 500)
     spins = rng.choice([-1, 0, 1], (rng.integers(250, 700), rng.integers(2, 30)), p=[0.5, 0.002, 0.498])
     words = [("0", "", "1"), ("-1", "NA", "1"), ("n", "?", "y"), ("false", "nan", "true")][seed % 4]
@@ -240,7 +240,7 @@ def test_random_tables_equal_what_the_csv_module_wrote(saved, monkeypatch, seed)
 
 @pytest.mark.parametrize("odd", ["2", "10", "100", "1000", "0x"])
 def test_a_late_odd_value_is_found_on_its_line(saved, monkeypatch, odd):
-    monkeypatch.setattr(layout, "CHUNK", 300)
+    monkeypatch.setattr(table, "CHUNK", 300)
     with pytest.raises(ri.InputError, match=r"Column 'b'.* on line 1,202 "):
         ri.read_samples(saved("a,b\n" + "1,0\n\n0,1\n" * 400 + f"1,{odd}\n" + "1,0\n" * 50))
 

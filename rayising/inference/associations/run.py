@@ -12,6 +12,7 @@ from rayising.arrays import Array, Floats
 from rayising.core.columns import float_column, number_column
 from rayising.core.errors import InputError
 from rayising.core.labels import Labels, label_column
+from rayising.data.constants import constant_notes
 from rayising.data.source import Source
 from rayising.data.views import take_spins
 from rayising.engine.run import each
@@ -54,7 +55,10 @@ def run_associations(prepared: Prepared, alpha: float, error: str, *, whole: boo
             "with iter_associations, or write them to a file with the command."
         )
     schema = _rows(group.data.labels, listed.take(slice(0)), np.empty((6, 0))).schema
-    described = {"n_pairs": str(len(listed.pvalues)), "notes": "\n".join(notes_of(prepared))}
+    described = {
+        "n_pairs": str(len(listed.pvalues)),
+        "notes": "\n".join([*notes_of(prepared), *constant_notes(prepared.data)]),
+    }
     return pa.RecordBatchReader.from_batches(schema.with_metadata(described), _batches(group.data, listed))
 
 

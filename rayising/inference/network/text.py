@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rayising.core.errors import printable
 from rayising.stats.multiplicity import ERROR_RATES
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ def describe(network: "Network", top: int = 20) -> str:
     if network.overall is not None:
         for row in network.overall.drop_null().to_pylist():
             lines.append(f"  {row['name']}: {row['first']:.4g} against {row['second']:.4g}, p = {row['pvalue']:.3g}")
-    return "\n".join([*lines, *(f"  note: {note}" for note in network.notes)])
+    return printable("\n".join([*lines, *(f"  note: {note}" for note in network.notes)]))
 
 
 def _listed(kind: str, table: pa.Table, top: int, alpha: float) -> list[str]:

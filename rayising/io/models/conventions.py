@@ -14,25 +14,31 @@ from rayising.core.errors import InputError, check_number
 from rayising.core.hints import say
 from rayising.core.labels import numbered_order
 from rayising.core.model import IsingModel
+from rayising.io.libraries import optional
+from rayising.io.questions import Unsettled
 
 MOST_DENSE = 20_000
-CONVENTIONS = ("exponent", "energy", "0/1")
+CONVENTIONS = ("exponent", "energy", "0/1", "qubo")
+ENERGIES = ("energy", "qubo")
+_OVER_0_AND_1 = ("0/1", "qubo")
 
 
-def ask_convention() -> str:
-    """The message for a model file that leaves its convention open."""
-    return (
+def ask_convention() -> Unsettled:
+    return Unsettled(
         f"The file does not say what its numbers mean. Give {say('convention', prefix='model-')}: 'exponent' for "
-        "P ~ exp(+sum) over spins of -1 and +1, 'energy' for P ~ exp(-sum / temperature), or '0/1' for P ~ exp(+sum) "
-        "over 0 and 1, as in IsingFit."
+        "P ~ exp(+sum) over spins of -1 and +1, 'energy' for P ~ exp(-sum / temperature) over those, 'qubo' for "
+        "such an energy over 0 and 1, or '0/1' for P ~ exp(+sum) over 0 and 1, as in IsingFit. An energy needs "
+        f"{say('temperature', prefix='model-')} too.",
+        convention="exponent",
     )
 
 
 def checked_temperature(temperature: float | None) -> float:
     if temperature is None:
-        raise InputError(
+        raise Unsettled(
             "An energy E gives a distribution, exp(-E / temperature), only at some temperature. Give one, as in "
-            f"{say('temperature', 1, 'model-')}."
+            f"{say('temperature', 1, 'model-')}.",
+            temperature=1,
         )
     return check_number("temperature", temperature, 0)
 
@@ -44,33 +50,30 @@ def dense_couplings(model: IsingModel) -> Floats:
 
 
 def from_convention(numbers: IsingModel, convention: str, temperature: float | None) -> IsingModel:
-    if convention == "energy":
-        return numbers.scaled(-1 / checked_temperature(temperature))
-    _refuse_temperature(temperature)
-    return from_binary(numbers) if convention == "0/1" else numbers
+    if convention in ENERGIES:
+        numbers = numbers.scaled(-1 / checked_temperature(temperature))
+    else:
+        _refuse_temperature(temperature)
+    return from_binary(numbers) if convention in _OVER_0_AND_1 else numbers
 
 
 def to_convention(model: IsingModel, convention: str, temperature: float | None = None) -> IsingModel:
     """The inverse of `from_convention`."""
-    if convention == "energy":
+    if convention in _OVER_0_AND_1:
+        model = IsingModel(4 * model.couplings, thresholds(model), model.labels)
+    if convention in ENERGIES:
         return model.scaled(-checked_temperature(temperature))
     _refuse_temperature(temperature)
-    if convention == "0/1":
-        return IsingModel(4 * model.couplings, thresholds(model), model.labels)
     return model
 
 
 def _refuse_temperature(temperature: float | None) -> None:
     if temperature is not None:
-        raise InputError("A temperature applies only to convention='energy'.")
+        raise InputError("A temperature applies only to convention='energy' or 'qubo'.")
 
 
 def import_dimod() -> Any:
-    try:
-        import dimod
-    except ImportError:
-        raise InputError("This needs dimod. Install rayising[dimod].") from None
-    return dimod
+    return optional("dimod", "dimod")
 
 
 def from_bqm(bqm: Any, temperature: float | None) -> IsingModel:

@@ -12,8 +12,8 @@ from rayising.core.errors import check_choice
 from rayising.core.model import IsingModel
 from rayising.engine.storage import Location
 from rayising.io.models.conventions import CONVENTIONS, dense_couplings, to_convention
+from rayising.io.models.declarations import DECLARED, LAYOUTS
 from rayising.io.models.fit_comment import fit_comment
-from rayising.io.models.model_text import DECLARED, LAYOUTS
 from rayising.io.tables import as_text
 
 

@@ -4,15 +4,16 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import groupby
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from rayising.arrays import Array, Integers
+from rayising.core.columns import number_column
 from rayising.core.errors import InputError
 from rayising.engine.cores import n_cores
 from rayising.engine.workers import Threads, current
@@ -36,6 +37,11 @@ class Cells(Protocol):
     def place(self, row: int) -> str:
         """Where a user finds this row."""
 
+    def take(self, rows: Integers) -> "Cells":
+        """Some of the rows."""
+
+    def __len__(self) -> int: ...
+
 
 @dataclass(frozen=True)
 class Table:
@@ -45,6 +51,9 @@ class Table:
     batches: Iterable[Callable[[], Cells]]
     notes: tuple[str, ...] = ()
     is_text: bool = False
+    marks_missing: bool = False
+    """Whether its missing cells were marked as such, so that they cannot stand for a no."""
+    is_bit_strings: bool = False
 
     def map(self, work: Callable[[Cells], T]) -> Iterator[T]:
         """`work` on each batch, in order, a few batches ahead on this machine's threads."""
@@ -69,9 +78,11 @@ def indexed(cells: pa.Array) -> tuple[Array, list[Any]]:
 
 
 @dataclass(frozen=True)
-class _ArrayCells:
+class ArrayCells:
+    """Rows of a numpy array or a sparse matrix, and their numbers in the whole."""
+
     array: Any
-    first: int
+    numbers: range | Integers
 
     def _dense(self, columns: Any) -> Array:
         cells = self.array[:, columns].toarray() if hasattr(self.array, "toarray") else self.array[:, columns]
@@ -89,7 +100,13 @@ class _ArrayCells:
         return _distinct(self._dense([column])[:, 0])
 
     def place(self, row: int) -> str:
-        return f"row {self.first + row:,}"
+        return f"row {self.numbers[row]:,}"
+
+    def take(self, rows: Integers) -> Self:
+        return replace(self, array=self.array[rows], numbers=np.asarray(self.numbers)[rows])
+
+    def __len__(self) -> int:
+        return len(self.numbers)
 
 
 def _distinct(cells: Array) -> tuple[Array, list[Any]]:
@@ -110,24 +127,39 @@ def array_table(array: Any, labels: Iterable[object] | None = None) -> Table:
         raise InputError(f"There are {len(names):,} labels for {width:,} columns.")
     rows = array.tocsr() if hasattr(array, "tocsr") else array
     step = max(64, _BATCH_CELLS // max(width, 1) // 64 * 64)
-    return Table(Header(names), (partial(_ArrayCells, rows[at : at + step], at) for at in range(0, height, step)))
+    batches = (
+        partial(ArrayCells, rows[at : at + step], range(height)[at : at + step]) for at in range(0, height, step)
+    )
+    return Table(Header(names), batches, marks_missing=isinstance(array, np.ma.MaskedArray))
 
 
 @dataclass(frozen=True)
-class _FrameCells:
+class FrameCells:
+    """An Arrow batch, and its rows' numbers in the whole.
+
+    `meanings` holds, for a column with value labels or declared missing values, what turns a value into that.
+    """
+
     batch: pa.RecordBatch
-    first: int
+    numbers: range | Integers
+    meanings: dict[int, Callable[[Any], Any]] = field(default_factory=dict)
 
     def codes(self, columns: Integers, coding: Coding) -> Array:
-        codes = np.empty((len(columns), len(self.batch)), np.uint8)
-        step = max(1, _BATCH_CELLS // len(self.batch))
+        codes = np.empty((len(columns), len(self)), np.uint8)
+        if self.meanings:
+            for done, column in enumerate(columns.tolist()):
+                codes[done] = coding.encode_indexed(*self.distinct(column))
+            return codes.T
+        step = max(1, _BATCH_CELLS // max(len(self), 1))
         done = 0
         for start in range(0, len(columns), step):
             arrays = map(self._column, columns[start : start + step].tolist())
-            for _, alike in groupby(arrays, lambda cells: cells.type):
-                joined = _encoded(pa.concat_arrays(list(alike)), coding).reshape(-1, len(self.batch))
-                codes[done : done + len(joined)] = joined
-                done += len(joined)
+            for _, group in groupby(arrays, lambda cells: cells.type):
+                alike = list(group)
+                codes[done : done + len(alike)] = _encoded(pa.concat_arrays(alike), coding).reshape(
+                    len(alike), len(self)
+                )
+                done += len(alike)
         return codes.T
 
     def _column(self, column: int) -> pa.Array:
@@ -143,10 +175,25 @@ class _FrameCells:
             raise InputError(f"Column {name!r} holds {cells.type}, not single values. Leave it out.") from None
 
     def distinct(self, column: int) -> tuple[Array, list[Any]]:
-        return indexed(self._column(column))
+        index, values = indexed(self._column(column))
+        return index, list(map(self.meanings[column], values)) if column in self.meanings else values
 
     def place(self, row: int) -> str:
-        return f"row {self.first + row:,}"
+        return f"row {self.numbers[row]:,}"
+
+    def take(self, rows: Integers) -> Self:
+        columns = [_taken(column, number_column(rows)) for column in self.batch.columns]
+        batch = pa.RecordBatch.from_arrays(columns, self.batch.schema.names)
+        return replace(self, batch=batch, numbers=np.asarray(self.numbers)[rows])
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+
+def _taken(column: pa.Array, rows: pa.Array) -> pa.Array:
+    """Arrow cannot take from the views in which polars keeps text."""
+    plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+    return column.cast(plain[column.type]).take(rows) if column.type in plain else column.take(rows)
 
 
 _NUMBERS = {pa.bool_(), pa.float32(), pa.float64()} | {
@@ -155,9 +202,13 @@ _NUMBERS = {pa.bool_(), pa.float32(), pa.float64()} | {
 
 
 def _encoded(cells: pa.Array, coding: Coding) -> Array:
-    if cells.type not in _NUMBERS or cells.null_count:
+    if cells.type not in _NUMBERS or (cells.null_count and not coding.is_open_ended):
         return coding.encode_indexed(*indexed(cells))
-    return coding.encode_numbers(cells.to_numpy(zero_copy_only=False))
+    if not cells.null_count:
+        return coding.encode_numbers(cells.to_numpy(zero_copy_only=False))
+    codes = np.full(len(cells), coding.learn(None), np.uint8)
+    codes[cells.is_valid().to_numpy(zero_copy_only=False)] = _encoded(cells.drop_null(), coding)
+    return codes
 
 
 def frame_rows(width: int) -> int:
@@ -174,7 +225,48 @@ def frame_table(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Table:
         first = 0
         step = frame_rows(len(schema))
         for batch in batches:
-            yield from (partial(_FrameCells, batch.slice(at, step), first + at) for at in range(0, len(batch), step))
+            numbers = range(first, first + len(batch))
+            for at in range(0, len(batch), step):
+                yield partial(FrameCells, batch.slice(at, step), numbers[at : at + step])
             first += len(batch)
 
     return Table(Header(schema.names, row_names), sliced())
+
+
+def columns_table(header: Header, columns: list[Any], meanings: dict[int, Callable[[Any], Any]] | None = None) -> Table:
+    """A table of sequences, which may mix types. Each batch is converted when it is read."""
+    lengths = {len(column) for column in columns}
+    if len(lengths) > 1:
+        raise InputError("The data must be a table, but their columns differ in length.")
+    numbers = range(max(lengths, default=0))
+    step = frame_rows(len(columns))
+
+    def batch(start: int) -> Cells:
+        rows = slice(start, start + step)
+        return FrameCells(as_batch([column[rows] for column in columns]), numbers[rows], meanings or {})
+
+    return Table(header, (partial(batch, start) for start in numbers[::step]))
+
+
+def as_batch(columns: list[Any]) -> pa.RecordBatch:
+    return pa.RecordBatch.from_arrays(list(map(_as_array, columns)), [""] * len(columns))
+
+
+def _as_array(column: Any) -> pa.Array:
+    """A sequence as Arrow takes it, or else as text."""
+    if hasattr(column, "to_dense"):
+        column = column.to_dense()
+    try:
+        array = pa.array(column, from_pandas=True)
+    except (pa.ArrowException, TypeError, ValueError, OverflowError):
+        return pa.array(list(map(as_text, column)), pa.large_string())
+    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+
+
+def as_text(cell: object) -> str:
+    """A cell as a CSV file would hold it."""
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    if cell is None or (isinstance(cell, float) and cell != cell):
+        return ""
+    return str(getattr(cell, "value", cell))  # A spreadsheet's error, such as #DIV/0!, is an object.

@@ -11,12 +11,13 @@ from rayising.core.errors import InputError
 from rayising.data.samples import is_complete
 from rayising.data.source import Source
 from rayising.data.views import complete_rows
-from rayising.io.options import TEXT_ONLY, Options
+from rayising.io.options import CODING, TEXT_ONLY, Options
 from rayising.io.paths import PathLike, blaming, locate
-from rayising.io.samples.cells import Cells, Table, array_table
-from rayising.io.samples.coding import MISSING, Coding, canonical
-from rayising.io.samples.formats import opened
+from rayising.io.samples.cells import Cells
+from rayising.io.samples.formats import opened_table
 from rayising.io.samples.groups import read_counts
+from rayising.io.samples.values import MISSING, canonical
+from rayising.io.samples.where import Selection
 
 
 def with_covariates(
@@ -50,12 +51,14 @@ def _matched(data: Source, table: pa.Table) -> Source:
 def _read_columns(path: PathLike, columns: Sequence[str | int], reading: dict[str, Any]) -> pa.Table:
     """These columns of a table, as numbers where all of a column's values are, with nulls for missing cells.
 
-    `reading` holds options of `read_samples`. Those on the text's layout apply, and `counts` repeats the rows.
+    `reading` holds options of `read_samples`. Those that decide the table's rows apply.
     """
-    options = Options.checked({name: reading.get(name) for name in (*TEXT_ONLY, "counts")})
+    options = Options.checked({name: reading.get(name) for name in (*TEXT_ONLY, *CODING, "table", "counts", "where")})
     file = locate(path)
-    with blaming(file.name), opened(file, options, Coding(options)) as content:
-        table = content if isinstance(content, Table) else array_table(content)
+    with blaming(file.name), opened_table(file, options) as (whole, _):
+        if whole is None:
+            raise InputError("A file of genotypes holds no covariates. Take them from another file.")
+        table = Selection(whole, options).table
         header = table.header
         wanted = header.find("covariates", tuple(columns))
         counting = header.named("counts", options)

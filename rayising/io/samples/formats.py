@@ -1,78 +1,109 @@
-"""Samples from whatever holds them: choosing the reader."""
+"""Samples from files: choosing the reader."""
 
 import io
-from collections.abc import Iterable, Iterator
+import pkgutil
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from tokenize import TokenError
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
-from rayising.arrays import Array
 from rayising.core.errors import InputError
 from rayising.data.samples import Samples
 from rayising.engine.storage import Location
 from rayising.io import parquet
-from rayising.io.options import PLINK_ONLY, TABLES_ONLY, TEXT_ONLY, Options
-from rayising.io.samples import plink
-from rayising.io.samples.cells import Table, array_table, frame_rows, frame_table
-from rayising.io.samples.coding import Coding
-from rayising.io.samples.pivot import from_long
+from rayising.io.libraries import format_ending
+from rayising.io.options import FOR_SOME_FILES, GENOTYPES_ONLY, LAYOUT, TABLES_ONLY, TEXT_ONLY, Options
+from rayising.io.samples.cells import Table, frame_rows, frame_table
+from rayising.io.samples.memory import as_table, from_object
 from rayising.io.samples.postprocess import counted, select
-from rayising.io.samples.to_samples import from_columns, from_rows
-from rayising.io.text.layout import text_table
 from rayising.io.text.streams import decoded, unpacked
+from rayising.io.text.table import text_table
 
+
+class Format(NamedTuple):
+    """`reader` is a function in `readers/`. It takes a file and options, and gives samples or what holds them."""
+
+    name: str
+    endings: tuple[str, ...]
+    reader: str
+    options: tuple[str, ...] = ()
+    """Those of `FOR_SOME_FILES` that it takes."""
+
+
+FORMATS = (
+    Format(
+        "SPSS, Stata and SAS files",
+        (".sav", ".zsav", ".por", ".dta", ".sas7bdat", ".xpt"),
+        "stat_packages:read",
+        ("encoding",),
+    ),
+    Format("spreadsheets", (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "spreadsheets:read", ("table", *LAYOUT)),
+    Format("R data", (".rda", ".rdata", ".rds"), "r_data:read", ("table", "encoding")),
+    Format("MATLAB files", (".mat",), "matlab:read", ("table",)),
+    Format(".npz files", (".npz",), "matrices:read_npz", ("table",)),
+    Format("Matrix Market files", (".mtx",), "matrices:read_matrix_market"),
+    Format("PLINK files", (".bed",), "plink:read", GENOTYPES_ONLY),
+    Format("VCF files", (".vcf", ".bcf"), "vcf:read", ("genotypes", "chromosomes")),
+    Format("JSON files", (".json",), "shots:read_json", ("encoding",)),
+    Format("Stim's shots", (".b8", ".r8", ".ptb64", ".hits", ".dets"), "shots:read_stim", ("shot_bits",)),
+)
+MODEL_ENDINGS = (".uai", ".bqm", ".qubo", ".coo")
 _FOREIGN = {
-    "a spreadsheet. Save it as CSV": (".xlsx", ".xlsm", ".xls", ".ods", ".numbers"),
-    "R data. Save it with write.csv, or open it with the rdata package and pass the frame": (".rda", ".rds", ".rdata"),
-    "MATLAB or HDF5 data. Open it with h5py or scipy.io and pass the array": (".mat", ".h5", ".hdf5"),
-    "SPSS, Stata or SAS data. Save it as CSV": (".sav", ".dta", ".sas7bdat"),
-    "not a table that rayising reads. Save it as CSV or Parquet": (".json", ".jsonl", ".pkl", ".feather", ".arrow"),
+    "a Numbers spreadsheet. Export it as .xlsx or CSV": (".numbers",),
+    "HDF5 data. Open it with h5py and pass the array": (".h5", ".hdf5"),
+    "not a table that rayising reads. Save it as CSV or Parquet": (".jsonl", ".pkl", ".feather", ".arrow"),
     "part of a PLINK data set. Name the .bed file": (".bim", ".fam"),
-    "a model, not samples": (".uai", ".bqm"),
+    "a model, not samples": MODEL_ENDINGS,
 }
 
 
-def _from_table(table: Table, options: Options, coding: Coding | None = None) -> Samples:
-    coding = coding or Coding(options)
-    if options.long:
-        return from_long(table, options, coding)
-    if options.transpose:
-        return from_columns(table, options, coding)
-    return from_rows(table, options, coding)
-
-
 def from_file(file: Location, options: Options) -> Samples:
-    """Read samples from any file but our own Parquet, choosing the reader by its ending and first bytes."""
-    if file.suffix == ".bed":
-        return plink.read(file, options)
-    coding = Coding(options)
-    with opened(file, options, coding) as content:
-        return _from_table(content, options, coding) if isinstance(content, Table) else from_memory(content, options)
+    """Read samples from any file but our own Parquet."""
+    with _opened(file, options) as (content, options):
+        return content if isinstance(content, Samples) else from_object(content, options)
 
 
 @contextmanager
-def opened(file: Location, options: Options, coding: Coding) -> Iterator[Table | Array]:
-    """The table in a Parquet or text file, or the array in a .npy file."""
+def opened_table(file: Location, options: Options) -> Iterator[tuple[Table | None, Options]]:
+    """The file's cells before they get a meaning, or None for genotypes; and the options with what the file says."""
+    with _opened(file, options) as (content, options):
+        yield (None, options) if isinstance(content, Samples) else as_table(content, options)
+
+
+@contextmanager
+def _opened(file: Location, options: Options) -> Iterator[tuple[Any, Options]]:
+    """What the file holds. The reader is chosen by its ending, or else by its first bytes."""
+    file.stamp()
+    ending = format_ending(file)
     for advice, endings in _FOREIGN.items():
-        if file.suffix in endings:
+        if ending in endings:
             raise InputError(f"This is {advice}.")
-    options.refuse(PLINK_ONLY, "files other than PLINK's .bed")
-    if parquet.is_parquet(file):
-        options.refuse(TEXT_ONLY, "Parquet files")
+    if known := next((known for known in FORMATS if ending in known.endings), None):
+        _allow(options, known.options, known.name)
+        yield pkgutil.resolve_name(f"rayising.io.samples.readers.{known.reader}")(file, options), options
+    elif parquet.is_parquet(file):
+        _allow(options, (), "Parquet files")
         with parquet.reader(file) as reader:
             batches = reader.iter_batches(frame_rows(reader.metadata.num_columns), use_threads=False)
-            yield frame_table(reader.schema_arrow, batches)
-        return
-    with unpacked(file) as stream:
-        if stream.peek(6).startswith(np.lib.format.MAGIC_PREFIX):
-            yield _load_npy(file, stream)
-        else:
+            yield frame_table(reader.schema_arrow, batches), options
+    else:
+        with unpacked(file) as stream:
+            if stream.peek(6).startswith(np.lib.format.MAGIC_PREFIX):
+                _allow(options, (), ".npy files")
+                yield _load_npy(file, stream), options
+                return
+            _allow(options, TEXT_ONLY, "text files")
+            if ending == ".rtab" and options.transpose is None:  # Roary's and Panaroo's table has one row a gene.
+                options = replace(options, transpose=True)
             with decoded(stream, options.encoding) as text:
-                yield text_table(text, options, coding)
+                yield text_table(text, options), options
+
+
+def _allow(options: Options, allowed: tuple[str, ...], what: str) -> None:
+    options.refuse(tuple(name for name in FOR_SOME_FILES if name not in allowed), what)
 
 
 def _load_npy(file: Location, stream: io.BufferedReader) -> Any:
@@ -85,58 +116,5 @@ def _load_npy(file: Location, stream: io.BufferedReader) -> Any:
 
 
 def from_samples(samples: Samples, options: Options) -> Samples:
-    options.refuse(TEXT_ONLY + PLINK_ONLY + TABLES_ONLY, "samples that are already bits")
+    options.refuse((*FOR_SOME_FILES, *TABLES_ONLY, "where"), "samples that are already bits")
     return counted(select(samples, options), options)
-
-
-def from_memory(data: Any, options: Options, labels: Iterable[object] | None = None) -> Samples:
-    """Read samples from an array, a sparse matrix, a data frame or a dimod sample set."""
-    options.refuse(TEXT_ONLY + PLINK_ONLY, "arrays and data frames")
-    if hasattr(data, "record") and hasattr(data, "vartype"):
-        return _from_sample_set(data, options)
-    if isinstance(data, np.ndarray) and data.dtype.names:
-        data = {name: data[name] for name in data.dtype.names}
-    if isinstance(data, dict) or hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__"):
-        if labels is not None:
-            raise InputError("A data frame has its own labels. Rename its columns instead of giving labels=.")
-        reader = _batches(data)
-        return _from_table(frame_table(reader.schema, reader), options)
-    array = _array(data)
-    if options.transpose:
-        array = array.T
-        options = replace(options, transpose=None)
-    return _from_table(array_table(array, labels), options)
-
-
-def _batches(frame: Any) -> pa.RecordBatchReader:
-    try:
-        streams = hasattr(frame, "__arrow_c_stream__")
-        return pa.RecordBatchReader.from_stream(frame if streams else pa.table(frame))
-    except (pa.ArrowException, ValueError, TypeError) as error:
-        raise InputError(
-            f"This {type(frame).__name__} is not a table with distinct labels and one type in each column: {error}"
-        ) from None
-
-
-def _array(data: Any) -> Any:
-    if hasattr(data, "tocsr") or isinstance(data, np.ma.MaskedArray):
-        return data
-    try:
-        array = np.asarray(data)
-    except ValueError:
-        raise InputError("The data must be a table, but their rows differ in length.") from None
-    if not array.ndim:
-        raise InputError(f"The data must be an array, a data frame or samples, not a {type(data).__name__}.")
-    if not len(array):
-        raise InputError("The data have no rows.")
-    return array.real if array.dtype.kind == "c" and not array.imag.any() else array
-
-
-def _from_sample_set(reads: Any, options: Options) -> Samples:
-    """Aggregated reads have lost their order, and count as independent. Single reads keep it."""
-    options.refuse(("counts", "long", "transpose"), "a dimod sample set")
-    record = reads.record
-    labels = list(reads.variables)
-    if (record.num_occurrences != 1).any():
-        options = replace(options, counts=np.asarray(record.num_occurrences))
-    return _from_table(array_table(record.sample, labels), options)

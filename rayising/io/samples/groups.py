@@ -9,8 +9,10 @@ import numpy as np
 
 from rayising.arrays import Array, Integers
 from rayising.core.errors import InputError
+from rayising.core.hints import say
+from rayising.io.questions import Unsettled
 from rayising.io.samples.cells import Cells
-from rayising.io.samples.coding import MISSING, canonical, shown
+from rayising.io.samples.values import MISSING, canonical, is_whole, shown
 
 
 def read_counts(cells: Cells, column: int, name: object) -> Integers:
@@ -33,9 +35,20 @@ def read_keys(cells: Cells, column: int, name: object) -> tuple[Array, list[Any]
     index, values = cells.distinct(column)
     for at, value in enumerate(values):
         if (value is None or value != value or isinstance(value, str)) and canonical(value) in MISSING:
-            place = cells.place(int(np.argmax(index == at)))
-            raise InputError(f"Every row needs a value in column {name!r}, but {place} has {shown(value)}.")
-    return index, [unicodedata.normalize("NFC", value.strip()) if isinstance(value, str) else value for value in values]
+            where = {str(name) if name != "" else f"@{column}": "*"}
+            raise Unsettled(
+                f"Every row needs a value in column {name!r}, but {cells.place(int(np.argmax(index == at)))} has "
+                f"{shown(value)}. To leave out such rows, give {say('where', where)}.",
+                where=where,
+            )
+    return index, list(map(as_key, values))
+
+
+def as_key(value: Any) -> Any:
+    """One form for a name, whatever type its format gives it."""
+    if isinstance(value, str):
+        return unicodedata.normalize("NFC", value.strip())
+    return int(value) if is_whole(value) else value
 
 
 class Keys:
@@ -60,7 +73,7 @@ class Keys:
         forms: list[Any] = [value if isinstance(value, int) else canonical(value) for value in values]
         if any(isinstance(form, str) for form in forms):
             forms = list(map(str, values))
-            if not (sort_text or all(re.match(r"\d{4}-\d\d-\d\d", form) for form in forms)):
+            if not (sort_text or are_dates(forms)):
                 forms = list(range(len(values)))
         order = sorted(range(len(values)), key=forms.__getitem__)
         return np.argsort(order).astype(np.int32)[np.concatenate(self._parts)], [values[at] for at in order]
@@ -76,6 +89,10 @@ class Keys:
             form = number if isinstance(number, float) else text
             if (other := first.setdefault(form, value)) != value:
                 raise InputError(f"Column {self.name!r} holds both {other!r} and {value!r}. Spell each name one way.")
+
+
+def are_dates(values: Sequence[object]) -> bool:
+    return all(re.match(r"\d{4}-\d\d-\d\d", str(value)) for value in values)
 
 
 def crossed(columns: Sequence[tuple[Array, list[Any]]]) -> tuple[Array, list[Any]]:

@@ -1,12 +1,14 @@
 """The options that apply to samples whatever they were read from."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from rayising.arrays import Array, Integers
 from rayising.core.errors import InputError
+from rayising.core.labels import are_names, column_numbers
 from rayising.data.limits import check_fits
 from rayising.data.samples import Samples
 from rayising.io.options import Options
@@ -16,6 +18,12 @@ from rayising.io.samples.subjects import Ids, subjects_of
 from rayising.kernels.bits.reorder import take_samples
 
 _ROWS_AT_ONCE = 2**20
+
+
+def chosen_spins(samples: Samples, options: Options) -> Integers:
+    """The spins that `select` keeps."""
+    header = Header(samples.labels)
+    return header.spins(options, header.named("strata", options) + header.named("subjects", options))
 
 
 def select(samples: Samples, options: Options) -> Samples:
@@ -30,7 +38,10 @@ def select(samples: Samples, options: Options) -> Samples:
         samples = samples.replace(strata=codes, info=samples.info | {"strata_names": names})
     if identifying:
         samples = samples.replace(subjects=subjects_of([_as_key(samples, spin, "subject") for spin in identifying]))
-    return samples.subset(header.spins(options, grouping + identifying))
+    spins = chosen_spins(samples, options)
+    if are_names(samples.labels):
+        return samples.subset(spins)
+    return samples.subset(spins).replace(labels=column_numbers([int(samples.labels[u]) for u in spins]))
 
 
 def _as_key(samples: Samples, spin: int, noun: str) -> tuple[Array, list[Any]]:
@@ -46,6 +57,12 @@ def counted(samples: Samples, options: Options, left_out: Iterable[tuple[object,
 
     `left_out` holds the unused columns that are named like an id, which must not leave the subjects in doubt.
     """
+    if options.missing == "drop" and not (keyed := _has_keys(options, len(samples))).all():
+        note = f"{(~keyed).sum():,} of {len(keyed):,} rows were dropped for want of a stratum or a subject."
+        samples = samples.take(keyed)
+        samples.info["notes"] = [*samples.info.get("notes", ()), note]
+        options = options.of_rows(keyed)
+        left_out = [(name, replace(ids, hashes=ids.hashes[keyed])) for name, ids in left_out]
     if isinstance(options.strata, np.ndarray):
         samples = samples.grouped(options.strata)
     if isinstance(options.subjects, np.ndarray):
@@ -71,6 +88,16 @@ def counted(samples: Samples, options: Options, left_out: Iterable[tuple[object,
     for name, values in (("strata", samples.strata), ("subjects", samples.subjects)):
         changes[name] = None if values is None else np.repeat(values, counts)
     return samples.replace(**changes, n_samples=int(ends[-1]), rows="independent", info=samples.info)
+
+
+def _has_keys(options: Options, n_rows: int) -> Array:
+    """For each row, whether the arrays of strata and subjects have a value for it."""
+    keyed = np.ones(n_rows, bool)
+    for values in (options.strata, options.subjects):
+        if isinstance(values, np.ndarray) and values.shape == (n_rows,):
+            distinct, index = np.unique(values.astype(str), return_inverse=True)
+            keyed &= ~np.isin(distinct, ("", "None", "nan", "NaT", "<NA>"))[index]
+    return keyed
 
 
 def _checked_counts(counts: Array, samples: Samples) -> Integers:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from rayising.core.errors import InputError
+from rayising.core.labels import are_names
 from rayising.data.ranges import strip_depth, strips
 from rayising.data.source import Source
 from rayising.engine.storage import Location
@@ -17,7 +18,7 @@ def write_csv(source: Source, file: Location) -> None:
     if lost := [name for name in ("strata", "subjects") if getattr(source, name) is not None]:
         raise InputError(f"{file.name}: A .csv file would lose the {' and '.join(lost)}. Write .parquet instead.")
     with file.writing() as stream:
-        if not isinstance(source.labels, range):
+        if are_names(source.labels):
             names = [as_text(str(label)).replace('"', '""') for label in source.labels]
             stream.write((",".join(f'"{name}"' for name in names) + "\n").encode())
         for rows, (bits, observed, _) in strips(source, strip_depth(_CELLS // source.n_spins)):

@@ -1,6 +1,5 @@
 """Whose rows they are: the subjects that columns name, and left-out columns that may name them."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -12,19 +11,14 @@ from rayising.core.errors import InputError
 from rayising.core.hints import say
 from rayising.core.rows import subject_numbers
 from rayising.io.options import Options
+from rayising.io.questions import Unsettled
 from rayising.io.samples.cells import Cells
-from rayising.io.samples.coding import MISSING, UNKNOWN, Coding
-from rayising.io.samples.columns import Header
+from rayising.io.samples.coding import UNKNOWN, Coding
+from rayising.io.samples.columns import Header, is_id_name
 from rayising.io.samples.groups import crossed
+from rayising.io.samples.values import MISSING
 
-_WHO = "subject|subj|participant|person|patient|respondent|individual|family|household"
-_WHOSE_ID = "sub|usubj|part|pat|resp|ind|fam|hh|user|student|child|twin|pair|animal|mouse|worker|record|[pifsu]"
-_ID_NAME = re.compile(rf"id|seqn|({_WHO})([ _.-]?(id|no|nr|num|number|code))?|({_WHOSE_ID})[ _.-]?id", re.IGNORECASE)
 _ABSENT = 0
-
-
-def is_id_name(name: object) -> bool:
-    return _ID_NAME.fullmatch(str(name).strip()) is not None
 
 
 def subjects_of(columns: Sequence[tuple[Array, list[Any]]]) -> Integers | None:
@@ -60,12 +54,14 @@ class Ids:
         return cls(np.array(hashes, np.int64)[index], binary)
 
     @classmethod
-    def read(cls, cells: Cells, column: int, coding: Coding, n_rows: int) -> Self:
+    def read(cls, cells: Cells, column: int, coding: Coding) -> Self:
         try:
             index, values = cells.distinct(column)
         except InputError:  # A frame's column of lists or bytes, which could not name subjects either.
-            return cls(np.full(n_rows, _ABSENT))
-        return cls.of(index, values, not any(coding.code(value) & UNKNOWN for value in values))
+            return cls(np.full(len(cells), _ABSENT))
+        return cls.of(
+            index, values, not any(coding.code(value) & UNKNOWN for value in values) and not coding.is_open_ended
+        )
 
     def check(self, name: object, strata: Array | None) -> None:
         """Ask what repeated ids mean. One id for all rows of a stratum leaves nothing to ask."""
@@ -76,10 +72,11 @@ class Ids:
             return
         if value_of_each(np.zeros(len(ids), np.int32) if strata is None else strata[present], ids)[1] is None:
             return
-        raise InputError(
+        raise Unsettled(
             f"Column {name!r} is named like an id, and its values repeat ({n_ids:,} values in {len(ids):,} rows). "
             f"If rows with the same value come from one person, family or the like, give {say('subjects', name)}. "
-            f"If they are independent all the same, give {say('rows', 'independent')}."
+            f"If they are independent all the same, give {say('rows', 'independent')}.",
+            rows="independent",
         )
 
 

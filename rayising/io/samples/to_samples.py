@@ -1,24 +1,30 @@
-"""Tables to samples, a batch at a time, so that only the bits are ever held whole."""
+"""Tables with one row a sample, a batch at a time, so that only the bits are ever held whole."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
-from itertools import chain
-from typing import Any
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from rayising.arrays import Array, Integers
 from rayising.core.errors import InputError, some
 from rayising.core.hints import say
+from rayising.core.labels import column_numbers
 from rayising.data.samples import Samples
 from rayising.io.options import Options
+from rayising.io.questions import Unsettled
+from rayising.io.samples.bit_strings import order_note, with_strings_spread
 from rayising.io.samples.cells import Cells, Table
-from rayising.io.samples.coding import FILLED, NUMBER, OBSERVED, UNKNOWN, UP, WORD, Coding, canonical, shown
-from rayising.io.samples.columns import Header
+from rayising.io.samples.coding import FILLED, OBSERVED, UNKNOWN, UP
+from rayising.io.samples.codings import Codings
+from rayising.io.samples.columns import Header, likely_option
 from rayising.io.samples.concat import Planes, joined
+from rayising.io.samples.doubts import check_meaning, lists_patterns
 from rayising.io.samples.groups import Keys, crossed, read_counts, read_keys
-from rayising.io.samples.postprocess import counted, select
-from rayising.io.samples.subjects import Ids, is_id_name, joined_ids, left_out_ids, subjects_of
+from rayising.io.samples.postprocess import counted
+from rayising.io.samples.subjects import Ids, joined_ids, left_out_ids, subjects_of
+from rayising.io.samples.unknown import ask_about_columns
+from rayising.io.samples.where import Selection
 from rayising.kernels.bits.packing import pack, trimmed
 
 
@@ -41,18 +47,12 @@ def _in_words(batches: Iterable[Array]) -> Iterator[Planes]:
         yield planes(np.concatenate(waiting))
 
 
-def spin_codes(
-    cells: Cells, columns: Integers, header: Header, coding: Coding, *, optional: bool = False
-) -> tuple[Array, Array]:
-    """The cells' codes, and each column's codes ORed. A value with no meaning is refused.
-
-    `optional` says that the user could have a column read as something else.
-    """
-    codes = cells.codes(columns, coding)
+def spin_codes(cells: Cells, codings: Codings, *, transposed: bool = False) -> tuple[Array, Array]:
+    """The cells' codes, and each column's codes ORed. A value with no meaning is refused."""
+    codes = codings.encode(cells)
     flags = _ored(codes)
-    with_unknowns = columns[np.flatnonzero(flags & UNKNOWN)]
-    if len(with_unknowns):
-        raise InputError(_unknown_value(cells, with_unknowns, header.names, coding, optional))
+    if (flags & UNKNOWN).any():
+        raise ask_about_columns(cells, codings, np.flatnonzero(flags & UNKNOWN), transposed=transposed)
     return codes, flags
 
 
@@ -65,160 +65,168 @@ def _ored(codes: Array) -> Array:
     return np.asarray(np.bitwise_or.reduce(codes))
 
 
-def _unknown_value(cells: Cells, columns: Integers, names: Sequence[object], coding: Coding, optional: bool) -> str:
-    """The message for the first of these columns, with the options that could give its values a meaning."""
-    name = names[columns[0]]
-    index, values = cells.distinct(int(columns[0]))
-    unknown = np.array([coding.code(value) & UNKNOWN for value in values], bool)[index]
-    row = int(unknown.argmax())
-    forms = {canonical(value) for value in values}
-    found = (
-        f"Column {name!r} holds {some(sorted(set(map(shown, values))))}, and {shown(values[index[row]])} on "
-        f"{cells.place(row)} is not known as a yes, a no or a missing value."
-    )
-    if len(columns) > 1:
-        found += f" Other such columns: {some(repr(names[column]) for column in columns[1:])}."
-    ways = [f"Say what the values mean with {say('yes')}, {say('no')} and {say('na')}"]
-    if {form for form in forms if isinstance(form, float)} in ({1.0, 2.0}, {2.0}) and not coding.named:
-        ways = [f"If it is coded 1/2, say which is yes, as in {say('yes', 2)} and {say('no', 1)}"]
-    if not optional:
-        return f"{found} {ways[0]}."
-    if all(isinstance(form, float) and form.is_integer() and form >= 0 for form in forms):
-        ways.append(f"if it counts the rows, give {say('counts', name)}")
-    if is_id_name(name):
-        ways.append(f"if it says whose rows they are, give {say('subjects', name)}")
-    if len(values) < len(index):
-        ways.append(f"if it groups them, give {say('strata', name)}")
-    if len(columns) > 2 and len(names) < 10:
-        ways.append(f"if the table has one line a cell, give {say('long')}")
-    return f"{found} {'; '.join(ways)}; or leave it out with {say('exclude', name)}."
+@dataclass(frozen=True)
+class _Roles:
+    """What each column is for. `passed_over` are those that `columns` left out without a word on them."""
+
+    counts: list[int]
+    strata: list[int]
+    subjects: list[int]
+    spins: Integers
+    ids: list[int]
+    passed_over: list[int]
+
+    @classmethod
+    def of(cls, header: Header, options: Options) -> Self:
+        counts, strata, subjects = (header.named(option, options) for option in ("counts", "strata", "subjects"))
+        if len(counts) > 1:
+            raise InputError(f"counts must name one column, not {len(counts)}.")
+        spins = header.spins(options, counts + strata + subjects)
+        used = np.append(spins, counts + strata + subjects)
+        passed_over = []
+        if options.columns is not None and options.counts is None:
+            mentioned = np.append(used, [*header.named("exclude", options), *header.row_names])
+            passed_over = np.setdiff1d(np.arange(len(header.names)), mentioned).tolist()
+        return cls(counts, strata, subjects, spins, left_out_ids(header, used, options), passed_over)
+
+    def behind_bits(self, width: int) -> Self:
+        """The roles once a column of bit strings has been spread over `width` columns at the front."""
+        moved = {name: [width + column for column in columns] for name, columns in vars(self).items()}
+        return type(self)(**moved | {"spins": np.arange(width)})  # type: ignore[arg-type]
 
 
-def described(table: Table, coding: Coding, *notes: str) -> dict[str, Any]:
-    """The `info` of samples read from a table. Plain numbers and booleans in memory need no note."""
-    obvious = not (table.is_text or coding.named) and all(
-        not code & OBSERVED or code & NUMBER or (code & WORD and value in ("true", "false"))
-        for value, code in coding.seen.items()
-    )
-    all_notes = [*table.notes, *notes]
-    if not obvious:
-        all_notes.append(coding.sentence())
-    return {"values": coding.mapping(), "notes": all_notes}
+class _Batch(NamedTuple):
+    codes: Array
+    flags: Array
+    counts: list[Integers]
+    keys: list[tuple[Array, list[object]]]
+    ids: list[Ids]
 
 
-def from_rows(table: Table, options: Options, coding: Coding) -> Samples:
+def from_rows(table: Table, options: Options) -> Samples:
     """Read a table with one row for each sample."""
+    roles = _Roles.of(table.header, options)
+    selection = Selection(table, options)
+    table, n_bits = with_strings_spread(selection.table, roles.spins, options)
+    if n_bits:
+        roles = roles.behind_bits(n_bits)
+    if not table.is_bit_strings:
+        options.refuse(("first_spin",), "data that are not bit strings")
+    width = n_bits or len(table.header.names)
     header = table.header
     names = table.header.names
-    counting = header.named("counts", options)
-    grouping = header.named("strata", options)
-    keyed = grouping + header.named("subjects", options)
-    if len(counting) > 1:
-        raise InputError(f"counts must name one column, not {len(counting)}.")
-    spins = header.spins(options, counting + keyed)
-    id_columns = left_out_ids(header, chain(spins, counting, keyed), options)
+    codings = Codings.of(header, roles.spins, options)
+    if options.first_spin == "right":
+        codings = replace(codings, columns=width - 1 - codings.columns)
+    keyed = roles.strata + roles.subjects
+    like_counts = [column for column in roles.passed_over if _is_counts_name(names[column])]
 
-    def work(cells: Cells) -> Any:
-        counts = [read_counts(cells, column, names[column]) for column in counting]
+    def work(cells: Cells) -> _Batch:
+        for column in like_counts:
+            _check_not_counts(cells, column, names[column])
+        counts = [read_counts(cells, column, names[column]) for column in roles.counts]
         keys = [read_keys(cells, column, names[column]) for column in keyed]
-        codes, flags = spin_codes(cells, spins, header, coding, optional=True)
-        return codes, flags, counts, keys, [Ids.read(cells, column, coding, len(codes)) for column in id_columns]
+        ids = [Ids.read(cells, column, codings.codings[0]) for column in roles.ids]
+        return _Batch(*spin_codes(cells, codings), counts, keys, ids)
 
     counts: list[Integers] = []
-    flags = np.zeros(len(spins), np.uint8)
+    flags = np.zeros(len(roles.spins), np.uint8)
     lengths = []
     key_columns = [Keys(names[column]) for column in keyed]
     id_batches: list[list[Ids]] = []
 
     def batches() -> Iterator[Array]:
-        for codes, more_flags, more_counts, keys, ids in table.map(work):
-            flags[:] |= more_flags
-            lengths.append(len(codes))
-            counts.extend(more_counts)
-            id_batches.append(ids)
-            for column, values in zip(key_columns, keys, strict=True):
+        for batch in table.map(work):
+            flags[:] |= batch.flags
+            lengths.append(len(batch.codes))
+            counts.extend(batch.counts)
+            id_batches.append(batch.ids)
+            for column, values in zip(key_columns, batch.keys, strict=True):
                 column.add(*values)
-            yield codes
+            yield batch.codes
+        selection.kept()
 
     bits, observed = joined(_in_words(batches()), axis=1)
-    n_rows = sum(lengths)
-    observed = None if observed is None else trimmed(observed, n_rows)
-    coding.check(flags, [names[column] for column in spins.tolist()])
-    if table.is_text and not (kept := ~_padding(header, spins, flags)).all():
-        bits = bits[kept]
-        observed = None if observed is None else observed[kept]
-        spins = spins[kept]
-        if observed is not None and np.bitwise_count(observed).sum(axis=1).min(initial=n_rows) >= n_rows:
-            coding.seen.pop("", None)
+    samples = Samples(bits, sum(lengths), observed=None if observed is None else trimmed(observed, sum(lengths)))
+    spins = roles.spins
+    n_stray = 0
+    if table.is_text and (stray := padding(header, spins, flags)).any():
+        n_stray = int(stray.sum())
+        samples = samples.subset(np.flatnonzero(~stray))
+        codings = codings.subset(~stray)
+        flags = flags[~stray]
+        spins = spins[~stray]
+        if not samples.has_missing and not codings.codings[0].named:
+            codings.codings[0].seen.pop("", None)
     if options.columns is None:
-        header.check_spin_names(spins)
-    notes = []
+        codings.check_spin_names()
+    check_meaning(samples, flags, codings, table)
+    if roles.passed_over and options.rows is None and lists_patterns(samples):
+        raise _ask_for_counts([names[column] for column in roles.passed_over])
+    notes = selection.notes()
     if table.is_text and options.columns is None:
-        notes = [f"Column {column} was read as row names." for column in header.row_names]
-    info = described(table, coding, *notes)
+        notes += [f"Column {column} was read as row names." for column in header.row_names]
+    if table.is_bit_strings:
+        notes.append(order_note(options))
+    info = codings.described(table, *notes)
     keys = [column.finish(sort_text=True) for column in key_columns]
     strata = None
-    if grouping:
-        strata, info["strata_names"] = crossed(keys[: len(grouping)])
-    subjects = subjects_of(keys[len(grouping) :])
-    labels = _labels(header, spins)
-    samples = Samples(bits, n_rows, labels=labels, observed=observed, strata=strata, subjects=subjects, info=info)
+    if roles.strata:
+        strata, info["strata_names"] = crossed(keys[: len(roles.strata)])
+    labels = None
+    if not n_bits and (header.labelled or len(spins) + n_stray < width):
+        labels = _labels(header, spins)
+    samples = samples.replace(labels=labels, strata=strata, subjects=subjects_of(keys[len(roles.strata) :]), info=info)
+    options = selection.of_kept_rows(options)
     if counts:
         options = replace(options, counts=np.concatenate(counts))
-    return counted(samples, options, joined_ids(header, id_columns, id_batches))
+    return counted(samples, options, joined_ids(header, roles.ids, id_batches))
 
 
-def _padding(header: Header, spins: Integers, flags: Array) -> Array:
+def _is_counts_name(name: object) -> bool:
+    return likely_option(name) == "counts" or str(name).casefold() in ("n", "shots", "multiplicity")
+
+
+def _check_not_counts(cells: Cells, column: int, name: object) -> None:
+    """Ask about a column that is named like counts and holds some, and that `columns` would drop in silence."""
+    try:
+        counts = read_counts(cells, column, name)
+    except InputError:
+        return
+    if (counts > 1).any():
+        raise Unsettled(
+            f"Column {name!r} is not among the spins, and seems to say how often each row was seen. If so, give "
+            f"{say('counts', name)}; if each row is one sample, give {say('exclude', name)}.",
+            counts=name,
+        )
+
+
+def _ask_for_counts(names: list[object]) -> Unsettled:
+    return Unsettled(
+        f"No row repeats, as in a frequency table. If one of the other columns ({some(map(repr, names))}) says how "
+        f"often each row was seen, name it with {say('counts')}; if each row is one sample, give "
+        f"{say('rows', 'independent')}.",
+        rows="independent",
+    )
+
+
+def padding(header: Header, columns: Integers, flags: Array) -> Array:
     """The columns that only stray separators made: empty, and without a label or at an edge."""
-    empty = flags & (FILLED | OBSERVED) == 0
     if header.labelled:
-        empty[empty] = [header.names[column] == "" for column in spins[empty]]
+        empty = flags & FILLED == 0
+        empty[empty] = [header.names[column] == "" for column in columns[empty]]
         return np.asarray(empty)
+    empty = flags & (FILLED | OBSERVED) == 0
     return np.asarray(np.logical_and.accumulate(empty) | np.logical_and.accumulate(empty[::-1])[::-1])
 
 
-def _labels(header: Header, spins: Integers) -> list[object] | None:
+def _labels(header: Header, spins: Integers) -> Iterable[object] | None:
     """The spins' labels. Columns that are called 0, 1, 2 and so on get those numbers."""
     if not header.labelled:
-        return None
+        return column_numbers(spins.tolist())
     labels = [header.names[column] for column in spins.tolist()]
     if "" in labels:
         column = int(spins[labels.index("")])
         raise InputError(f"Column {column} has no label. Give it one, or leave it out with {say('exclude', column)}.")
     numbered = all(label == str(at) for at, label in enumerate(labels))
     return list(range(len(labels))) if numbered else labels
-
-
-def from_columns(table: Table, options: Options, coding: Coding) -> Samples:
-    """Read a table with one row for each spin. Its row names become labels, and the options pick among the spins."""
-    if isinstance(options.counts, tuple):
-        options.refuse(("counts",), "a transposed table")
-    header = table.header
-    columns = header.spins(Options(), ())
-
-    def work(cells: Cells) -> Any:
-        codes, flags = spin_codes(cells, columns, header, coding)
-        names = [read_keys(cells, column, header.names[column]) for column in header.row_names[:1]]
-        return codes, flags, [values[at] for index, values in names for at in index]
-
-    labels: list[object] = []
-    spin_flags = []
-    flags = np.zeros(len(columns), np.uint8)
-
-    def pieces() -> Iterator[Planes]:
-        for codes, more_flags, names in table.map(work):
-            flags[:] |= more_flags
-            labels.extend(names)
-            spin_flags.append(np.bitwise_or.reduce(codes, axis=1))
-            if len(codes):
-                yield planes(codes.T)
-
-    bits, observed = joined(pieces(), axis=0)
-    coding.check(np.concatenate(spin_flags), labels or range(len(bits)))
-    samples = Samples(bits, len(columns), labels=labels or None, observed=observed, info=described(table, coding))
-    if table.is_text and (padding := _padding(header, columns, flags)).any():
-        samples = samples.take(np.flatnonzero(~padding))
-    samples = select(samples, options)
-    if options.columns is None:
-        Header(samples.labels).check_spin_names(np.arange(samples.n_spins))
-    return counted(samples, options)

@@ -4,8 +4,8 @@ Arrow's CSV reader pays for every column in every block, which at 100,000 column
 given one cell to a line, with a marker cell after each row, and returns all cells as a single array.
 """
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -66,6 +66,12 @@ class TextCells:
     def place(self, row: int) -> str:
         return f"line {self.lines[row]:,}"
 
+    def take(self, rows: Integers) -> Self:
+        return replace(self, starts=self.starts[rows], lines=self.lines[rows])
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
 
 def _buffers(cells: pa.Array) -> tuple[Array, Array]:
     """The offsets and the bytes, always read-only so that numba compiles for one type."""
@@ -95,8 +101,10 @@ def _split(text: bytes, separator: str) -> pa.Array:
 
 def parse(text: str, first_line: int, separator: str, width: int, keep_blank: bool) -> TextCells:
     """The rows in some whole lines. Blank lines are skipped, and so are rows of empty cells unless `keep_blank`."""
-    if separator in ("", " "):
+    if separator == " ":
         text = squeezed(text)
+    elif not separator:  # Blanks part the registers of a bit string.
+        text = text.replace(" ", "").replace("\t", "")
     if "\0" in text or _END.decode() in text or not (separator or text.isascii()):
         raise InputError(f"From line {first_line:,} on, this is not plain text. Name its {say('encoding')}.")
     cells = _split(text.encode(), separator)

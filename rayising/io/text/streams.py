@@ -15,6 +15,8 @@ from rayising.core.errors import InputError, some
 from rayising.core.hints import say
 from rayising.engine.storage import Location
 
+LONGEST_LINE = 2**25
+"""The most characters in a line. Splitting one into cells takes some tens of bytes for each."""
 _CODECS = {b"\x1f\x8b": "gzip", b"1AY&SY": "bz2", b"\x28\xb5\x2f\xfd": "zstd", b"\x04\x22\x4d\x18": "lz4"}
 
 
@@ -63,3 +65,16 @@ def decoded(stream: io.BufferedReader, encoding: str | None, prefix: str = "") -
             f"This is not {encoding or 'UTF-8'} text. If it is text, name its encoding, as in "
             f"{say('encoding', 'cp1252', prefix)} or utf-16."
         ) from None
+
+
+def read_line(text: TextIO) -> str:
+    if len(line := text.readline(LONGEST_LINE + 1)) > LONGEST_LINE:
+        raise InputError(
+            f"A line is past the limit of {LONGEST_LINE:,} characters. Check the file's line ends, or save so wide a "
+            "table as .npy or Parquet."
+        )
+    return line
+
+
+def lines_in(text: TextIO) -> Iterator[str]:
+    return iter(lambda: read_line(text), "")

@@ -1,0 +1,1 @@
+"""One reader a format, each a call of the library that knows it. `formats.FORMATS` lists them."""
