@@ -8,6 +8,7 @@ from scipy.special import ndtri
 
 import rayising as ri
 from benchmarks.levels import ALPHAS, Cell, ClaimsCell
+from benchmarks.levels._tall import when_tall
 from rayising.stats.multiplicity import holm
 
 NON_EDGES = 40
@@ -196,11 +197,18 @@ def _plain(name, model, n_samples, data=draw, cost=1, **options):
     return ClaimsCell(f"network, {name}", partial(one_group, model, n_samples, data, **options), cost)
 
 
+def _tall(cell, **limits):
+    """The cell on the route of rows that are too many to hold."""
+    return ClaimsCell(cell.name, partial(when_tall, cell.errors, **limits), cell.cost)
+
+
 def _beside_a_pair(model, coupling):
     return ri.IsingModel(sp.block_diag([[[0, coupling], [coupling, 0]], model.couplings]))
 
 
 LATTICE = ri.models.grid((4, 4), 0.3)
+WIDE_LATTICE = ri.models.grid((6, 6), 0.3)
+RARE_RING = with_rates(ri.models.chain(30, 0.3, periodic=True), [0.003, 0.02, 0.1])
 CHAIN = ri.models.chain(10, 0.6)
 RARE_CHAIN = with_rates(ri.models.chain(10, 0.3), [0.03, 0.1])
 RARE = with_rates(reweighted(ri.models.random_regular(24, 3, 1.0, seed=2), 0.15, 0.3), [0.02, 0.05, 0.1])
@@ -235,6 +243,13 @@ CELLS = [
     _plain("random walks at 2 sites", WITH_LONE_SPINS, 2000, partial(at_sites, wandering, 2), intervals=False),
     _plain("random walks at 10 sites", WITH_LONE_SPINS, 2000, partial(at_sites, wandering, 10), intervals=False),
     _plain("time series at 10 sites", CHAIN, 2000, partial(at_sites, partial(sticky, stay=0.5), 10)),
+    _tall(_plain("tall lattice", WIDE_LATTICE, 8000)),
+    _tall(_plain("tall, with rare items", RARE_RING, 16000)),
+    _tall(_plain("tall time series", WIDE_LATTICE, 8000, sticky, cost=4)),
+    _tall(_plain("tall and dense", ferromagnet_with_zeros(28, 1.0), 8192, cost=8)),
+    _tall(ClaimsCell("network, tall with a covariate", partial(with_covariate, LATTICE, 8192), 4), cells=2**10),
+    _tall(ClaimsCell("a model, tall", partial(against_model, changed(LONG_CHAIN, -0.3), LONG_CHAIN, 8000))),
+    _tall(ClaimsCell("groups, tall", partial(against_group, changed(LONG_CHAIN, -0.3), LONG_CHAIN, (8000, 4000)), 2)),
     ClaimsCell("network, a covariate", partial(with_covariate, LATTICE, 800)),
     ClaimsCell("a model, one coupling off", partial(against_model, changed(CHAIN, -0.3), CHAIN, 2000)),
     ClaimsCell("a model, one field off", partial(against_model, changed(CHAIN, field=0.4), CHAIN, 2000)),

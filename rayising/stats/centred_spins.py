@@ -1,9 +1,8 @@
 """Batch sums of the products of centred spins, straight from their bits, and the design effects of those sums."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -11,14 +10,13 @@ from rayising.arrays import Floats, Integers, Words, frozen
 from rayising.data.folding import fold_chunks
 from rayising.data.ranges import row_ranges
 from rayising.data.runs import RowLabels, Runs, count_labels, crossed, label_sizes
-from rayising.data.samples import Samples
 from rayising.data.source import Source
 from rayising.data.views import take_spins
 from rayising.engine.run import Summary
 from rayising.kernels.bits.packing import all_up
 from rayising.kernels.statistics.batch_sums import add_centred_products
 from rayising.scan.labelled import Segments, label_counts, spins_of
-from rayising.stats.batches import Batches, within_windows
+from rayising.stats.batches import Batches
 from rayising.stats.design_effect import BatchShares, DesignEffects, Deviations, ProductSums, bartlett_floor
 
 MAX_SERIES = 4096
@@ -211,29 +209,3 @@ def moment_effects(data: Source, batches: Batches, series: list[Series]) -> list
         counts = ProductSums(scale[:, None] * products.about_mean, scale**2 * products.n_rows * products.variance)
         effects.append(DesignEffects.of(counts, BatchShares.of(batches), may_drift=True, n_rows=data.n_samples))
     return effects
-
-
-def corrected_pair_tests(
-    data: Samples, batches: Batches, u: Integers, v: Integers, neg_log_ps: Floats, test: Callable[[Samples], Floats]
-) -> tuple[Floats, dict[str, Any]]:
-    """The p-values of tests of these pairs on rows that depend on each other, and the fields of their `Evidence`.
-
-    `neg_log_ps` is what they gave for independent rows. `test` gives the same for other strata, as a pair must also
-    show within windows of time.
-    """
-    windowed = data.replace(strata=within_windows(data, batches).strata)
-    if len(u) and windowed.design != data.design:
-        neg_log_ps = np.minimum(neg_log_ps, test(windowed))
-    pvalues = np.ones(len(u))
-    design_effects = np.ones(len(u))
-    for start in range(0, len(u), MAX_SERIES):
-        some = slice(start, start + MAX_SERIES)
-        effects = covariances(windowed, batches, u[some], v[some]).effects
-        pvalues[some] = effects.corrected(neg_log_ps[some])
-        design_effects[some] = effects.value
-    return pvalues, {
-        "calibration": "approximate",
-        "route": "design-effect",
-        "design_effect": float(np.median(design_effects)) if len(u) else 1.0,
-        "n_effective_batches": BatchShares.of(batches).n_effective,
-    }

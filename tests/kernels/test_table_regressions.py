@@ -5,11 +5,11 @@ import pytest
 from scipy import optimize, stats
 from scipy.special import expit, ndtr
 
-from rayising.kernels.regression.contrasts import regress
+from rayising.kernels.regression.contrasts import FOURTH, INFLATED, LIMIT, PRECISION, SCORE, WEIGHTED, regress
 from rayising.kernels.regression.neighbourhoods import fill_residuals, select
 from rayising.kernels.regression.stratified import RIDGE
 from rayising.kernels.regression.tables import Background, tabulate
-from rayising.kernels.tails.saddlepoint import normal_score, product_scores
+from rayising.kernels.tails.saddlepoint import add_product_moments, normal_score, normal_scores
 
 N_ROWS = 1500
 TERMS = np.array([1, 2, 3])
@@ -67,8 +67,8 @@ def test_estimates_and_variances_are_those_of_firths_penalised_likelihood():
     contrasts = np.vstack([np.eye(4), [1, -0.5, -0.5, -0.5]])
     found = regress(background, values, 0, TERMS, np.zeros(3), contrasts, np.empty(0), NO_FACTORS)
     full = np.column_stack([contrasts[:, 1:], np.zeros(5), np.outer(contrasts[:, 0], design[:, -3:].mean(axis=0))])
-    assert found[0] == pytest.approx(full @ best, abs=1e-3)
-    assert found[1] == pytest.approx(np.diag(full @ covariance @ full.T), rel=2e-3)
+    assert found[WEIGHTED] / found[PRECISION] == pytest.approx(full @ best, abs=1e-3)
+    assert 1 / found[PRECISION] == pytest.approx(np.diag(full @ covariance @ full.T), rel=2e-3)
 
 
 @pytest.mark.parametrize("term", range(3))
@@ -81,17 +81,18 @@ def test_scores_are_nearly_raos_where_events_are_common(term):
     crossed = design.T @ (weights * column)
     rao = residuals @ column / np.sqrt(weights @ column**2 - crossed @ covariance @ crossed)
     found = regress(background, values, 0, TERMS, np.zeros(3), np.eye(4)[1:], np.zeros(3), NO_FACTORS)
-    assert found[2, term] == pytest.approx(rao, rel=0.07, abs=0.05)
+    z = normal_scores(found[SCORE : FOURTH + 1], found[INFLATED], found[LIMIT])
+    assert z[term] == pytest.approx(rao, rel=0.07, abs=0.05)
 
 
 def test_residuals_are_those_of_the_ridge_fit_and_0_on_unused_rows():
     background, values = rows()
     _, _, design, residuals, used = oracle(background, values, TERMS)
     found = np.empty(N_ROWS, np.float32)
-    inflation = fill_residuals(background, values, 0, TERMS, found)
+    inflated, variance = fill_residuals(background, values, 0, TERMS, found)
     assert found[used] == pytest.approx(residuals, abs=1e-3)
     assert not found[~used].any()
-    assert inflation - 1 == pytest.approx(design.shape[1] / len(design), rel=0.15)
+    assert inflated[0] / variance[0] - 1 == pytest.approx(design.shape[1] / len(design), rel=0.15)
 
 
 def test_selection_takes_the_true_terms_strongest_first():
@@ -111,5 +112,7 @@ def test_products_of_common_spins_score_as_their_correlation():
     ones = np.random.default_rng(1).random((2, 4000)) < 0.5
     ones[1, :300] = ones[0, :300]
     residuals = (ones - ones.mean(axis=1, keepdims=True)).astype(np.float32)
-    score = product_scores(residuals, np.ones(2), np.array([0]), np.array([1]))[0]
+    sums = np.zeros((4, 1))
+    add_product_moments(residuals, np.array([0]), np.array([1]), sums)
+    score = normal_scores(sums, sums[1], np.ones(1))[0]
     assert score == pytest.approx(np.corrcoef(ones)[0, 1] * np.sqrt(4000), abs=0.03)

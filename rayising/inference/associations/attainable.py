@@ -14,15 +14,18 @@ import numpy as np
 from scipy.special import gammaln
 
 from rayising.arrays import Array, Floats
+from rayising.data.folding import fold_outer
+from rayising.data.ranges import row_ranges
+from rayising.data.runs import Runs
 from rayising.data.source import Source
-from rayising.engine.run import each
-from rayising.kernels.pairs.counts import count_ones
+from rayising.engine.run import Summary, joined
+from rayising.scan.labelled import label_counts
 from rayising.scan.margins import margins_of
-from rayising.scan.strata import StackedBlock
 
 _COMMON = 64
 """Two spins that both have more of their rarer value than this are taken to reach any level."""
-_UNIT_BITS = 2**26
+_UNIT_COUNTS = 2**20
+_PANEL = 2**13
 _ROUNDING = 1e-6
 
 
@@ -62,14 +65,14 @@ def _by_margins(data: Source) -> tuple[Floats, Array]:
 
 def _by_arrangements(data: Source) -> tuple[Floats, Array]:
     """No table is less likely than a single arrangement, within strata, of the spin that has fewer arrangements."""
-    starts = range(0, data.n_spins, max(1, _UNIT_BITS // data.n_samples))
-    logs = np.concatenate(list(each(partial(_log_arrangements, data, starts), len(starts), "margins")))
+    panels = range(0, data.n_spins, min(max(_UNIT_COUNTS // data.design.n_strata, 1), _PANEL))
+    n_strips = len(row_ranges(data.n_samples, min(panels.step, data.n_spins)))
+    logs = fold_outer(partial(_log_arrangements, data, panels), joined, len(panels), n_strips, "margins")["logs"]
     return np.sort(-logs), np.arange(data.n_spins)
 
 
-def _log_arrangements(data: Source, starts: range, index: int) -> Floats:
-    block = data.block(range(data.n_spins)[starts[index] : starts[index] + starts.step], range(data.n_samples))
-    logs = np.zeros(len(block.bits))
-    for bits, observed, size in [block] if data.strata is None else StackedBlock.of(block, data.strata).strata():
-        logs += _log_choose(size if observed is None else count_ones(observed), count_ones(bits))
-    return logs
+def _log_arrangements(data: Source, panels: range, index: int) -> Summary:
+    spins = range(data.n_spins)[panels[index] : panels[index] + panels.step]
+    strata = Runs.single(data.n_samples) if data.strata is None else data.strata
+    ones, total = label_counts(data, strata, data.design.n_strata, spins)
+    return {"logs": _log_choose(total, ones).sum(axis=1)}

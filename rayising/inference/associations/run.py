@@ -8,30 +8,32 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from rayising.arrays import Array, Floats
+from rayising.arrays import Array, Floats, frozen
 from rayising.core.columns import float_column, number_column
 from rayising.core.errors import InputError
 from rayising.core.labels import Labels, label_column
 from rayising.data.constants import constant_notes
+from rayising.data.ranges import is_small
+from rayising.data.rereadable import held_if_small, stored
+from rayising.data.runs import RowLabels
 from rayising.data.source import Source
 from rayising.data.views import take_spins
 from rayising.engine.run import each
 from rayising.inference.associations.attainable import Attainable
 from rayising.inference.associations.tables import Below, summaries
-from rayising.inference.network.groups import Group, items_of, notes_of
+from rayising.inference.network.groups import items_of, notes_of
 from rayising.inference.prepare import Prepared
 from rayising.scan.labelled import spins_of
-from rayising.scan.strata import SortedRows
 from rayising.scan.strongest import MAX_PAIRS
 from rayising.scan.tiles import scan
-from rayising.stats.batches import Batches, within_windows
+from rayising.scan.triples import rows_within
+from rayising.stats.batches import Batches, windows
 from rayising.stats.centred_spins import MAX_SERIES, covariances
 from rayising.stats.multiplicity import benjamini_hochberg, bonferroni
 
 _CHANCE_PAIRS = 2**16
 """The first scan goes down to the level that this many independent pairs would reach."""
 _BATCH = 2**16
-_BATCH_BITS = 2**31
 
 
 class Listed(NamedTuple):
@@ -47,32 +49,31 @@ class Listed(NamedTuple):
 
 def run_associations(prepared: Prepared, alpha: float, error: str, *, whole: bool) -> pa.RecordBatchReader:
     """`whole` says that the caller will hold all the batches at once."""
-    group = Group.of(prepared.data, batches=prepared.batches)
-    listed = dependent_pairs(group, alpha, error)
+    data = held_if_small(stored(prepared.data))
+    listed = dependent_pairs(data, prepared.batches, alpha, error)
     if whole and len(listed.pvalues) > MAX_PAIRS:
         raise InputError(
             f"{len(listed.pvalues):,} pairs are past the limit of {MAX_PAIRS:,} in one table. Read them in batches "
             "with iter_associations, or write them to a file with the command."
         )
-    schema = _rows(group.data.labels, listed.take(slice(0)), np.empty((6, 0))).schema
+    schema = _rows(data.labels, listed.take(slice(0)), np.empty((6, 0))).schema
     described = {
         "n_pairs": str(len(listed.pvalues)),
-        "notes": "\n".join([*notes_of(prepared), *constant_notes(prepared.data)]),
+        "notes": "\n".join([*notes_of(prepared), *constant_notes(data)]),
     }
-    return pa.RecordBatchReader.from_batches(schema.with_metadata(described), _batches(group.data, listed))
+    return pa.RecordBatchReader.from_batches(schema.with_metadata(described), _batches(data, listed))
 
 
-def dependent_pairs(group: Group, alpha: float, error: str) -> Listed:
+def dependent_pairs(data: Source, batches: Batches | None, alpha: float, error: str) -> Listed:
     """The pairs whose adjusted p-value is at most alpha.
 
     The cut-off of Benjamini and Hochberg is not known beforehand. If it lies past the level that a scan went down to,
     the scan is repeated at a higher one.
     """
-    data = group.data
     attainable = Attainable.of(data)
     level = min(alpha, _CHANCE_PAIRS / math.comb(data.n_spins, 2))
     while True:
-        ends, pvalues = _ranked(group, level)
+        ends, pvalues = _ranked(data, batches, level)
         n_tests = attainable.n_tests(pvalues)
         adjusted = bonferroni(pvalues, n_tests) if error == "fwer" else benjamini_hochberg(pvalues, n_tests)
         expected_false = level * attainable.n_tests(np.array([level]))[0]
@@ -82,36 +83,35 @@ def dependent_pairs(group: Group, alpha: float, error: str) -> Listed:
         level = min(alpha, 4 * level * allowed_false / expected_false)
 
 
-def _ranked(group: Group, level: float) -> tuple[Array, Floats]:
+def _ranked(data: Source, batches: Batches | None, level: float) -> tuple[Array, Floats]:
     """The pairs with a p-value of at most `level`, clearest first, and those p-values."""
-    reducer = Below(level, group.data.strata is not None)
-    summary = scan(group.data, reducer)
+    reducer = Below(level, data.strata is not None)
+    summary = scan(data, reducer)
     ends = summary["ends"]
     pvalues = reducer.pvalues(summary["scores"])
-    if group.batches is not None:
+    if batches is not None:
         starts = range(0, len(pvalues), MAX_SERIES)
-        windows = within_windows(group.data, group.batches)
-        unit = partial(_dependent_rows_unit, windows, group.batches, ends, pvalues, starts)
-        pvalues = np.maximum(pvalues, np.concatenate([pvalues[:0], *each(unit, len(starts), "design effects")]))
+        unit = partial(_dependent_rows_unit, data, windows(data, batches), batches, ends, pvalues, starts)
+        corrected = each(unit, len(starts), "design effects") if is_small(data) else map(unit, range(len(starts)))
+        pvalues = np.maximum(pvalues, np.concatenate([pvalues[:0], *corrected]))
     order = np.lexsort((-summary["scores"], pvalues))[: np.count_nonzero(pvalues <= level)]
     return ends[:, order], pvalues[order]
 
 
 def _dependent_rows_unit(
-    windows: Source, batches: Batches, ends: Array, plain: Floats, starts: range, index: int
+    source: Source, strata: RowLabels | None, batches: Batches, ends: Array, plain: Floats, starts: range, index: int
 ) -> Floats:
     """The larger of some pairs' `plain` p-values and those within windows of time, given their design effects."""
     spins, (u, v) = spins_of(*ends[:, items_of(starts, index)].astype(np.int64))
-    data = take_spins(windows, spins)
-    block = data.block(range(len(spins)), range(data.n_samples))
-    neg_log_ps = np.minimum(SortedRows.of(block, data.strata).neg_log_ps(u, v), -np.log(plain[items_of(starts, index)]))
-    return covariances(data, batches, u, v).effects.corrected(neg_log_ps)
+    data = take_spins(source, spins)
+    neg_log_ps = np.minimum(rows_within(data, strata).neg_log_ps(u, v), -np.log(plain[items_of(starts, index)]))
+    return covariances(data, batches, u, v, strata).effects.corrected(neg_log_ps)
 
 
 def _batches(data: Source, listed: Listed) -> Iterator[pa.RecordBatch]:
-    all_spins_fit = data.n_spins * data.n_samples <= _BATCH_BITS
-    starts = range(0, len(listed.pvalues), _BATCH if all_spins_fit else max(1, _BATCH_BITS // 2 // data.n_samples))
-    counted = each(partial(_count_batch, data, listed.ends, starts), len(starts), "tables", most=4)
+    starts = range(0, len(listed.pvalues), _BATCH)
+    unit = partial(_count_batch, data, frozen(listed.ends), starts)
+    counted = each(unit, len(starts), "tables", most=4) if is_small(data) else map(unit, range(len(starts)))
     for index, found in enumerate(counted):
         yield _rows(data.labels, listed.take(items_of(starts, index)), found)
 

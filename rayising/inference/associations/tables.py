@@ -6,16 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from rayising.arrays import Array, Floats, Integers, Words, frozen
+from rayising.arrays import Array, Floats
 from rayising.core.errors import InputError
-from rayising.data.source import Block, Source
-from rayising.data.views import take_spins
+from rayising.data.source import Source
 from rayising.engine.run import Summary, joined
-from rayising.kernels.bits.packing import all_up
 from rayising.kernels.pairs.stratified_tables import pair_summaries, stratified_scores
-from rayising.scan.strata import StackedBlock
+from rayising.scan.strata import pooled_tables
 from rayising.scan.strongest import MAX_PAIRS, Strongest
 from rayising.scan.tiles import Tile
+from rayising.scan.triples import FoldedRows
 from rayising.stats.evidence import SMALLEST_PVALUE
 from rayising.stats.wald import two_sided
 
@@ -42,12 +41,16 @@ class Below:
             pairs = Strongest(MAX_PAIRS + 1, -math.log(self.level), exact=True).reduce(tile)["pairs"]
             _check_length(len(pairs), MAX_PAIRS)
             return {"ends": pairs[:, 1:3].T.astype(np.int32), "scores": pairs[:, 0].copy()}
-        strata = tile.source.strata
-        left, right = (_stacked(block, strata) for block in tile.blocks(range(tile.source.n_samples)))
+        assert tile.source.strata is not None
+        deviation, variance, *_ = pooled_tables(tile, tile.source.strata)
         floor = float(-ndtri(self.level / 2))
-        scores = stratified_scores(left[0], left[1], *right, tile.rows == tile.columns, floor)
-        u, v = np.nonzero(scores >= floor)
-        return {"ends": np.array([u + tile.rows.start, v + tile.columns.start], np.int32), "scores": scores[u, v]}
+        # Few pairs can reach the floor, and only those need their tables.
+        may_reach = (2 * deviation**2 > floor**2 * variance) & (variance > 1e-12)
+        u, v = np.nonzero(may_reach & np.less.outer(np.array(tile.rows), np.array(tile.columns)))
+        ends = np.array([u + tile.rows.start, v + tile.columns.start], np.int32)
+        tables = FoldedRows(tile.source, tile.source.strata).tables(*ends)
+        scores = np.concatenate([np.empty(0), *map(stratified_scores, tables)])
+        return {"ends": ends[:, scores >= floor], "scores": scores[scores >= floor]}
 
     def merge(self, left: Summary, right: Summary) -> Summary:
         _check_length(len(left["scores"]) + len(right["scores"]), MAX_LISTED)
@@ -65,18 +68,6 @@ def _check_length(n_pairs: int, most: int) -> None:
         )
 
 
-def _stacked(block: Block, strata: Array | None) -> tuple[Words, Words, Integers]:
-    """The bits, the observed cells and the strata's first words, as `kernels.pairs.stratified_tables` takes them."""
-    observed = all_up(block.n_samples) if block.observed is None else block.observed
-    if strata is None:
-        return frozen(block.bits), frozen(observed), np.array([0, block.bits.shape[1]])
-    stacked = StackedBlock.of(block._replace(observed=observed), strata)
-    assert stacked.block.observed is not None
-    return frozen(stacked.block.bits), frozen(stacked.block.observed), stacked.starts
-
-
 def summaries(data: Source, ends: Array) -> Floats:
     """The `pair_summaries` of these pairs (2, pairs)."""
-    spins, places = np.unique(ends, return_inverse=True)
-    block = take_spins(data, spins.astype(np.int64)).block(range(len(spins)), range(data.n_samples))
-    return pair_summaries(*_stacked(block, data.strata), *places.reshape(ends.shape))
+    return np.hstack(list(map(pair_summaries, FoldedRows(data, data.strata).tables(*ends))))

@@ -6,7 +6,7 @@ import numpy as np
 
 from rayising.arrays import Array
 from rayising.core.errors import Refusal
-from rayising.data.samples import Samples
+from rayising.data.source import Source
 from rayising.inference.graph.cycles import any_field_cycle
 from rayising.kernels.pairs.edge_scores import MAGNITUDE
 from rayising.scan.edges import Edges, TopEdges
@@ -18,13 +18,13 @@ from rayising.theory.graph_correlations import edge_bound
 RISK = 3e-4
 
 
-def exceeds(data: Samples, moments: Array | float, bound: float) -> Array:
+def exceeds(data: Source, moments: Array | float, bound: float) -> Array:
     """Whether these sample moments are too large for pairs whose |moment| is at most `bound`."""
     counts = np.floor(data.n_samples * (1 + np.asarray(moments)) / 2 + 1e-3)
     return np.asarray(2 * math.comb(data.n_spins, 2) * binomial_tail(counts, data.n_samples, bound) <= RISK)
 
 
-def require_caps(data: Samples, stated: GraphClass, largest: float) -> None:
+def require_caps(data: Source, stated: GraphClass, largest: float) -> None:
     """Under both caps no pair's moment can pass `edge_bound`. `largest` is the largest in size."""
     if stated.max_coupling is None or stated.max_degree is None:
         return
@@ -35,7 +35,7 @@ def require_caps(data: Samples, stated: GraphClass, largest: float) -> None:
         )
 
 
-def require_degrees(data: Samples, stated: GraphClass, edges: Edges) -> None:
+def require_degrees(data: Source, stated: GraphClass, edges: Edges) -> None:
     """A pair whose moment is clearly past the no-edge bound is an edge, so no spin has too many of them."""
     sure = edges.take(exceeds(data, edges.score, stated.null_moment()))
     degrees = np.bincount(np.concatenate([sure.u, sure.v]), minlength=1)
@@ -46,12 +46,12 @@ def require_degrees(data: Samples, stated: GraphClass, edges: Edges) -> None:
         )
 
 
-def strongest_pair(data: Samples) -> str:
+def strongest_pair(data: Source) -> str:
     (u, v, size), _ = TopEdges(data.n_spins, MAGNITUDE, 0.0, 1).run(data)
     return f"Spins {data.labels[u[0]]!r} and {data.labels[v[0]]!r} have a moment of size {size[0]:.3g}"
 
 
-def confirmed(evidence: Evidence, data: Samples, alpha: float, finding: str, advice: str) -> Evidence:
+def confirmed(evidence: Evidence, data: Source, alpha: float, finding: str, advice: str) -> Evidence:
     """For a cycle found in data that no forest within the limits could give: the cause may be a wrong limit.
 
     So the test that needs no limits must agree, and the larger p-value stands.

@@ -16,7 +16,9 @@ from scipy.sparse.csgraph import breadth_first_order
 
 from rayising.arrays import Integers
 from rayising.core.errors import some
-from rayising.data.samples import Samples
+from rayising.data.distinct import labelled_spins
+from rayising.data.source import Source
+from rayising.inference.graph.dependent import corrected_pair_tests
 from rayising.inference.graph.missing import MissingCells
 from rayising.inference.graph.pairs import MAX_RANKED_SPINS, adjacency, pair_correlations
 from rayising.inference.graph.separators import PARTNERS, full_scores, hopeful_scores
@@ -25,7 +27,6 @@ from rayising.kernels.pairs.edge_scores import INFORMATION
 from rayising.scan.edges import Edges, Partners
 from rayising.scan.margins import margins_of
 from rayising.stats.batches import Batches
-from rayising.stats.centred_spins import corrected_pair_tests
 from rayising.stats.evidence import Component, Evidence, Witnesses
 from rayising.stats.multiplicity import bonferroni
 
@@ -51,7 +52,7 @@ def first_cycle(n_spins: int, u: Integers, v: Integers) -> Integers:
     return np.flatnonzero(ring[u[: last + 1]] & ring[v[: last + 1]])
 
 
-def any_field_cycle(data: Samples, alpha: float, batches: Batches | None = None) -> Evidence:
+def any_field_cycle(data: Source, alpha: float, batches: Batches | None = None) -> Evidence:
     """Rank each spin's strongest pairs by a hopeful score, and try the first cycle in full until one stands."""
     n = data.n_spins
     if data.has_missing and 3 <= len(measured := np.flatnonzero(margins_of(data).total)) < n:
@@ -76,7 +77,7 @@ def any_field_cycle(data: Samples, alpha: float, batches: Batches | None = None)
         fresh = cycle[~tried[cycle]]
         enough = math.inf if len(fresh) * n <= _EXACT_TAILS else min(hope, log_tries + _DECISIVE)
         scores[fresh], tried[fresh], doubtful = sure[fresh], True, fresh[~(sure[fresh] > enough)]
-        scores[doubtful] = full_scores(data, pairs.take(doubtful), enough)
+        scores[doubtful] = full_scores(data, pairs.take(doubtful), enough, data.strata)
         if missing:
             for at in fresh[np.argsort(scores[fresh], kind="stable")].tolist():
                 ends = int(pairs.u[at]), int(pairs.v[at])
@@ -92,7 +93,7 @@ def any_field_cycle(data: Samples, alpha: float, batches: Batches | None = None)
     evidence = weakest_edge(edges, "correlation")
     if batches:
         enough = math.inf if len(u) * n <= _EXACT_TAILS else log_tries + _DECISIVE
-        given_any = partial(full_scores, pairs=pairs.take(best), enough=enough)
+        given_any = partial(full_scores, data, pairs.take(best), enough)
         tails, grounds = corrected_pair_tests(data, batches, u, v, scores[best], given_any)
         edges = edges._replace(pvalue=bonferroni(tails, math.comb(n - 1, 2))).take(np.argsort(tails, kind="stable"))
         evidence = replace(weakest_edge(edges, "correlation"), independent_pvalue=evidence.pvalue, **grounds)
@@ -101,16 +102,16 @@ def any_field_cycle(data: Samples, alpha: float, batches: Batches | None = None)
     return evidence if evidence.pvalue <= alpha else evidence.noting(*_obstacles(data, pairs))
 
 
-def _among_measured(data: Samples, measured: Integers, alpha: float, batches: Batches | None) -> Evidence:
+def _among_measured(data: Source, measured: Integers, alpha: float, batches: Batches | None) -> Evidence:
     """A column with no observed cell is like any other variable that was not measured, so it hides no cycle."""
-    kept = data.subset(measured).replace(labels=[data.labels[u] for u in measured])
+    kept = labelled_spins(data, measured)
     evidence = any_field_cycle(kept, alpha, batches)
     edges = evidence.witnesses._replace(u=measured[evidence.witnesses.u], v=measured[evidence.witnesses.v])
     empty = (repr(data.labels[u]) for u in np.delete(np.arange(data.n_spins), measured))
     return replace(evidence, witnesses=edges).noting(f"Columns with no observed cell were left out: {some(empty)}.")
 
 
-def _obstacles(data: Samples, pairs: Edges) -> Iterator[str]:
+def _obstacles(data: Source, pairs: Edges) -> Iterator[str]:
     """Notes on the spins that could explain a pair away for want of rows to tell by."""
     u, v, _ = pairs.take(slice(data.n_spins))
     twins = abs(pair_correlations(data, u, v)) > _TWINS

@@ -2,27 +2,27 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property
-from hashlib import blake2b
 from typing import NamedTuple
 
 import numpy as np
 
 from rayising.arrays import Array, Integers
-from rayising.data.samples import Samples
-from rayising.data.source import Block
-from rayising.kernels.bits.packing import all_up, unpack
-from rayising.kernels.pairs.counts import count_ones
+from rayising.data.distinct import Digests, first_equals
+from rayising.data.gathering import planes_of
+from rayising.data.source import Block, Source
+from rayising.data.views import View
+from rayising.kernels.bits.packing import all_up
 from rayising.kernels.statistics.deviations import bennett
 from rayising.scan.strata import SortedRows
+from rayising.scan.triples import FoldedRows, rows_within
 
 RISK = 0.05
 """The chance of finding a driver anywhere in data whose cells are missing completely at random."""
 _MOST_DRIVERS = 8
 _FEWEST_MISSING = 8
 """Fewer missing cells than this are too few to show what drives them."""
-_DIGITS = 16
-"""Codes are numbered afresh after this many spins, before they overflow."""
 _PRODUCT_SPINS = 64
 _PRODUCT_CELLS = 2**27
 
@@ -35,22 +35,44 @@ class Found(NamedTuple):
     """Whether the mask was independent of every other spin, given these."""
 
 
+@dataclass(frozen=True, eq=False)
+class _Lines(View):
+    """Some spins; after them some spins' masks, as spins that are always observed; and then some pairs' products."""
+
+    spins: Integers
+    masks: Integers
+    products: Integers
+    """(2, pairs)."""
+
+    @property
+    def n_spins(self) -> int:
+        return len(self.spins) + len(self.masks) + len(self.products[0])
+
+    def block(self, spins: range, samples: range) -> Block:
+        read = np.concatenate([self.spins, self.masks, self.products.ravel()])
+        first = int(read.min())
+        bits, observed = planes_of(self.source.block(range(first, read.max() + 1), samples), 2)
+        u, v = self.products - first
+        both_seen = observed[u] & observed[v]
+        always = np.repeat(all_up(len(samples)), len(self.masks), axis=0)
+        lines = np.vstack([bits[self.spins - first], observed[self.masks - first], (bits[u] ^ bits[v]) & both_seen])
+        seen = np.vstack([observed[self.spins - first], always, both_seen])
+        return Block(lines[spins.start : spins.stop], seen[spins.start : spins.stop], len(samples))
+
+
 class Drivers:
     """The drivers of each spin's mask, by forward selection within strata. A mask is searched when it is first needed.
 
     Among few spins the candidates include each pair's product, for questions that are asked when two answers differ.
     """
 
-    def __init__(self, data: Samples) -> None:
-        assert data.observed is not None
+    def __init__(self, data: Source) -> None:
         self.data = data
-        self.observed = data.observed
         self._found: dict[int, Found] = {}
-        first: dict[bytes, int] = {}
-        digests = [blake2b(mask.tobytes()).digest() for mask in self.observed]
-        self.masks: Integers = np.array([first.setdefault(digest, u) for u, digest in enumerate(digests)])
+        digests = Digests.of(data)
+        self.masks = first_equals(digests.observed)
         """For each spin, the first that has the same mask."""
-        self._searchable = data.n_samples - count_ones(self.observed) >= _FEWEST_MISSING
+        self._searchable = digests.n_up + digests.n_down + _FEWEST_MISSING <= data.n_samples
         self.risk = RISK / max(len(np.unique(self.masks[self._searchable])), 1)
         """The share of one mask in RISK."""
 
@@ -82,25 +104,15 @@ class Drivers:
             waiting += new
         return reached
 
-    def cells(self, given: Iterable[int]) -> Integers:
-        """A code for each row's stratum and values of these spins.
+    def rows_given(self, spins: list[int], masks: list[int], given: set[int]) -> SortedRows | FoldedRows:
+        """These spins and then these masks, within strata and the patterns of the `given` spins."""
+        lines = _Lines(self.data, np.array(spins), np.array(masks, np.int64), np.empty((2, 0), np.int64))
+        return self._within(lines, given)
 
-        A missing cell counts as a third value. Under MAR it drives nothing, so its row need not be lost.
-        """
-        data = self.data
-        codes = np.zeros(data.n_samples, np.int64) if data.strata is None else data.strata.astype(np.int64)
-        for count, spin in enumerate(sorted(given), 1):
-            planes = np.stack([data.bits[spin], self.observed[spin]])
-            codes = 3 * codes + unpack(planes, data.n_samples).sum(axis=1, dtype=np.int64)
-            if count % _DIGITS == 0:
-                codes = np.unique(codes, return_inverse=True)[1]
-        return codes
-
-    def with_masks(self, spins: list[int], masks: list[int]) -> Block:
-        """These spins, and after them these masks as spins that are always observed."""
-        always = np.repeat(all_up(self.data.n_samples), len(masks), axis=0)
-        bits = np.vstack([self.data.bits[spins], self.observed[masks]])
-        return Block(bits, np.vstack([self.observed[spins], always]), self.data.n_samples)
+    def _within(self, lines: Source, given: set[int]) -> SortedRows | FoldedRows:
+        no_lines = np.empty((2, 0), np.int64)
+        patterns = _Lines(self.data, np.array(sorted(given)), no_lines[0], no_lines) if given else None
+        return rows_within(lines, self.data.strata, patterns)
 
     @cached_property
     def _products(self) -> tuple[Integers, Integers]:
@@ -110,25 +122,21 @@ class Drivers:
         return u, v
 
     @cached_property
-    def _candidates(self) -> Block:
+    def _candidates(self) -> Source:
         """The spins, their masks, and the products."""
-        every = list(range(self.data.n_spins))
-        bits, observed, n_samples = self.with_masks(every, every)
-        assert observed is not None
-        u, v = self._products
-        both_seen = observed[u] & observed[v]
-        return Block(np.vstack([bits, (bits[u] ^ bits[v]) & both_seen]), np.vstack([observed, both_seen]), n_samples)
+        every = np.arange(self.data.n_spins)
+        return _Lines(self.data, every, every, np.array(self._products))
 
     @cached_property
-    def _by_stratum(self) -> SortedRows:
-        return SortedRows.of(self._candidates, self.data.strata)
+    def _by_stratum(self) -> SortedRows | FoldedRows:
+        return self._within(self._candidates, set())
 
     def _search(self, mask: int) -> Found:
         n_spins = self.data.n_spins
         u, v = self._products
         spins: set[int] = set()
         while len(spins) < _MOST_DRIVERS:
-            rows = SortedRows.of(self._candidates, self.cells(spins)) if spins else self._by_stratum
+            rows = self._within(self._candidates, spins) if spins else self._by_stratum
             if (spin := self._strongest(rows, n_spins + mask, np.arange(n_spins))) is not None:
                 spins.add(spin)
             elif (pair := self._strongest(rows, n_spins + mask, 2 * n_spins + np.arange(len(u)))) is not None:
@@ -137,7 +145,7 @@ class Drivers:
                 return Found(frozenset(spins), True)
         return Found(frozenset(spins), False)
 
-    def _strongest(self, rows: SortedRows, target: int, candidates: Integers) -> int | None:
+    def _strongest(self, rows: SortedRows | FoldedRows, target: int, candidates: Integers) -> int | None:
         """The place of the candidate that depends most on the target, if that is more than chance gives."""
         if not len(candidates):
             return None

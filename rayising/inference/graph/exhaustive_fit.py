@@ -13,7 +13,7 @@ from scipy.special import entr, logsumexp, softmax
 
 from rayising.arrays import Array, Floats
 from rayising.core.errors import InputError
-from rayising.data.samples import Samples
+from rayising.data.source import Source
 from rayising.inference.graph.pairs import agreements
 from rayising.inference.graph.properties import Supplied
 from rayising.stats.evidence import Component, Evidence, Witnesses
@@ -26,7 +26,7 @@ _SLACK = 1e-8
 """More than the entropy that moments or probabilities wrong by `_ROUNDING` could add."""
 
 
-def fit_every_graph(data: Samples, holds: Holds) -> Evidence:
+def fit_every_graph(data: Source, holds: Holds) -> Evidence:
     n = data.n_spins
     k = data.n_samples
     check_fit_spins(n)

@@ -5,17 +5,20 @@ from functools import partial
 
 import numpy as np
 
-from rayising.arrays import Floats, Integers, Words
+from rayising.arrays import Floats, Integers
 from rayising.core.errors import Refusal
-from rayising.data.samples import Samples
-from rayising.engine.run import each
+from rayising.data.folding import fold_outer, fold_rows
+from rayising.data.ranges import row_ranges
+from rayising.data.source import Source
+from rayising.data.views import take_spins
+from rayising.engine.run import Summary, joined
 from rayising.inference.graph.assumptions import confirmed, require_caps
 from rayising.inference.graph.pairs import adjacency, agreements
 from rayising.kernels.graphs.forests import worst_fit
-from rayising.kernels.pairs.counts import count_ones
 from rayising.kernels.pairs.edge_scores import MAGNITUDE
 from rayising.sampling.structure import breadth_first
 from rayising.scan.edges import Edges, SpanningForest
+from rayising.scan.margins import margins_of
 from rayising.scan.tiles import overlaps
 from rayising.stats.evidence import Component, Evidence, Witnesses
 from rayising.theory.graph_class import GraphClass
@@ -24,7 +27,7 @@ from rayising.theory.graph_sizes import forest_margin, forest_slack, threshold
 _UNIT_SPINS = 128
 
 
-def fit_forest(data: Samples, stated: GraphClass, alpha: float) -> Evidence:
+def fit_forest(data: Source, stated: GraphClass, alpha: float) -> Evidence:
     """The null is a forest whose couplings all lie, in size, between the two limits."""
     n = data.n_spins
     k = data.n_samples
@@ -45,12 +48,14 @@ def fit_forest(data: Samples, stated: GraphClass, alpha: float) -> Evidence:
     order, parents = _rooted(n, forest)
     moments = 2 * agreements(data, order, order[parents]) / k - 1
     links = np.sign(moments) * np.clip(abs(moments), low, high) * (parents != np.arange(n))
-    bits = data.bits[order]
-    unit = partial(_worst_in_panel, bits, count_ones(bits), k, parents, links)
-    deviation, u, v = max(each(unit, -(-n // _UNIT_SPINS), "fit"))
+    ordered = take_spins(data, order)
+    starts = row_ranges(k, n)
+    unit = partial(_worst_in_panel, ordered, margins_of(ordered).ones, parents, links, starts)
+    worst = fold_outer(unit, joined, -(-n // _UNIT_SPINS), len(starts), "fit")["worst"]
+    deviation, u, v = max(worst.T.tolist())
     # A forest gives a deviation this large only if some moment is off by deviation / slack, or by the margin.
     pvalue = min(1.0, n * (n - 1) * math.exp(-k * min(deviation / forest_slack(strongest), margin) ** 2 / 2))
-    ends = np.sort(order[[u, v]])
+    ends = np.sort(order[[int(u), int(v)]])
     evidence = Evidence(
         pvalue=pvalue,
         calibration="bound",
@@ -73,8 +78,13 @@ def _rooted(n: int, forest: Edges) -> tuple[Integers, Integers]:
 
 
 def _worst_in_panel(
-    bits: Words, ones: Integers, k: int, parents: Integers, links: Floats, index: int
-) -> tuple[float, int, int]:
-    first = index * _UNIT_SPINS
-    stop = (index + 1) * _UNIT_SPINS
-    return worst_fit(overlaps(bits[first:stop], bits[:stop]), ones, k, first, parents, links)
+    data: Source, ones: Integers, parents: Integers, links: Floats, starts: range, index: int
+) -> Summary:
+    spins = range(data.n_spins)[index * _UNIT_SPINS : (index + 1) * _UNIT_SPINS]
+    both = fold_rows(partial(_with_earlier_spins, data, spins), starts, "fit")["both"]
+    return {"worst": np.array(worst_fit(both, ones, data.n_samples, spins.start, parents, links))[:, None]}
+
+
+def _with_earlier_spins(data: Source, spins: range, rows: range) -> Summary:
+    bits = data.block(range(spins.stop), rows).bits
+    return {"both": overlaps(bits[spins.start :], bits)}

@@ -12,15 +12,15 @@ import math
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rayising.arrays import Floats, Integers
 from rayising.core.errors import some
-from rayising.data.samples import Samples
+from rayising.data.source import Source
 from rayising.inference.graph.drivers import Drivers
 from rayising.inference.graph.pairs import sorted_rows
 from rayising.kernels.statistics.deviations import bennett
 from rayising.kernels.tails.pooled import NO_SPIN
-from rayising.scan.strata import SortedRows
 from rayising.stats.evidence import Evidence
 
 _TWO_REMEDIES = math.log(2)
@@ -29,19 +29,22 @@ _TWO_REMEDIES = math.log(2)
 class MissingCells:
     """Lowers the scores, -log p, of tests that hold for cells missing completely at random. It never raises one."""
 
-    def __init__(self, data: Samples) -> None:
+    def __init__(self, data: Source) -> None:
         self.data = data
         self.rows = sorted_rows(data)
         self.drivers = Drivers(data)
 
-    def lowered(self, u: int, v: int, thirds: Integers, score: float, useful: float, enough: float) -> float:
+    def lowered(
+        self, u: int, v: int, thirds: Integers, score: float, useful: float, enough: float, worst: Floats | None = None
+    ) -> float:
         """The pair's least score given any one of `thirds`, which may hold NO_SPIN.
 
         A score below `useful` gives no evidence, and is not pursued. Above `enough` the answer may be a lower bound.
+        `worst` is the `worst_case`, if that is at hand.
         """
         if score <= useful:
             return score
-        worst = self._worst_case(u, v, thirds)
+        worst = self.worst_case(u, v, thirds) if worst is None else worst
         settled = worst - _TWO_REMEDIES >= min(score, enough)
         score = min(score, worst[settled].min(initial=np.inf) - _TWO_REMEDIES)
         doubtful = np.flatnonzero(~settled)
@@ -54,7 +57,7 @@ class MissingCells:
             score = min(score, self._given_drivers(u, v, int(thirds[at]), worst[at]))
         return max(score, 0.0)
 
-    def _worst_case(self, u: int, v: int, thirds: Integers) -> Floats:
+    def worst_case(self, u: ArrayLike, v: ArrayLike, thirds: ArrayLike) -> Floats:
         """Bounds from below on the scores of the complete data. A row moves the deviation and variance by 1 at most."""
         pooled, n_rows = self.rows.pooled(u, v, thirds)
         n_lost = self.data.n_samples - n_rows
@@ -67,7 +70,7 @@ class MissingCells:
         if any(self._both_drive(mask, u, v) for mask in set(self.drivers.masks[list(involved)].tolist())):
             return worst
         spins = [u, v] if third == NO_SPIN else [u, v, third]
-        rows = SortedRows.of(self.drivers.with_masks(spins, []), self.drivers.cells(involved - tested))
+        rows = self.drivers.rows_given(spins, [], involved - tested)
         score = float(rows.neg_log_ps(0, 1, NO_SPIN if third == NO_SPIN else 2)[0])
         return score if involved == tested else max(score, worst) - _TWO_REMEDIES
 
@@ -79,7 +82,7 @@ class MissingCells:
         found = self.drivers.of(mask)
         if not found.spins or (found.are_all and not found.spins & {u, v}):
             return False
-        rows = SortedRows.of(self.drivers.with_masks([u, v], [mask]), self.drivers.cells(found.spins - {u, v}))
+        rows = self.drivers.rows_given([u, v], [mask], set(found.spins - {u, v}))
         for place, spin in enumerate((u, v)):
             if spin in found.spins:
                 continue

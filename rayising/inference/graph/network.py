@@ -61,7 +61,7 @@ class NetworkEdges:
             evidence,
             calibration="approximate",
             route="design-effect",
-            design_effect=group.typical_effect(),
+            design_effect=group.typical_effect,
             n_effective_batches=group.n_effective_batches,
             independent_pvalue=NetworkEdges(self.data, None).evidence(search).pvalue,
         )

@@ -7,43 +7,46 @@ import numpy as np
 import scipy.sparse as sp
 
 from rayising.arrays import Array, Floats, Integers, Words, frozen
-from rayising.data.samples import Samples
-from rayising.data.source import Block
+from rayising.data.ranges import is_small
+from rayising.data.runs import RowLabels
+from rayising.data.source import Block, Source
 from rayising.kernels.bits.packing import all_up
 from rayising.kernels.tails.conditional_independence import neg_log_ps, pair_tables
 from rayising.scan.strata import SortedRows
+from rayising.scan.triples import FoldedRows, rows_within
 
 MAX_RANKED_SPINS = 64
 """Up to here every pair is ranked. Beyond, a scan skips those too weak to give a p-value below 1."""
 
 
-def observed_plane(data: Samples) -> Words:
+def observed_plane(block: Block) -> Words:
     """The observed cells; for complete data, one row that stands for every spin."""
-    if data.observed is not None:
-        return data.observed
-    return frozen(all_up(data.n_samples))
+    return frozen(all_up(block.n_samples) if block.observed is None else block.observed)
 
 
-def tables_of(data: Samples, u: Array, v: Array) -> Integers:
+def tables_of(data: Source, u: Array, v: Array) -> Integers:
     """Rows (both, ones of u, ones of v, samples)."""
-    return pair_tables(data.bits, observed_plane(data), np.array(u, np.int64), np.array(v, np.int64))
+    if is_small(data):
+        block = data.block(range(data.n_spins), range(data.n_samples))
+        return pair_tables(frozen(block.bits), observed_plane(block), np.array(u, np.int64), np.array(v, np.int64))
+    return np.concatenate([np.empty((0, 1, 4), np.int64), *FoldedRows(data, None).tables(u, v)])[:, 0]
 
 
-def sorted_rows(data: Samples) -> SortedRows:
-    return SortedRows.of(Block(data.bits, data.observed, data.n_samples), data.strata)
+def sorted_rows(data: Source) -> SortedRows | FoldedRows:
+    return rows_within(data, data.strata)
 
 
-def pair_scores(data: Samples, u: Array, v: Array) -> Floats:
-    """Minus the log of each pair's exact p-value for independence, within strata if there are any."""
-    return neg_log_ps(tables_of(data, u, v)) if data.strata is None else sorted_rows(data).neg_log_ps(u, v)
+def pair_scores(data: Source, u: Array, v: Array, strata: RowLabels | None) -> Floats:
+    """Minus the log of each pair's exact p-value for independence, within these strata."""
+    return neg_log_ps(tables_of(data, u, v)) if strata is None else rows_within(data, strata).neg_log_ps(u, v)
 
 
-def pair_correlations(data: Samples, u: Array, v: Array) -> Floats:
+def pair_correlations(data: Source, u: Array, v: Array) -> Floats:
     """Each pair's correlation given the stratum, or 0 if a spin is constant."""
     return np.nan_to_num(sorted_rows(data).pooled(u, v)[0].correlation)
 
 
-def agreements(data: Samples, u: Array, v: Array) -> Integers:
+def agreements(data: Source, u: Array, v: Array) -> Integers:
     """The number of samples with x_u = x_v."""
     both, a, b, k = tables_of(data, u, v).T
     return np.asarray(k - a - b + 2 * both)

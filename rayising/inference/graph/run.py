@@ -9,8 +9,8 @@ import numpy as np
 from rayising.core.errors import InputError, check_number
 from rayising.core.hints import say
 from rayising.core.result import Result
-from rayising.data.loading import load
-from rayising.data.samples import Samples
+from rayising.data.rereadable import held_if_small, stored
+from rayising.data.source import Source
 from rayising.inference.graph.assumptions import RISK
 from rayising.inference.graph.connectivity import all_equal, any_field_connectivity
 from rayising.inference.graph.cycles import any_field_cycle, first_cycle
@@ -34,7 +34,7 @@ class GraphTestInputs:
 
     question: Question
     prepared: Prepared
-    samples: Samples
+    samples: Source
     stated: GraphClass
     power: float
 
@@ -49,7 +49,7 @@ class GraphTestInputs:
             stated.null_moment()
         if method == "correlation-fit" and not (test == "cycle" and stated.min_coupling):
             check_fit_spins(prepared.data.n_spins)
-        samples = load(prepared.data)
+        samples = held_if_small(stored(prepared.data))
         if method != "auto":
             # Every observed cell counts here, since the few complete rows could hide a field.
             margins = margins_of(prepared.given if prepared.given.has_missing else samples)

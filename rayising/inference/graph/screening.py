@@ -11,7 +11,7 @@ from collections.abc import Callable
 import numpy as np
 
 from rayising.arrays import Integers
-from rayising.data.samples import Samples
+from rayising.data.source import Source
 from rayising.inference.graph.assumptions import confirmed, exceeds, require_caps, require_degrees, strongest_pair
 from rayising.inference.graph.connectivity import weakest_link
 from rayising.inference.graph.cycles import first_cycle, weakest_edge
@@ -28,7 +28,7 @@ Search = Callable[[int, Integers, Integers], Integers]
 """Given the number of spins and ranked edges, the indices of a witness that uses as short a prefix as it can."""
 
 
-def screen_connectivity(data: Samples, stated: GraphClass, alpha: float) -> Evidence:
+def screen_connectivity(data: Source, stated: GraphClass, alpha: float) -> Evidence:
     """Algorithm 2."""
     n = data.n_spins
     k = data.n_samples
@@ -38,7 +38,7 @@ def screen_connectivity(data: Samples, stated: GraphClass, alpha: float) -> Evid
     return weakest_link(data, forest, 2 * counts / k - 1, binomial_tail(counts, k, 0.0), alpha, "moment")
 
 
-def screen_cycle(data: Samples, stated: GraphClass, alpha: float) -> Evidence:
+def screen_cycle(data: Source, stated: GraphClass, alpha: float) -> Evidence:
     """Algorithm 3."""
     n = data.n_spins
     edges, largest = FirstCycle(n, AGREEMENT, _floor(data, stated.null_moment(), stated.n_pairs)).run(data)
@@ -52,7 +52,7 @@ def screen_cycle(data: Samples, stated: GraphClass, alpha: float) -> Evidence:
     return confirmed(evidence, data, alpha, strongest_pair(data), advice)
 
 
-def screen_property(data: Samples, stated: GraphClass, search: Search, *, careful: bool) -> Evidence:
+def screen_property(data: Source, stated: GraphClass, search: Search, *, careful: bool) -> Evidence:
     """Meta-Algorithm 1, and with a search for cliques Algorithm 4. See `_judged` for `careful`."""
     n = data.n_spins
     null = stated.null_moment()
@@ -74,7 +74,7 @@ def screen_property(data: Samples, stated: GraphClass, search: Search, *, carefu
     return evidence
 
 
-def _floor(data: Samples, null_moment: float, tries: int) -> float:
+def _floor(data: Source, null_moment: float, tries: int) -> float:
     """Just under the least sample moment that can give a p-value below 1."""
     k = data.n_samples
     if data.n_spins <= MAX_RANKED_SPINS:
@@ -83,7 +83,7 @@ def _floor(data: Samples, null_moment: float, tries: int) -> float:
     return (2 * count - 1) / k - 1
 
 
-def _judged(data: Samples, stated: GraphClass, witness: Edges, *, careful: bool = False) -> Evidence:
+def _judged(data: Source, stated: GraphClass, witness: Edges, *, careful: bool = False) -> Evidence:
     """With `careful`, a moment counts with either sign, and never for more than its covariance.
 
     So the coding of a column does not matter, and fields that too few rows hide do not pass for edges.

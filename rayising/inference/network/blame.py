@@ -5,18 +5,22 @@ suspect is tested again here, given every other difference, at a family-wise lev
 """
 
 import math
+from functools import partial
 
 import numpy as np
 
 from rayising.arrays import Integers
+from rayising.data.folding import fold_outer, fold_rows
+from rayising.data.ranges import row_ranges
+from rayising.engine.run import Summary, joined
 from rayising.inference.network.gates import Gates
-from rayising.inference.network.groups import Group
+from rayising.inference.network.groups import Group, items_of
 from rayising.inference.network.nodes import fields
 from rayising.inference.network.pairs import Conditioning
 from rayising.inference.network.regressions import Regressor
 from rayising.inference.network.saturated import Saturated
 from rayising.inference.network.selection import neighbours_among
-from rayising.scan.tiles import count_tables
+from rayising.scan.tiles import Tables, count_tables
 from rayising.stats.evidence import Witnesses
 from rayising.stats.multiplicity import holm
 
@@ -25,7 +29,8 @@ _WORK = 3e8
 _MOST_WORK = 100 * _WORK
 _WHOLE_SPINS = 300
 _PARTNERS = 8
-_PARTNER_CELLS = 2**22
+_PARTNER_CELLS = 2**20
+_PANEL = 2**13
 
 
 def blame(regressor: Regressor, suspects: Witnesses, *, with_fields: bool) -> Witnesses | None:
@@ -78,12 +83,21 @@ def around(regressor: Regressor, spins: Integers) -> Conditioning:
 def _partners(group: Group, spins: Integers) -> Integers:
     """The few spins that are most strongly correlated with each of these."""
     data = group.data
-    own = group.block(spins.tolist())
-    step = max(_PARTNER_CELLS // len(spins), 1)
-    sizes = np.empty((len(spins), data.n_spins), np.float32)
-    for start in range(0, data.n_spins, step):
-        others = data.block(range(data.n_spins)[start : start + step], range(data.n_samples))
-        both, a, b, k = (counts.astype(float) for counts in count_tables(own, others))
-        sizes[:, start : start + step] = (both * k - a * b) ** 2 / np.maximum(a * (k - a) * b * (k - b), 1)
+    panels = range(0, data.n_spins, min(max(_PARTNER_CELLS // len(spins), 1), _PANEL))
+    starts = row_ranges(data.n_samples, min(panels.step, data.n_spins))
+    unit = partial(_squared_correlations, group, spins.tolist(), panels, starts)
+    sizes = fold_outer(unit, joined, len(panels), len(starts), "partners")["sizes"]
     count = min(1 + _PARTNERS, data.n_spins)
     return np.argpartition(sizes, -count, axis=1)[:, -count:].ravel()
+
+
+def _squared_correlations(group: Group, spins: list[int], panels: range, starts: range, index: int) -> Summary:
+    others = range(group.data.n_spins)[items_of(panels, index)]
+    tables = fold_rows(partial(_count_strip, group, spins, others), starts, "partners")
+    both, a, b, k = Tables(**tables)
+    return {"sizes": ((both * k - a * b) ** 2 / np.maximum(a * (k - a) * b * (k - b), 1)).astype(np.float32)}
+
+
+def _count_strip(group: Group, spins: list[int], others: range, rows: range) -> Summary:
+    tables = count_tables(group.block(spins, rows), group.data.block(others, rows))
+    return {name: counts.astype(float) for name, counts in tables._asdict().items()}

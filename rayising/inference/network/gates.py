@@ -12,7 +12,6 @@ from typing import Self
 import numpy as np
 
 from rayising.arrays import Array, Integers
-from rayising.data.loading import load
 from rayising.inference.graph.drivers import Drivers
 from rayising.inference.network.groups import Group
 from rayising.inference.network.residuals import pair_keys
@@ -39,7 +38,7 @@ class Gates:
         unexplained = set()
         for group in groups:
             if group.data.has_missing and n_spins <= MAX_GATED_SPINS:
-                drivers = Drivers(load(group.data))
+                drivers = Drivers(group.data)
                 for spin in range(n_spins):
                     if len(own := drivers.of(spin).spins) > 1:
                         pairs.update(combinations(own, 2))

@@ -21,7 +21,6 @@ from scipy.special import ndtri
 
 from rayising.arrays import Array, Floats, Integers
 from rayising.data.views import take_spins
-from rayising.engine.run import each
 from rayising.inference.network.gates import Gates
 from rayising.inference.network.groups import Neighbours, items_of
 from rayising.inference.network.regressions import Findings, Regression, Regressor
@@ -37,6 +36,8 @@ _HUB = 6
 _LEAST_SPREAD_SPINS = 3
 _SPREAD_SPINS = 96
 """The spread is measured on the pairs among at most this many spins."""
+_TALL_SPREAD_PAIRS = 256
+"""Among many rows, where pairs are dear, it is measured on about this many pairs and one more for each spin."""
 _MEDIAN_ERROR = 1.166
 """The relative standard error of the median of one |z|, asymptotically."""
 _HALF_OF_A_DIFFERENCE = 2.0
@@ -88,7 +89,7 @@ class Conditioning:
         n_spins = len(self.neighbours)
         ends = np.hstack([selected_pairs(self.neighbours), self.proposed])
         u, v = np.divmod(np.unique(pair_keys(ends, n_spins)), n_spins)
-        if len(self.regressor.groups) == 1:
+        if len(self.regressor.groups) == 1 or self.regressor.tallest.is_tall:
             return u, v
         kept = self._is_held(u, v)
         for group in self.regressor.groups:
@@ -144,9 +145,11 @@ class Conditioning:
         return np.asarray(model.couplings[u, v] == 0)
 
     def _regressed(self, u: Integers, v: Integers, *, tested: bool) -> Floats:
-        units = self.regressor.groups[0].units(len(u), 8, 512)
+        units = self.regressor.units(len(u), 8, 512)
         unit = partial(_regress_unit, self.regressor, self.neighbours, u, v, tested, units)
-        return np.hstack([np.empty((len(Findings._fields), 0)), *each(unit, len(units), "couplings")])
+        return np.hstack(
+            [np.empty((len(Findings._fields), 0)), *self.regressor.tallest.each(unit, len(units), "couplings")]
+        )
 
     def _measured_spread(self) -> float:
         """The median |z| of pairs given their clear neighbours, over that of chance. It is 1 unless clearly more.
@@ -157,7 +160,10 @@ class Conditioning:
         spins = np.setdiff1d(np.arange(n_spins), self.saturated.responses)
         if len(spins) < _LEAST_SPREAD_SPINS:
             return 1.0
-        spins = spins[:: math.ceil(len(spins) / _SPREAD_SPINS)]
+        most = _SPREAD_SPINS
+        if self.regressor.tallest.is_tall:
+            most = min(most, math.isqrt(2 * (_TALL_SPREAD_PAIRS + n_spins)))
+        spins = spins[:: math.ceil(len(spins) / most)]
         known = self.regressor.model_neighbours()
         u, v = spins[np.array(np.triu_indices(len(spins), 1))]
         scores = []

@@ -9,24 +9,29 @@ Shah and Peters (2020), The hardness of conditional independence testing and the
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
 from rayising.arrays import Array, Floats, Integers
-from rayising.engine.run import Summary, each
-from rayising.inference.network.groups import Group, Neighbours, items_of
+from rayising.engine.run import Summary
+from rayising.inference.network.dependence import Dependence
+from rayising.inference.network.fits import fit_all
+from rayising.inference.network.groups import Group, Neighbours, Spins, items_of
+from rayising.inference.network.series import Chunks, Held, Series
 from rayising.inference.network.sides import sides_of
 from rayising.kernels.graphs.forests import among_first
 from rayising.kernels.pairs.heap import ranked
 from rayising.kernels.regression.neighbourhoods import fill_residuals
-from rayising.kernels.tails.saddlepoint import product_scores
+from rayising.kernels.tails.saddlepoint import add_product_moments, normal_scores
 from rayising.scan.tiles import Tiling
 
-_TILE_CELLS = 2**26
+_TILE_CELLS = 2**25
+_TALL_SIDE = 2048
 _STRIP = 512
 _NEARBY = 64
 """Pairs are tested in squares of this side, so that a unit's pairs share their regressions."""
@@ -43,19 +48,25 @@ def pair_keys(ends: Array, n_spins: int) -> Integers:
     return np.asarray(ends.min(axis=0) * n_spins + ends.max(axis=0), np.int64)
 
 
-def residual_series(group: Group, regressions: Sequence[tuple[int, tuple[int, ...]]]) -> tuple[Array, Floats]:
-    """For each (spin, terms), the residuals as float32 (regressions, samples), and its inflation for leverage."""
-    series = np.empty((len(regressions), group.data.n_samples), np.float32)
-    inflation = np.empty(len(regressions))
-    units = group.units(len(regressions), 4, 1024)
-    for start in units:
-        some = regressions[start : start + units.step]
-        spins = group.read(chain.from_iterable((spin, *terms) for spin, terms in some))
-        for i, (spin, terms) in enumerate(some, start):
-            inflation[i] = fill_residuals(
-                group.background, spins.values, spins.places[spin], spins.at(terms), series[i]
-            )
-    return series, inflation
+class _Residuals(NamedTuple):
+    """The job that gives a regression's residuals."""
+
+    spin: int
+    terms: tuple[int, ...]
+    n_series: int = 1
+
+    def run(self, spins: Spins, series: Array, whole: Floats | None = None) -> Floats:
+        return fill_residuals(spins.background, spins.values, spins.places[self.spin], spins.at(self.terms), series[0])
+
+    @staticmethod
+    def merge(left: Floats, right: Floats) -> Floats:
+        return left + right
+
+
+def residual_series(group: Group, regressions: Sequence[tuple[int, tuple[int, ...]]]) -> tuple[Series, Floats]:
+    """For each (spin, terms), the residuals, and their factor for the variance that fitting took from them."""
+    (inflated, variance), series = fit_all(group, [_Residuals(*regression) for regression in regressions])
+    return series, inflated / np.maximum(variance, 1e-300)
 
 
 def product_tests(group: Group, neighbours: Neighbours, u: Integers, v: Integers) -> Floats:
@@ -64,7 +75,7 @@ def product_tests(group: Group, neighbours: Neighbours, u: Integers, v: Integers
     units = group.units(len(u), 4, 2048)
     unit = partial(_product_unit, group, neighbours, u[order], v[order], units)
     found = np.empty((2, len(u)))
-    found[:, order] = np.hstack([found[:, :0], *each(unit, len(units), "tests of pairs")])
+    found[:, order] = np.hstack([found[:, :0], *group.each(unit, len(units), "tests of pairs")])
     return found
 
 
@@ -75,8 +86,47 @@ def _product_unit(group: Group, neighbours: Neighbours, u: Integers, v: Integers
     left = np.array([regressions.setdefault((one.u, one.u_terms), len(regressions)) for one in sides])
     right = np.array([regressions.setdefault((one.v, one.v_terms), len(regressions)) for one in sides])
     series, inflation = residual_series(group, list(regressions))
-    effects, freedom = group.design_effects(series, left, right)
-    return np.stack([product_scores(series, inflation, left, right) / np.sqrt(effects), freedom])
+    summary = series.fold(partial(_add_products, group.dependence, len(regressions), left, right), "tests of pairs")
+    moments = summary["moments"]
+    z = normal_scores(moments, moments[1] * np.sqrt(inflation[left] * inflation[right]), np.ones(len(left)))
+    if group.dependence is None:
+        return np.array([z, np.full(len(z), np.inf)])
+    effects, freedom = group.dependence.effects(summary, left, right)
+    return np.array([z / np.sqrt(effects), freedom])
+
+
+def _add_products(
+    dependence: Dependence | None, n_series: int, left: Integers, right: Integers, chunks: Chunks
+) -> Summary:
+    """The products' moments and, in the same pass, the sums for their design effects."""
+    moments = np.zeros((4, len(left)))
+
+    def counted() -> Chunks:
+        for rows, values in chunks:
+            add_product_moments(values, left, right, moments)
+            yield rows, values
+
+    if dependence is not None:
+        return dependence.add_up(n_series, left, right, counted()) | {"moments": moments}
+    for _ in counted():
+        pass
+    return {"moments": moments}
+
+
+def _add_cross_products(n_left: int, chunks: Chunks) -> Summary:
+    """Of the first `n_left` series with the rest or, if there are no more, with themselves."""
+    products: Array | float = 0.0
+    squares: Array | float = 0.0
+    for _, values in chunks:
+        left = values[:n_left]
+        products += left @ (values[n_left:] if len(values) > n_left else left).T
+        squares += np.einsum("ij,ij->i", values, values)
+    return {"products": np.asarray(products, float), "squares": np.asarray(squares, float)}
+
+
+def _scales(squares: Array, n_samples: int) -> Array:
+    """Factors for residuals with these sums of squares, after which the dot product of two is a z."""
+    return np.where(squares > 0.1, np.sqrt(math.sqrt(n_samples) / np.maximum(squares, 0.1)), 0)
 
 
 @dataclass(frozen=True)
@@ -90,33 +140,44 @@ class ResidualScan:
     neighbours: Neighbours
     floor: float
     count: int
+    spins: Integers
+    """Those whose pairs are scanned, rising."""
 
     def run(self) -> tuple[Integers, Integers, Floats]:
         """(u, v, |z|), strongest first. This z serves only to propose pairs."""
         data = self.group.data
         # A tile refits its own spins' regressions, so large tiles pay; but a few must be left for the workers.
         side = min(int(np.clip(data.n_spins // 4, 2048, 8192)), max(64, _TILE_CELLS // data.n_samples))
+        side = _TALL_SIDE if self.group.is_tall else side
         reduce = partial(self._reduce, np.unique(pair_keys(selected_pairs(self.neighbours), data.n_spins)))
-        score, u, v = Tiling(data.n_spins, side).fold(reduce, self._merge, "residuals")["pairs"].T
+        n_samples = data.n_samples if self.group.is_tall else 1
+        found = Tiling(len(self.spins), side).fold(reduce, self._merge, "residuals", n_samples=n_samples)
+        score, u, v = found["pairs"].T
         return u.astype(np.int64), v.astype(np.int64), score
 
-    def _standardised(self, spins: range) -> Array:
-        """Residuals scaled so that the dot product of two is a z."""
+    def _scores(self, rows: range, columns: range) -> Iterator[tuple[int, int, Array]]:
+        """A tile's z in blocks, each with the places of its first row and column among `spins`."""
+        spins = self.spins[[*rows] if rows == columns else [*rows, *columns]].tolist()
         series, _ = residual_series(self.group, [(spin, self.neighbours[spin]) for spin in spins])
-        squares = np.einsum("ij,ij->i", series, series)
-        series *= np.where(squares > 0.1, np.sqrt(math.sqrt(series.shape[1]) / np.maximum(squares, 0.1)), 0)[:, None]
-        return series
-
-    def _reduce(self, selected: Integers, rows: range, columns: range) -> Summary:
-        left = self._standardised(rows)
-        right = left if rows == columns else self._standardised(columns)
-        kept = {"pairs": np.empty((0, 3))}
+        if not isinstance(series, Held):
+            sums = series.fold(partial(_add_cross_products, len(rows)), "residuals")
+            scales = _scales(sums["squares"], self.group.data.n_samples)
+            yield rows.start, columns.start, sums["products"] * np.outer(scales[: len(rows)], scales[-len(columns) :])
+            return
+        values = series.values
+        values *= _scales(np.einsum("ij,ij->i", values, values), values.shape[1])[:, None]
+        left = values[: len(rows)]
+        right = values[-len(columns) :]
         for top in range(0, len(rows), _STRIP):
             first = top if rows == columns else 0
-            scores = left[top : top + _STRIP] @ right[first:].T
+            yield rows.start + top, columns.start + first, left[top : top + _STRIP] @ right[first:].T
+
+    def _reduce(self, selected: Integers, rows: range, columns: range) -> Summary:
+        kept = {"pairs": np.empty((0, 3))}
+        for top, first, scores in self._scores(rows, columns):
             np.abs(scores, out=scores)
             i, j = np.divmod(np.flatnonzero(scores >= self.floor), scores.shape[1])
-            pairs = np.column_stack([scores[i, j], rows.start + top + i, columns.start + first + j])
+            pairs = np.column_stack([scores[i, j], self.spins[top + i], self.spins[first + j]])
             keys = pair_keys(pairs[:, 1:].T, len(self.neighbours))
             is_new = np.searchsorted(selected, keys, "left") == np.searchsorted(selected, keys, "right")
             kept = self._merge(kept, {"pairs": pairs[is_new & (pairs[:, 1] < pairs[:, 2])]})

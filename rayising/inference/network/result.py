@@ -13,8 +13,8 @@ from rayising.arrays import Array, Floats, Integers
 from rayising.core.columns import float_column, number_column, text_column
 from rayising.core.errors import InputError
 from rayising.core.labels import Labels, label_column, pair_positions
+from rayising.data.distinct import Distinct
 from rayising.inference.network.communities import communities
-from rayising.inference.network.distinct import Distinct
 from rayising.inference.network.family import Family
 from rayising.inference.network.nodes import EdgeSums, fields, symmetric
 from rayising.inference.network.regressions import UNINFORMED, Findings

@@ -7,13 +7,14 @@ import numpy as np
 
 from rayising.arrays import Floats, Integers
 from rayising.core.errors import InputError, Refusal, some
-from rayising.core.labels import match
+from rayising.core.labels import Labels, match
 from rayising.core.model import IsingModel
+from rayising.data.distinct import Distinct
+from rayising.data.rereadable import held_if_small, stored
 from rayising.data.source import Source
 from rayising.data.views import take_spins
-from rayising.inference.network.distinct import Distinct
 from rayising.inference.network.family import Family, compares_fields
-from rayising.inference.network.groups import Group, notes_of, stored
+from rayising.inference.network.groups import Group, notes_of
 from rayising.inference.network.pairs import Conditioning
 from rayising.inference.network.regressions import Regressor
 from rayising.inference.network.result import ORIGINS, Network
@@ -46,7 +47,7 @@ class Side:
 def run_network(
     side: Side, against: IsingModel | Side | None, *, alpha: float, error: str, form: str = "spin", seed: int = 0
 ) -> Network:
-    data = stored(side.prepared.data)
+    data = held_if_small(stored(side.prepared.data))
     labels = data.labels
     notes = side.notes
     distinct = Distinct.every(data.n_spins) if against is not None else Distinct.of(data)
@@ -75,7 +76,12 @@ def run_network(
         form=form,
         against=None if against is None else "model" if isinstance(against, IsingModel) else "group",
         seed=seed,
-        notes=(*notes, *distinct.notes(labels), *assumptions(family.conditioning), *_comparison_notes(regressor)),
+        notes=(
+            *notes,
+            *_column_notes(distinct, labels),
+            *assumptions(family.conditioning),
+            *_comparison_notes(regressor),
+        ),
         _distinct=distinct,
         _family=family,
     )
@@ -83,7 +89,7 @@ def run_network(
 
 def two_groups(first: Side, data: Source, second: Side) -> Regressor:
     """`data` are the first side's. The second's spins are put in their order."""
-    other = stored(second.prepared.data)
+    other = held_if_small(stored(second.prepared.data))
     other = take_spins(other, match(data.labels, other.labels, "the first group", "the second group"))
     return Regressor((first.group(data), second.group(other)), subjects=_shared_subjects(data, other))
 
@@ -115,6 +121,15 @@ def assumptions(conditioning: Conditioning) -> list[str]:
             f"Many weak dependences were left over, so for their p-values those pairs' z were divided by "
             f"{conditioning.inflation:.2f}. If they have a known cause, give it as strata or covariates."
         )
+    return notes
+
+
+def _column_notes(distinct: Distinct, labels: Labels) -> list[str]:
+    notes = []
+    if constant := some(repr(labels[u]) for u in distinct.constant):
+        notes.append(f"Constant columns were left out: {constant}.")
+    if copies := distinct.equations(labels):
+        notes.append(f"Duplicate columns were merged, and the first of each has their edges: {copies}.")
     return notes
 
 

@@ -7,14 +7,16 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from rayising.arrays import Array, Floats, Integers
-from rayising.data.ranges import read_range, sample_ranges
+from rayising.data.folding import fold_rows
+from rayising.data.ranges import read_range, row_ranges, sample_ranges
 from rayising.data.source import Source
-from rayising.data.views import complete_rows, take_spins
-from rayising.engine.run import Summary, add, each, fold
-from rayising.inference.network.groups import Neighbours
+from rayising.data.views import take_spins
+from rayising.engine.run import Summary, add, fold
+from rayising.inference.network.groups import Neighbours, items_of
 from rayising.inference.network.regressions import Findings, Regression, Regressor
+from rayising.kernels.bits.packing import all_up
 from rayising.kernels.pairs.counts import count_ones
-from rayising.scan.margins import margins_of
+from rayising.scan.margins import Margins, margins_of
 
 _MAX_TABLE_CELLS = 2**24
 
@@ -55,8 +57,8 @@ class Saturated:
             return cls()
         able = np.ones(len(core), bool)
         for group in groups:
-            margins = margins_of(complete_rows(take_spins(group.data, core)))
-            n_terms = (len(core) + len(group.background.covariates)) * group.typical_effect()
+            margins = _complete_margins(group.data, core)
+            n_terms = (len(core) + len(group.background.covariates)) * group.typical_effect
             able &= margins.rarer >= demand.events_per_term * n_terms
             able &= margins.total >= 2 * (n_terms + group.data.design.n_strata)
         return cls(tuple(core.tolist()), tuple(core[able].tolist()))
@@ -82,19 +84,35 @@ class Saturated:
             return None
         n_spins = len(neighbours)
         directed = np.full((len(Findings._fields), n_spins, n_spins), np.nan)
-        results = each(partial(self._regress, regressor, neighbours), len(self.responses), "regressions")
-        for spin, found in zip(self.responses, results, strict=True):
-            directed[:, spin, self.terms(spin, neighbours)] = found
+        units = regressor.units(len(self.responses), 1, len(self.responses) if regressor.tallest.is_tall else 1)
+        unit = partial(self._regress, regressor, neighbours, units)
+        terms = [self.terms(spin, neighbours) for spin in self.responses]
+        places = np.repeat(self.responses, list(map(len, terms))), np.concatenate(terms)
+        directed[:, *places] = np.hstack(list(regressor.tallest.each(unit, len(units), "regressions")))
         directed[1] **= 0.5
         mirrored = directed.swapaxes(1, 2)
         both = (np.where(np.isnan(directed), mirrored, directed) + np.where(np.isnan(mirrored), directed, mirrored)) / 2
         both[1] **= 2
         return np.asarray(both)
 
-    def _regress(self, regressor: Regressor, neighbours: Neighbours, index: int) -> Floats:
-        spin = self.responses[index]
-        terms = self.terms(spin, neighbours)
-        return regressor.run([Regression(spin, terms, np.eye(len(terms), 1 + len(terms), 1), tested=True)])
+    def _regress(self, regressor: Regressor, neighbours: Neighbours, units: range, index: int) -> Floats:
+        regressions = []
+        for spin in self.responses[items_of(units, index)]:
+            terms = self.terms(spin, neighbours)
+            regressions.append(Regression(spin, terms, np.eye(len(terms), 1 + len(terms), 1), tested=True))
+        return regressor.run(regressions)
+
+
+def _complete_margins(data: Source, spins: Integers) -> Margins:
+    """The margins of these spins, in the rows where all of them are observed."""
+    starts = row_ranges(data.n_samples, len(spins))
+    return Margins(*fold_rows(partial(_count_margins, take_spins(data, spins)), starts, "margins")["counts"])
+
+
+def _count_margins(data: Source, rows: range) -> Summary:
+    block = data.block(range(data.n_spins), rows)
+    complete = all_up(len(rows)) if block.observed is None else np.bitwise_and.reduce(block.observed, keepdims=True)
+    return {"counts": np.array([count_ones(block.bits & complete), np.repeat(count_ones(complete), data.n_spins)])}
 
 
 def _well_observed(data: Source, share_of_rows: float) -> Array:

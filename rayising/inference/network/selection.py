@@ -11,7 +11,7 @@ from scipy.special import ndtri
 from rayising.arrays import Integers
 from rayising.engine.run import each
 from rayising.inference.network.groups import Group, Neighbours, items_of
-from rayising.inference.network.residuals import ResidualScan
+from rayising.inference.network.residuals import ResidualScan, product_tests, selected_pairs
 from rayising.kernels.pairs.edge_scores import INFORMATION
 from rayising.kernels.regression.neighbourhoods import select
 from rayising.scan.edges import Partners
@@ -23,6 +23,8 @@ MAX_NEIGHBOURS = 128
 _CHANCE_NEIGHBOURS = 0.5
 _CHANCE_CANDIDATES = 1.5
 """How many spins are expected to join a neighbourhood by chance alone, and how many to be proposed for it."""
+_FEW_SPINS = 24
+"""Up to here every pair is tested, however many the rows."""
 _PARTNERS = 16
 _MAX_SCANS = 4
 _SETTLED = 0.005
@@ -32,6 +34,11 @@ _SETTLED = 0.005
 def find_neighbours(group: Group, known: Neighbours, spins: Integers) -> tuple[Neighbours, Integers]:
     """The `known` neighbours and those selected for `spins`, and further pairs (2, pairs) that deserve a test."""
     n_spins = group.data.n_spins
+    if group.is_tall:
+        start = find_neighbours(group.sample, known, spins)[0]
+        neighbours, proposed = _completed(group, known, start, spins, np.arange(n_spins))
+        tests_all = n_spins <= _FEW_SPINS or len(spins) < n_spins
+        return neighbours, np.array(np.triu_indices(n_spins, 1)) if tests_all else proposed
     if n_spins <= MAX_UNSCREENED_SPINS:
         return neighbours_among(group, known, spins, np.arange(n_spins)), np.array(np.triu_indices(n_spins, 1))
     bar = _z_for(_CHANCE_NEIGHBOURS / n_spins)
@@ -40,7 +47,7 @@ def find_neighbours(group: Group, known: Neighbours, spins: Integers) -> tuple[N
     if not any(known):
         neighbours = _grown(group, known, _by_spin(*_correlated(group, floor)), bar)
     for _ in range(_MAX_SCANS):
-        u, v, scores = ResidualScan(group, neighbours, floor, _PARTNERS).run()
+        u, v, scores = ResidualScan(group, neighbours, floor, _PARTNERS, np.arange(n_spins)).run()
         neighbours = _grown(group, neighbours, _by_spin(u, v), bar)
         clear = scores >= _clear_z(n_spins)
         found = sum(a in neighbours[b] and b in neighbours[a] for a, b in zip(u[clear], v[clear], strict=True))
@@ -51,13 +58,52 @@ def find_neighbours(group: Group, known: Neighbours, spins: Integers) -> tuple[N
 
 def neighbours_among(group: Group, known: Neighbours, spins: Integers, candidates: Integers) -> Neighbours:
     """The `known` neighbours and, for `spins`, those that are selected among the same few candidates."""
+    if group.is_tall:
+        start = neighbours_among(group.sample, known, spins, candidates)
+        return _completed(group, known, start, spins, np.union1d(spins, candidates))[0]
     bar = _z_for(_CHANCE_NEIGHBOURS / group.data.n_spins)
     return _grown(group, known, dict.fromkeys(spins.tolist(), candidates.tolist()), bar)
 
 
 def clear_neighbours(group: Group, known: Neighbours, neighbours: Neighbours, spins: Integers) -> Neighbours:
     """The `known` neighbours and, for `spins`, those of their `neighbours` that chance would not have selected."""
+    if group.is_tall:  # What chance selects among so many rows explains too little to matter.
+        return neighbours
     return _grown(group, known, {spin: neighbours[spin] for spin in spins.tolist()}, _clear_z(len(known)))
+
+
+def _completed(
+    group: Group, known: Neighbours, start: Neighbours, spins: Integers, among: Integers
+) -> tuple[Neighbours, Integers]:
+    """For a tall group: what its sample clearly showed of the neighbours at the `start`, and those that all rows add.
+
+    Scans of the residuals of the spins `among` propose them, and the last scan's pairs (2, pairs) are returned too.
+    """
+    n_spins = len(known)
+    pairs = np.empty((2, 0), np.int64)
+    if not len(spins):
+        return known, pairs
+    neighbours = _joined(known, known, selected_pairs(clear_neighbours(group.sample, known, start, spins)))
+    bar = _z_for(_CHANCE_NEIGHBOURS / n_spins)
+    floor = _z_for(min(_CHANCE_CANDIDATES / n_spins, 1.0))
+    for _ in range(_MAX_SCANS):
+        u, v, scores = ResidualScan(group, neighbours, floor, _PARTNERS, among).run()
+        pairs = np.array([u, v])
+        likely = pairs[:, scores >= bar * math.sqrt(group.typical_effect)]
+        z = abs(product_tests(group, neighbours, *likely)[0])
+        neighbours = _joined(known, neighbours, likely[:, z >= bar])
+        if np.count_nonzero(z >= _clear_z(n_spins) + 1) <= _SETTLED * n_spins:
+            break
+    return neighbours, pairs
+
+
+def _joined(known: Neighbours, neighbours: Neighbours, pairs: Integers) -> Neighbours:
+    """The neighbours, with each spin of these pairs (2, pairs) added to the other's while it has room."""
+    added = [dict.fromkeys(terms) for terms in neighbours]
+    for ends in (pairs, pairs[::-1]):
+        for spin, other in zip(*ends.tolist(), strict=True):
+            added[spin][other] = None
+    return [tuple(terms)[: len(own) + MAX_NEIGHBOURS] for terms, own in zip(added, known, strict=True)]
 
 
 def _clear_z(n_spins: int) -> float:
@@ -73,7 +119,7 @@ def _correlated(group: Group, floor: float) -> tuple[Integers, Integers]:
     """Each spin's most strongly dependent partners. Without strata or covariates, counts of bits find them."""
     n_spins = group.data.n_spins
     if group.is_adjusted:
-        return ResidualScan(group, [()] * n_spins, floor, _PARTNERS).run()[:2]
+        return ResidualScan(group, [()] * n_spins, floor, _PARTNERS, np.arange(n_spins)).run()[:2]
     return Partners(n_spins, INFORMATION, floor**2 / 2, _PARTNERS).run(group.data)[0][:2]
 
 
@@ -87,7 +133,7 @@ def _by_spin(u: Integers, v: Integers) -> dict[int, Iterable[int]]:
 
 
 def _grown(group: Group, known: Neighbours, candidates: dict[int, Iterable[int]], bar: float) -> Neighbours:
-    bar *= math.sqrt(group.typical_effect())
+    bar *= math.sqrt(group.typical_effect)
     work = [(spin, known[spin], others) for spin, others in candidates.items()]
     units = group.units(len(work), _PARTNERS, 8 if len(known) <= MAX_UNSCREENED_SPINS else 256)
     chosen = chain.from_iterable(each(partial(_select_unit, group, work, bar, units), len(units), "neighbours"))
@@ -107,6 +153,6 @@ def _select_unit(
     for spin, known, others in some:
         candidates = spins.at(other for other in others if other != spin and other not in known)
         most = len(known) + MAX_NEIGHBOURS
-        terms = select(group.background, spins.values, spins.places[spin], spins.at(known), candidates, bar, most)
+        terms = select(spins.background, spins.values, spins.places[spin], spins.at(known), candidates, bar, most)
         chosen.append(tuple(names[terms].tolist()))
     return chosen

@@ -32,7 +32,7 @@ def sides_of(groups: Sequence[Group], neighbours: Neighbours, pairs: Sequence[tu
         return sides
     wanted = sorted(set(chain.from_iterable((u, v, *u_terms, *v_terms) for u, v, u_terms, v_terms in sides)))
     seen = dict.fromkeys(wanted, 0)
-    for group in groups:
+    for group in (one.sample for one in groups):
         for spin, rows in zip(wanted, group.observed_rows(wanted), strict=True):
             seen[spin] = seen[spin] << group.data.n_samples | rows
     return [_observed_together(one, seen) for one in sides]

@@ -6,8 +6,8 @@ import numpy as np
 
 from rayising.core.errors import some
 from rayising.core.labels import Labels
+from rayising.data.rereadable import stored
 from rayising.inference.network.blame import blame
-from rayising.inference.network.groups import stored
 from rayising.inference.network.run import Side, two_groups
 from rayising.inference.prepare import Prepared
 from rayising.inference.two_sample.combined import one_family

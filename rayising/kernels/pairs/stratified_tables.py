@@ -1,30 +1,13 @@
-"""A pair's 2 x 2 tables within strata, and what is added up over them.
-
-The rows are sorted by stratum, and stratum s takes words `starts[s]` to `starts[s + 1]`. A plane of observed cells may
-be one row that stands for every spin.
-"""
+"""What is added up over a pair's 2 x 2 tables within strata. They come as (pairs, strata, 4) of (both, a, b, k)."""
 
 import math
 
 import numpy as np
 
-from rayising.arrays import Floats, Integers, Words
+from rayising.arrays import Floats, Integers
 from rayising.kernels.base.jit import helper, kernel
-from rayising.kernels.base.simd import popcount
-from rayising.kernels.tails.hypergeometric import Table, overlap_moments
+from rayising.kernels.tails.hypergeometric import overlap_moments
 from rayising.kernels.tails.saddlepoint import normal_score
-
-
-@helper
-def _table(left: Words, left_seen: Words, right: Words, right_seen: Words, start: int, stop: int) -> Table:
-    both = a = b = k = 0
-    for at in range(start, stop):
-        word = np.uint64(at)
-        both += popcount(left[word] & right[word])
-        a += popcount(left[word] & right_seen[word])
-        b += popcount(left_seen[word] & right[word])
-        k += popcount(left_seen[word] & right_seen[word])
-    return both, a, b, k
 
 
 @helper
@@ -39,11 +22,10 @@ def _higher_cumulants(a: float, b: float, k: float, variance: float) -> tuple[fl
 
 
 @kernel
-def _z(left: Words, left_seen: Words, right: Words, right_seen: Words, starts: Integers) -> float:
+def _z(tables: Integers) -> float:
     """The z of the summed overlap. Each is a sum of independent coins, whose moments follow from its cumulants."""
     total = second = third = fourth = 0.0
-    for s in range(len(starts) - 1):
-        both, a, b, k = _table(left, left_seen, right, right_seen, starts[s], starts[s + 1])
+    for both, a, b, k in tables:
         deviation, variance = overlap_moments(float(both), float(a), float(b), float(k))
         if variance > 0:
             own_third, own_fourth = _higher_cumulants(float(a), float(b), float(k), variance)
@@ -55,41 +37,24 @@ def _z(left: Words, left_seen: Words, right: Words, right_seen: Words, starts: I
 
 
 @kernel
-def stratified_scores(
-    rows: Words, rows_seen: Words, columns: Words, columns_seen: Words, starts: Integers, upper: bool, floor: float
-) -> Floats:
-    """(rows, columns): the |z| of the Cochran-Mantel-Haenszel test, or 0 where it is surely under `floor`.
+def stratified_scores(tables: Integers) -> Floats:
+    """Each pair's |z| in the Cochran-Mantel-Haenszel test, with a saddlepoint tail.
 
-    A saddlepoint z^2 is at most twice the plain one, as for a Poisson count of 0, so few pairs need it.
+    Its square is at most twice the plain one, as for a Poisson count of 0.
     """
-    scores = np.zeros((len(rows), len(columns)))
-    for u in range(len(rows)):
-        left = rows[u]
-        left_seen = rows_seen[min(u, len(rows_seen) - 1)]
-        for v in range(u + 1 if upper else 0, len(columns)):
-            right = columns[v]
-            right_seen = columns_seen[min(v, len(columns_seen) - 1)]
-            total = second = 0.0
-            for s in range(len(starts) - 1):
-                both, a, b, k = _table(left, left_seen, right, right_seen, starts[s], starts[s + 1])
-                deviation, variance = overlap_moments(float(both), float(a), float(b), float(k))
-                total += deviation
-                second += variance
-            if 2 * total * total > floor * floor * second:
-                scores[u, v] = abs(_z(left, left_seen, right, right_seen, starts))
+    scores = np.empty(len(tables))
+    for i in range(len(tables)):
+        scores[i] = abs(_z(tables[i]))
     return scores
 
 
 @kernel
-def pair_summaries(bits: Words, observed: Words, starts: Integers, u: Integers, v: Integers) -> Floats:
+def pair_summaries(tables: Integers) -> Floats:
     """(6, pairs): the rows with both, only u, only v and neither; the correlation; and the common odds ratio."""
-    found = np.zeros((6, len(u)))
-    for i in range(len(u)):
-        left_seen = observed[min(u[i], len(observed) - 1)]
-        right_seen = observed[min(v[i], len(observed) - 1)]
+    found = np.zeros((6, len(tables)))
+    for i in range(len(tables)):
         agreeing = differing = left_squares = right_squares = 0.0
-        for s in range(len(starts) - 1):
-            both, a, b, k = _table(bits[u[i]], left_seen, bits[v[i]], right_seen, starts[s], starts[s + 1])
+        for both, a, b, k in tables[i]:
             if k:
                 neither = k - a - b + both
                 for cell, count in enumerate((both, a - both, b - both, neither)):

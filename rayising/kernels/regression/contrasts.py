@@ -3,8 +3,6 @@
 A contrast is a row (field, term 0, term 1, ...). The field is the mean over the rows of their strata's fields.
 """
 
-import math
-
 import numpy as np
 
 from rayising.arrays import Array, Floats, Integers
@@ -22,8 +20,13 @@ from rayising.kernels.regression.stratified import (
     start,
 )
 from rayising.kernels.regression.tables import Background, Table, row_residuals, spread, tabulate
-from rayising.kernels.tails.saddlepoint import normal_score
 
+WEIGHTED, PRECISION, SCORE, SECOND, THIRD, FOURTH, INFLATED, LIMIT = range(8)
+"""The rows of what `regress` returns. All but the last add up over parts of the rows, and that one is a maximum.
+
+They are the estimate times its precision, and that precision; the score, and its terms' second to fourth moments; the
+second moment with allowance for leverage; and the largest term.
+"""
 _PINNED = 1e9
 """The precision that holds a coefficient at its null value."""
 _NEARLY_LINEAR = 1.0
@@ -76,8 +79,10 @@ def _profile(table: Table, fit: Fitted, contrast: Floats) -> tuple[float, Floats
 
 
 @reordered
-def _score(table: Table, fit: Fitted, variances: Floats, variance: float, direction: Floats, null: Floats) -> float:
-    """The z of the score along `direction`, where the probabilities are `null`.
+def _score(
+    table: Table, fit: Fitted, variances: Floats, variance: float, direction: Floats, null: Floats, out: Floats
+) -> None:
+    """Write to `out` the sums for the score along `direction`, where the probabilities are `null`.
 
     Each row's variance is divided by 1 less its leverage on the other terms. Given only strata, that is the variance
     of the Cochran-Mantel-Haenszel statistic.
@@ -95,11 +100,12 @@ def _score(table: Table, fit: Fitted, variances: Floats, variance: float, direct
         fourth += moment * size * size * (1 - 3 * row_variance)
     for c in range(len(direction)):
         limit = max(limit, abs(direction[c]))
-    return normal_score(total, inflated, third / second, fourth / second, limit) if second > 1e-12 else 0.0
+    for place, value in enumerate((total, second, third, fourth, inflated, limit)):
+        out[SCORE + place] = value
 
 
 @kernel
-def _refitted_score(table: Table, fit: Fitted, centre: Floats, contrast: Floats) -> float:
+def _refitted_score(table: Table, fit: Fitted, centre: Floats, contrast: Floats, out: Floats) -> None:
     """The score of a contrast that is one term, from the exact fit with that term held at its centre."""
     term = np.argmax(contrast[1:])
     coefficients = fit.coefficients.copy()
@@ -109,7 +115,7 @@ def _refitted_score(table: Table, fit: Fitted, centre: Floats, contrast: Floats)
     null = start(table, coefficients)
     variances = maximise(table, null, centre, precision, False)
     variance, direction = _profile(table, null, contrast)
-    return _score(table, null, variances, variance, direction, null.probability)
+    _score(table, null, variances, variance, direction, null.probability, out)
 
 
 @kernel
@@ -119,11 +125,11 @@ def _scores(table: Table, fit: Fitted, centre: Floats, contrasts: Floats, nulls:
     for i in range(len(nulls)):
         distance = _value(table, fit, contrasts[i]) - nulls[i]
         if contrasts[i, 0] == 0 and abs(distance) > _NEARLY_LINEAR:
-            out[i] = _refitted_score(table, fit, centre, contrasts[i])
+            _refitted_score(table, fit, centre, contrasts[i], out[:, i])
         else:
             variance, direction = _profile(table, fit, contrasts[i])
             set_probabilities(fit.logits - distance * direction, null)
-            out[i] = _score(table, fit, variances, variance, direction, null)
+            _score(table, fit, variances, variance, direction, null, out[:, i])
 
 
 @kernel
@@ -137,30 +143,27 @@ def regress(
     nulls: Floats,
     factors: Array,
 ) -> Floats:
-    """(3, contrasts): Firth's estimate, its variance, and the z of a score test. With no rows, NaN, inf and 0.
+    """(LIMIT + 1, contrasts): the sums for Firth's estimate and for a score test. With no rows they are 0.
 
     The first `len(nulls)` contrasts are tested for those values. One that leaves out the field must be a single term,
     and its null that term's `centre`. If `factors` (1 + contrasts, samples) has rows, the first gets the residuals and
     the others each contrast's direction. Their product times the variance is a row's influence on the estimate.
     """
-    found = np.zeros((3, len(contrasts)))
+    found = np.zeros((LIMIT + 1, len(contrasts)))
     table = tabulate(background, values, response, terms)
     if not len(table.total):
-        for i in range(len(contrasts)):
-            found[0, i] = math.nan
-            found[1, i] = math.inf
         return found
     centre = _padded(table, centre)
     fit = start(table, centre)
     if len(nulls):
-        _scores(table, fit, centre, contrasts, nulls, found[2])
+        _scores(table, fit, centre, contrasts, nulls, found)
     variances = maximise(table, fit, centre, np.full(len(centre), RIDGE), True)
     if len(factors):
         row_residuals(table, values[response], fit.probability, factors[0])
     for i in range(len(contrasts)):
         variance, direction = _profile(table, fit, contrasts[i])
-        found[0, i] = _value(table, fit, contrasts[i])
-        found[1, i] = variance
+        found[PRECISION, i] = 1 / max(variance, 1e-200)
+        found[WEIGHTED, i] = _value(table, fit, contrasts[i]) * found[PRECISION, i]
         if len(factors):
             spread(table, direction * np.sqrt(inflations(table, fit, variances)), factors[1 + i])
     return found

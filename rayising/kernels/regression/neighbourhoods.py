@@ -22,15 +22,21 @@ def _fit(table: Table, guess: Floats) -> tuple[Fitted, Floats]:
 
 
 @kernel
-def fill_residuals(background: Background, values: Array, response: int, terms: Integers, out: Array) -> float:
-    """Write the regression's residuals to `out` (samples,). Returns the mean of 1 / (1 - leverage), by variance."""
+def fill_residuals(background: Background, values: Array, response: int, terms: Integers, out: Array) -> Floats:
+    """Write the regression's residuals to `out` (samples,).
+
+    Returns (2, 1): the sum of the rows' variances with each divided by 1 less its leverage, and their plain sum.
+    """
+    sums = np.zeros((2, 1))
     table = tabulate(background, values, response, terms)
     if not len(table.total):
         out[:] = 0
-        return 1.0
+        return sums
     fit, variances = _fit(table, np.zeros(len(table.columns)))
     row_residuals(table, values[response], fit.probability, out)
-    return float(dot(fit.weights, inflations(table, fit, variances)) / fit.weights.sum())
+    sums[0, 0] = dot(fit.weights, inflations(table, fit, variances))
+    sums[1, 0] = fit.weights.sum()
+    return sums
 
 
 @reordered

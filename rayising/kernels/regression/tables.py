@@ -23,6 +23,8 @@ class Background(NamedTuple):
     """(groups,)."""
     covariates: Floats
     """(covariates, groups), standardised."""
+    repeats: Integers = np.empty(0, np.int64)
+    """(samples,): how many rows each one stands for. Without them, each stands for itself."""
 
 
 class Table(NamedTuple):
@@ -104,8 +106,9 @@ def tabulate(background: Background, values: Array, response: int, terms: Intege
         stratum[c] = numbers[background.stratum[group]]
     counts = np.zeros(2 * n_cells + 2, np.int64)
     spin = values[response]
+    repeats = background.repeats
     for row in range(len(cell)):
-        counts[np.uint64(2 * cell[row] + 2 + (spin[row] > 0))] += 1
+        counts[np.uint64(2 * cell[row] + 2 + (spin[row] > 0))] += repeats[row] if len(repeats) else 1
     total = np.empty(n_cells)
     ones = np.empty(n_cells)
     for c in range(n_cells):

@@ -13,7 +13,7 @@ from rayising.arrays import Floats, Integers, Words
 from rayising.kernels.base.jit import helper, kernel
 from rayising.kernels.base.simd import popcount
 from rayising.kernels.statistics.deviations import bennett
-from rayising.kernels.tails.hypergeometric import overlap_moments, pmf_ratio
+from rayising.kernels.tails.hypergeometric import Table, overlap_moments, pmf_ratio
 
 NO_SPIN = -1
 _ALL = np.uint64(2**64 - 1)
@@ -29,27 +29,57 @@ def rows_in_word(word: int, start: int, stop: int) -> np.uint64:
     return (_ALL << np.uint64(max(start - 64 * word, 0))) & (_ALL >> np.uint64(max(64 * word + 64 - stop, 0)))
 
 
-@kernel
-def _count_tables(bits: Words, observed: Words, ends: Integers, u: int, v: int, w: int, tables: Integers) -> int:
-    """Write the tables of each stratum, over the rows where all the spins are observed, and return their number.
+@helper
+def _table(bits: Words, observed: Words, u: int, v: int, w: int, side: int, start: int, stop: int) -> Table:
+    """The table of the rows from `start` to `stop` in which all are observed, and w is up or, on `side` 1, down.
 
     `observed` may be one row that stands for every spin.
     """
     last = len(observed) - 1
+    words = slice(start >> 6, (stop + 63) >> 6)
+    left = bits[u][words]
+    right = bits[v][words]
+    left_seen = observed[min(u, last)][words]
+    right_seen = observed[min(v, last)][words]
+    given = left_seen if w == NO_SPIN else bits[w][words]
+    given_seen = left_seen if w == NO_SPIN else observed[min(w, last)][words]
+    flip = _ALL if side else np.uint64(0)
+    first_rows = _ALL << np.uint64(start & 63)
+    last_rows = _ALL >> np.uint64(-stop & 63)
+    both = a = b = k = 0
+    for word in range(len(left)):
+        rows = left_seen[word] & right_seen[word] & (given[word] ^ flip) & given_seen[word]
+        rows &= (first_rows if word == 0 else _ALL) & (last_rows if word == len(left) - 1 else _ALL)
+        both += popcount(left[word] & right[word] & rows)
+        a += popcount(left[word] & rows)
+        b += popcount(right[word] & rows)
+        k += popcount(rows)
+    return both, a, b, k
+
+
+@kernel
+def add_tables(
+    bits: Words, observed: Words, ends: Integers, places: Integers, triples: Integers, out: Integers
+) -> None:
+    """For each (u, v, w) in `triples` (3, any), add the tables of stratum s to `out` (any, sides, place of s, 4)."""
+    for i in range(triples.shape[1]):
+        u, v, w = triples[0, i], triples[1, i], triples[2, i]
+        for side in range(1 if w == NO_SPIN else 2):
+            start = 0
+            for s in range(len(ends)):
+                for cell, count in enumerate(_table(bits, observed, u, v, w, side, start, ends[s])):
+                    out[i, side, places[s], cell] += count
+                start = ends[s]
+
+
+@kernel
+def _count_tables(bits: Words, observed: Words, ends: Integers, u: int, v: int, w: int, tables: Integers) -> int:
+    """Write the tables of each stratum that are not empty, and return their number."""
     n_tables = 0
     for side in range(1 if w == NO_SPIN else 2):
-        flip = _ALL if side else np.uint64(0)
         start = 0
         for stop in ends:
-            both = a = b = k = 0
-            for word in range(start >> 6, (stop + 63) >> 6):
-                rows = rows_in_word(word, start, stop) & observed[min(u, last), word] & observed[min(v, last), word]
-                if w != NO_SPIN:
-                    rows &= (bits[w, word] ^ flip) & observed[min(w, last), word]
-                both += popcount(bits[u, word] & bits[v, word] & rows)
-                a += popcount(bits[u, word] & rows)
-                b += popcount(bits[v, word] & rows)
-                k += popcount(rows)
+            both, a, b, k = _table(bits, observed, u, v, w, side, start, stop)
             tables[n_tables, 0], tables[n_tables, 1], tables[n_tables, 2], tables[n_tables, 3] = both, a, b, k
             n_tables += k > 0
             start = stop
@@ -60,6 +90,8 @@ def _count_tables(bits: Words, observed: Words, ends: Integers, u: int, v: int, 
 def _add_moments(tables: Integers, sums: Floats) -> None:
     for i in range(len(tables)):
         both, a, b, k = float(tables[i, 0]), float(tables[i, 1]), float(tables[i, 2]), float(tables[i, 3])
+        if not k:
+            continue
         deviation, variance = overlap_moments(both, a, b, k)
         sums[0] += deviation
         sums[1] += variance
@@ -142,3 +174,17 @@ def pooled_neg_log_ps(bits: Words, observed: Words, ends: Integers, u: Integers,
     for i in range(len(u)):
         found[i] = tables_neg_log_p(tables[: _count_tables(bits, observed, ends, u[i], v[i], w[i], tables)])
     return found
+
+
+@kernel
+def moments_of_tables(tables: Integers) -> Floats:
+    """The `pooled_moments` of pairs whose tables (pairs, any, 4) have been counted."""
+    sums = np.zeros((len(tables), 5))
+    for i in range(len(tables)):
+        _add_moments(tables[i], sums[i])
+    return sums
+
+
+def neg_log_ps_of_tables(tables: Integers) -> Floats:
+    """The same for `pooled_neg_log_ps`."""
+    return np.array([tables_neg_log_p(own[own[:, 3] > 0]) for own in tables])

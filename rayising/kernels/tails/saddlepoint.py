@@ -14,6 +14,8 @@ from rayising.arrays import Array, Floats, Integers
 from rayising.kernels.base.jit import helper, kernel, reordered
 
 _NEWTON_STEPS = 40
+_SINGLE_ROWS = 1024
+"""So many terms are added up in single precision."""
 
 
 @helper
@@ -64,30 +66,44 @@ def _product_moments(left: Array, right: Array) -> tuple[float, float, float, fl
     one = np.float32(1)
     three = np.float32(3)
     total = second = third = fourth = 0.0
-    for row in range(len(left)):
-        a = left[row]
-        b = right[row]
-        a_variance = abs(a) * (one - abs(a))
-        b_variance = abs(b) * (one - abs(b))
-        variance = a_variance * b_variance
-        total += a * b
-        second += variance
-        third += variance * (a + a - np.copysign(one, a)) * (b + b - np.copysign(one, b))
-        fourth += variance * (one - three * a_variance) * (one - three * b_variance)
+    for start in range(0, len(left), _SINGLE_ROWS):
+        own_total = own_second = own_third = own_fourth = np.float32(0)
+        some = left[start : start + _SINGLE_ROWS]
+        others = right[start : start + _SINGLE_ROWS]
+        for row in range(len(some)):
+            a = some[row]
+            b = others[row]
+            a_variance = abs(a) * (one - abs(a))
+            b_variance = abs(b) * (one - abs(b))
+            variance = a_variance * b_variance
+            own_total += a * b
+            own_second += variance
+            own_third += variance * (a + a - np.copysign(one, a)) * (b + b - np.copysign(one, b))
+            own_fourth += variance * (one - three * a_variance) * (one - three * b_variance)
+        total += float(own_total)
+        second += float(own_second)
+        third += float(own_third)
+        fourth += float(own_fourth)
     return total, second, third, fourth
 
 
 @kernel
-def product_scores(residuals: Array, inflation: Floats, left: Integers, right: Integers) -> Floats:
-    """For pairs of rows of `residuals` (series, samples), the z of the sum of their products.
+def add_product_moments(residuals: Array, left: Integers, right: Integers, sums: Floats) -> None:
+    """For pairs of rows of `residuals` (series, samples), add the `_product_moments` to `sums` (4, pairs).
 
-    The residuals are those of logistic regressions, with 0 for a sample that was not used. `inflation` is each
-    regression's factor for the variance that fitting took from it.
+    The residuals are those of logistic regressions, with 0 for a sample that was not used.
     """
-    scores = np.zeros(len(left))
     for i in range(len(left)):
-        total, second, third, fourth = _product_moments(residuals[left[i]], residuals[right[i]])
-        if second > 0:
-            variance = second * math.sqrt(inflation[left[i]] * inflation[right[i]])
-            scores[i] = normal_score(total, variance, third / second, fourth / second, 1.0)
+        for power, moment in enumerate(_product_moments(residuals[left[i]], residuals[right[i]])):
+            sums[power, i] += moment
+
+
+@kernel
+def normal_scores(sums: Floats, variance: Floats, limit: Floats) -> Floats:
+    """`normal_score` for some sums. `sums` (4, any) has each, and the sums of its terms' second to fourth moments."""
+    scores = np.zeros(len(limit))
+    for i in range(len(scores)):
+        second = sums[1, i]
+        if second > 1e-12:
+            scores[i] = normal_score(sums[0, i], variance[i], sums[2, i] / second, sums[3, i] / second, limit[i])
     return scores

@@ -122,7 +122,7 @@ def test_the_quick_bound_never_passes_the_full_search(n, k, floor):
     hub, twins = ri.models.biclique(1, n - 1, 0.3 * (np.arange(n - 1) < 25)), ri.models.random_tree(n, 0.7, seed=0)
     data = ri.sample(ri.IsingModel(hub.couplings + twins.couplings, rng.normal(0, 0.5, n)), k, seed=0)
     pairs, _ = Partners(n, INFORMATION, floor, 12).run(data)
-    (hope, sure), full = cycles.hopeful_scores(data, pairs, floor), cycles.full_scores(data, pairs, math.inf)
+    (hope, sure), full = cycles.hopeful_scores(data, pairs, floor), cycles.full_scores(data, pairs, math.inf, None)
     assert (sure <= full + 1e-9).all()
     assert (full <= hope + 1e-9).all()
     assert k < 1000 or (sure > 0.5 * full).sum() > n / 4

@@ -34,7 +34,7 @@ def test_the_papers_rule_fails_the_check():
 
 
 def test_a_cycle_test_that_skips_the_third_spins_fails_the_check(monkeypatch):
-    def marginal(data, pairs, _):
+    def marginal(data, pairs, *_):
         return np.array(pairs.score)
 
     monkeypatch.setattr(cycles, "hopeful_scores", lambda *given: np.tile(marginal(*given), (2, 1)))

@@ -58,7 +58,7 @@ def test_the_full_search_finds_the_least_score_over_all_third_spins():
     u, v = np.array(list(combinations(range(5), 2))).T
     rows = sorted_rows(data)
     least = [rows.neg_log_ps(*pair, np.delete(np.arange(5), pair)).min() for pair in zip(u, v, strict=True)]
-    assert full_scores(data, Edges(u, v, np.zeros(10)), np.inf) == pytest.approx(least)
+    assert full_scores(data, Edges(u, v, np.zeros(10)), np.inf, data.strata) == pytest.approx(least)
 
 
 @pytest.mark.parametrize(
