@@ -23,8 +23,6 @@ MAX_NEIGHBOURS = 128
 _CHANCE_NEIGHBOURS = 0.5
 _CHANCE_CANDIDATES = 1.5
 """How many spins are expected to join a neighbourhood by chance alone, and how many to be proposed for it."""
-_FEW_SPINS = 24
-"""Up to here every pair is tested, however many the rows."""
 _PARTNERS = 16
 _MAX_SCANS = 4
 _SETTLED = 0.005
@@ -37,8 +35,8 @@ def find_neighbours(group: Group, known: Neighbours, spins: Integers) -> tuple[N
     if group.is_tall:
         start = find_neighbours(group.sample, known, spins)[0]
         neighbours, proposed = _completed(group, known, start, spins, np.arange(n_spins))
-        tests_all = n_spins <= _FEW_SPINS or len(spins) < n_spins
-        return neighbours, np.array(np.triu_indices(n_spins, 1)) if tests_all else proposed
+        # The pairs of a saturated regression are tested at no cost.
+        return neighbours, np.array(np.triu_indices(n_spins, 1)) if len(spins) < n_spins else proposed
     if n_spins <= MAX_UNSCREENED_SPINS:
         return neighbours_among(group, known, spins, np.arange(n_spins)), np.array(np.triu_indices(n_spins, 1))
     bar = _z_for(_CHANCE_NEIGHBOURS / n_spins)
