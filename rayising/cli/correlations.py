@@ -29,7 +29,7 @@ def correlations(
 
     if output is not None:
         check_table_path(output)
-        check_not_input(output, data)
+        check_not_input(output, data, reading.get("all_samples"))
     elif top is None and above is None:
         top = _SHOWN
     samples = ri.open_samples(data, **reading)

@@ -37,7 +37,7 @@ def fit(
 
     if output is not None:
         locate(output).ending(".parquet", ".csv")
-        check_not_input(output, data)
+        check_not_input(output, data, reading.get("all_samples"))
     found = ri.fit(ri.open_samples(data, **reading), **given(seed=seed, **options))
     if output is not None:
         if form == "0/1" and locate(output).suffix == ".csv":

@@ -44,10 +44,12 @@ def inspect(path: str, top: int, is_model: bool, reading: dict[str, Any], model_
     if trial.questions:
         prefix = "model-" if is_model else ""
         assumed = [say(name, value, prefix) for asked in trial.questions for name, value in asked.assumed.items()]
-        lines += ["Still to be said:", numbered(trial.questions), "", f"Supposing {' '.join(assumed)}:"]
+        lines += ["Still to be said:", numbered(trial.questions), ""]
+        if trial.content is not None or trial.failure is not None:
+            lines.append(f"Supposing {' '.join(assumed)}:")
     lines += described if trial.failure is None else [f"It still cannot be read. {trial.failure}"]
     if trial.content is None and trial.failure is None:
-        lines.append("More is open. Answer these, and inspect it again.")
+        lines.append("More may be open. Answer that, and inspect the file again.")
     click.echo(printable(without_secrets("\n".join(lines))))
     return 2 if trial.questions else 0
 

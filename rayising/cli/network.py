@@ -69,7 +69,7 @@ def network(
             locate(path).ending(*_FIGURES)
         else:
             check_table_path(path)
-        check_not_input(path, *inputs)
+        check_not_input(path, *inputs, options["reading"].get("all_samples"))
     found = _network(**options)
     pairs = found.pairs() if all_pairs else found.edges
     if output is not None:
@@ -133,7 +133,7 @@ def associations(data: str, output: str | None, top: int, reading: dict[str, Any
 
     if output is not None:
         check_table_path(output)
-        check_not_input(output, data)
+        check_not_input(output, data, reading.get("all_samples"))
     batches = ri.iter_associations(ri.open_samples(data, **reading), **given(**options))
     described = {name.decode(): text.decode() for name, text in batches.schema.metadata.items()}
     for note in described["notes"].splitlines():

@@ -1,4 +1,5 @@
 import itertools
+import json
 
 import numpy as np
 import pytest
@@ -150,5 +151,67 @@ def test_thresholds_from_a_second_file(saved, fields):
     ],
 )
 def test_refusals(saved, content, options, message):
+    with pytest.raises(ri.InputError, match=message):
+        ri.read_model(saved(content), **options)
+
+
+Q = np.array([[-1.5, 0.5, 0, 0], [0.25, 2, -1, 0], [0, 0, 0.5, 3], [1, 0, -2, -0.75]])
+
+
+def matrix_text(matrix):
+    return "".join(",".join(map(str, row)) + "\n" for row in matrix)
+
+
+def edge_text(matrix):
+    return "".join(f"{u} {v} {matrix[u, v]}\n" for u, v in np.argwhere(matrix))
+
+
+UPPER = np.triu(Q) + np.tril(Q, -1).T
+SYMMETRIC = (Q + Q.T) / 2
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        (matrix_text(Q), {"convention": "qubo", "pairs": "twice"}),
+        (matrix_text(SYMMETRIC), {"convention": "qubo", "pairs": "twice"}),
+        (matrix_text(UPPER + np.triu(UPPER, 1).T), {"convention": "qubo", "pairs": "once"}),
+        (matrix_text(UPPER), {"convention": "qubo"}),
+        (edge_text(SYMMETRIC), {"convention": "qubo", "pairs": "twice"}),
+        (edge_text(UPPER + np.triu(UPPER, 1).T), {"convention": "qubo", "pairs": "once"}),
+        ("# vartype=BINARY\n" + edge_text(UPPER), {}),
+        ("# vartype=BINARY\n" + edge_text(UPPER), {"convention": "energy"}),
+        ("c by hand\np qubo 0 4 4 4\nc terms\n" + edge_text(UPPER), {}),
+    ],
+)
+def test_a_qubo_has_the_energy_x_q_x(saved, content, options):
+    ones = (STATES + 1) // 2
+    model = ri.read_model(saved(content), temperature=0.5, **options)
+    np.testing.assert_allclose(-0.5 * log_weights(model), (ones @ Q * ones).sum(axis=1), atol=1e-13)
+
+
+@pytest.mark.parametrize("vartype", ["SPIN", "BINARY"])
+def test_dimods_json_and_coo(saved, vartype):
+    dimod = pytest.importorskip("dimod")
+    from dimod.serialization import coo
+
+    bqm = dimod.BinaryQuadraticModel(Q.diagonal(), np.triu(UPPER, 1), 0, vartype)
+    for content in (json.dumps(bqm.to_serializable()), coo.dumps(bqm, vartype_header=True)):
+        assert_close(ri.read_model(saved(content), temperature=2), ri.from_dimod(bqm, temperature=2))
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        (matrix_text(SYMMETRIC), {}, r"(?s)3 things.*convention=.*pairs='twice'.*diagonal='fields'"),
+        (edge_text(SYMMETRIC), {"convention": "qubo", "pairs": "once", "layout": "matrix"}, "neither a square"),
+        (edge_text(Q), {"convention": "qubo", "pairs": "once"}, "with another number"),
+        ("# vartype=BINARY\n0 1 2\n", {"convention": "0/1"}, "energy over BINARY"),
+        ("# vartype=INTEGER\n0 1 2\n", {}, "vartype must be one of"),
+        ("p qubo 0 4 4 5\n" + edge_text(UPPER), {}, "promises 9"),
+        ('{"type": "SampleSet"}', {}, "its type is 'SampleSet'"),
+    ],
+)
+def test_a_convention_is_never_assumed(saved, content, options, message):
     with pytest.raises(ri.InputError, match=message):
         ri.read_model(saved(content), **options)

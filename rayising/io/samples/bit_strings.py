@@ -94,6 +94,11 @@ def are_bit_strings(values: list[Any]) -> bool:
     return any(len(value.strip()) > 1 for value in values)
 
 
+def are_surely_bit_strings(values: list[Any]) -> bool:
+    """Whether they could not be numbers such as 10 and 11 either."""
+    return are_bit_strings(values) and any(len(value) > 1 and value[0] == "0" for value in values)
+
+
 def with_strings_spread(table: Table, spins: Integers, options: Options) -> tuple[Table, int]:
     """The table, and the length of its bit strings if its only spin is a column of them, or else 0.
 

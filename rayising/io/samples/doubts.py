@@ -89,12 +89,13 @@ def _check_non_answers(coding: Coding, codings: Codings) -> None:
 def _check_tick_boxes(samples: Samples, codings: Codings) -> None:
     """A column of ticks and blanks would be constant if its blanks were read as missing."""
     ones, total = counts_of(samples)
+    suspected = may_be_tick_boxes(samples)
     for coding, spins in codings:
         markers = in_order(set(MISSING) & coding.seen.keys() - coding.named.keys() - {"?"})
         if not markers or any(coding.named.get(marker) == 0 for marker in MISSING):
             continue
         incomplete = spins[total[spins] < samples.n_samples]
-        doubtful = spins[may_be_tick_boxes(samples)[spins]]
+        doubtful = spins[suspected[spins]]
         if "" in markers and ones.any() and (ones == total).all():
             doubtful = incomplete
         if not len(doubtful):

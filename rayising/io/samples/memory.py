@@ -91,6 +91,8 @@ def _labelled_table(data: Any, options: Options) -> tuple[Table, Options] | None
         if not all(isinstance(row, Mapping) and row.keys() == data[0].keys() for row in data):
             raise InputError("Rows that are dicts must all have the same keys.")
         data = {name: [row[name] for row in data] for name in data[0]}
+    if hasattr(data, "dims"):  # xarray's stream is a long table of its cells.
+        return None
     if isinstance(data, dict) or hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__"):
         return _frame_table(data), options
     return None

@@ -22,7 +22,7 @@ from rayising.io.samples.doubts import check_meaning
 from rayising.io.samples.groups import Keys, crossed, read_keys
 from rayising.io.samples.listed import ListedCells
 from rayising.io.samples.long_rows import row_of_each
-from rayising.io.samples.postprocess import chosen_spins, counted, select
+from rayising.io.samples.postprocess import chosen_spins, counted, only, select
 from rayising.io.samples.subjects import Ids, joined_ids, left_out_ids, subjects_of, value_of_each
 from rayising.io.samples.unknown import Odd, ask_about_values
 from rayising.io.samples.where import Selection
@@ -131,7 +131,7 @@ def from_long(table: Table, options: Options) -> Samples:
     chosen = chosen_spins(read, spin_options)
     flags = np.zeros(len(labels), np.uint8)
     np.bitwise_or.at(flags, spins, codes)
-    check_meaning(read.subset(chosen), flags[chosen], codings.subset(chosen), table)
+    check_meaning(only(read, chosen), flags[chosen], codings.subset(chosen), table)
     if options.all_samples is None and (absent[n_listed < n_rows] & YES == NO).any():
         _check_none_lost(read, names[roles[0]])
     info = codings.described(table, *notes)

@@ -26,6 +26,11 @@ def chosen_spins(samples: Samples, options: Options) -> Integers:
     return header.spins(options, header.named("strata", options) + header.named("subjects", options))
 
 
+def only(samples: Samples, spins: Integers) -> Samples:
+    """Those spins, without a copy if they are all."""
+    return samples if np.array_equal(spins, np.arange(samples.n_spins)) else samples.subset(spins)
+
+
 def select(samples: Samples, options: Options) -> Samples:
     """Apply `columns` and `exclude` to spins. A spin that `strata` or `subjects` names is taken for that use."""
     header = Header(samples.labels)

@@ -20,7 +20,7 @@ from rayising.io.samples.columns import Header, is_annotation_name
 from rayising.io.samples.concat import Planes, joined
 from rayising.io.samples.doubts import check_meaning
 from rayising.io.samples.groups import read_keys
-from rayising.io.samples.postprocess import chosen_spins, counted, select
+from rayising.io.samples.postprocess import chosen_spins, counted, only, select
 from rayising.io.samples.to_samples import padding, planes, spin_codes
 from rayising.io.samples.unknown import Odd, ask_about_values
 from rayising.kernels.bits.packing import trimmed
@@ -74,7 +74,7 @@ def from_columns(table: Table, options: Options) -> Samples:
     chosen = chosen_spins(samples, options)
     if options.columns is None:
         codings.subset(chosen).check_spin_names()
-    check_meaning(samples.subset(chosen), np.concatenate(spin_flags)[chosen], codings.subset(chosen), table)
+    check_meaning(only(samples, chosen), np.concatenate(spin_flags)[chosen], codings.subset(chosen), table)
     return counted(select(samples.replace(info=codings.described(table)), options), options)
 
 

@@ -10,6 +10,7 @@ from rayising.arrays import Integers
 from rayising.core.errors import some
 from rayising.core.hints import say
 from rayising.io.questions import Unsettled
+from rayising.io.samples.bit_strings import are_surely_bit_strings
 from rayising.io.samples.cells import Cells
 from rayising.io.samples.coding import UNKNOWN, Coding
 from rayising.io.samples.codings import Codings
@@ -19,6 +20,8 @@ from rayising.io.samples.values import MISSING, canonical, in_order, is_whole, s
 
 _JUDGED_COLUMNS = 64
 _MOST_ANSWERS = 12
+_WIDEST_LONG = 10
+_PLINK_RAW = ("FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE")
 
 
 @dataclass(frozen=True)
@@ -49,67 +52,82 @@ class Odd:
         )
 
 
-def naming_values(forms: set[float | str], coding: Coding) -> tuple[str, dict[str, Any]]:
+def _naming_values(forms: set[float | str], coding: Coding) -> tuple[str, dict[str, Any]]:
     """Advice on giving these values a meaning, and one way to do so."""
-    general = f"Say what the values mean with {say('yes')}, {say('no')} and {say('na')}"
+    general = f"say what the values mean with {say('yes')}, {say('no')} and {say('na')}"
     unknown = [form for form in in_order(forms) if coding.code(form) & UNKNOWN]
     if coding.given["yes"]:
-        return general, {"na": unknown}
+        return general, {"na": ",".join(form if isinstance(form, str) else shown(form) for form in unknown[:20])}
     if any(isinstance(form, str) for form in unknown):
         return f"{general}, where {say('yes', '*')} takes any text", {"yes": "*"}
     apart = non_answers(forms)
     scale = [form for form in in_order(forms) if isinstance(form, float) and form not in apart]
-    example: dict[str, Any] = {"yes": f">{scale[0]:g}" if scale else ">0"}
     if scale in ([1.0, 2.0], [2.0]):
-        general = "If it is coded 1/2, say which is yes"
-        example = {"yes": 2, "no": 1}
-    elif set(scale) <= {0.0, 1.0}:
+        general = "if it is coded 1/2, say which is yes"
+        example: dict[str, Any] = {"yes": 2, "no": 1}
+    elif apart and set(scale) <= {0.0, 1.0}:
         example = {}
-    elif len(scale) > 1 and all(map(is_whole, scale)):
+    elif len(scale) > 1 and is_whole(scale[0]) and scale[1] == scale[0] + 1:
         example = {"yes": f">={scale[1]:g}"}
+    else:
+        return f"{general}, which also take cut-offs such as '>0'", {"yes": ">0"}
     if apart:
         example["na"] = ",".join(map(str, apart))
-    if not example:
-        return general, {"na": unknown}
     return f"{general}, as in {' and '.join(say(name, value) for name, value in example.items())}", example
+
+
+def _asked(found: str, ways: list[str], assumed: dict[str, Any]) -> Unsettled:
+    advice = "; ".join([*ways[:-1], f"or {ways[-1]}"]) if len(ways) > 1 else ways[0]
+    return Unsettled(f"{found} {advice[0].upper()}{advice[1:]}.", **assumed)
 
 
 def ask_about_values(odd: Odd, coding: Coding) -> Unsettled:
     """For a column that can only hold spins' values."""
-    advice, assumed = naming_values(odd.forms, coding)
-    return Unsettled(f"{odd} {advice}.", **assumed)
+    advice, assumed = _naming_values(odd.forms, coding)
+    return _asked(str(odd), [advice], assumed)
 
 
 def ask_about_columns(cells: Cells, codings: Codings, spins: Integers, *, transposed: bool = False) -> Unsettled:
-    """For these spins, whose columns hold unknown values and might be something else. It speaks of the first."""
+    """For these spins, whose columns hold unknown values and might be something else.
+
+    It speaks of the first, and of those like it: either items whose values need a name, or columns of other things.
+    """
     header = codings.header
     columns = codings.columns[spins].tolist()
     own = [codings.codings[choice] for choice in codings.choice[spins[:_JUDGED_COLUMNS]]]
     odds = [Odd.first_in(cells, at, header.names[at], coding) for at, coding in zip(columns, own, strict=False)]
+    for odd in odds:
+        if not transposed and len(codings.columns) < 4 and are_surely_bit_strings(odd.values):
+            found = f"Column {odd.name!r} holds bit strings, which are read as spins if no other column is."
+            way = f"give {say('columns', odd.name)}, and {say('counts')} if another says how often each was seen"
+            return _asked(found, [way], {"columns": odd.name})
     are_items = _are_items(odds, own, len(codings.columns))
     if transposed and not any(are_items) and spins[-1] > len(spins):  # Annotations would all stand at the front.
         are_items = [not is_annotation_name(odd.name) for odd in odds]
-    alike = [at for at, is_item in enumerate(are_items) if is_item == are_items[0]]
     odd = odds[0]
+    option = None if transposed else likely_option(odd.name)
+    alike = [0] if option else [at for at, is_item in enumerate(are_items) if is_item == are_items[0]]
     found = str(odd)
     if others := [repr(odds[at].name) for at in alike[1:]]:
-        more = ", and further ones" if len(columns) > len(odds) else ""
+        more = ", and further ones" if are_items[0] and len(columns) > len(odds) else ""
         found += f" Other such columns: {some(others)}{more}."
-    forms = set().union(*(odds[at].forms for at in alike)) if are_items[0] else odd.forms
-    advice, assumed = naming_values(forms, own[0])
-    ways = [advice]
-    if own[0] is not codings.codings[0] or (not are_items[0] and own[0].given["yes"]):
-        ways = [f"Say what its values mean with {say('coding', {header.spelled(columns[:1]): {'yes': '...'}})}"]
-    if not transposed:
-        ways += _other_uses(odd, len(columns), len(header.names))
     left_out = header.spelled(columns[at] for at in alike)
-    option = None if transposed else likely_option(odd.name)
-    if option or not are_items[0]:
-        assumed = {option: header.spelled(columns[:1])} if option else {"exclude": left_out}
-    if are_items[0] and len(columns) > len(odds):
-        return Unsettled(f"{found} {'; '.join(ways)}.", **assumed)
-    which = "them" if others else "it"
-    return Unsettled(f"{found} {'; '.join(ways)}; or leave {which} out with {say('exclude', left_out)}.", **assumed)
+    if tuple(header.names[:6]) == _PLINK_RAW and columns[0] < 6:
+        left_out = "FID:PHENOTYPE"
+    leave_out = f"leave {'them' if others else 'it'} out with {say('exclude', left_out)}"
+    naming, assumed = _naming_values(set().union(*(odds[at].forms for at in alike)), own[0])
+    if own[0] is not codings.codings[0]:
+        return _asked(found, [f"add to the column's own values in {say('coding')}", leave_out], {"exclude": left_out})
+    if are_items[0]:
+        ways = [naming, *_as_header(odd)]
+        return _asked(found, ways if len(columns) > len(odds) else [*ways, leave_out], assumed)
+    if len(odd.forms) > _MOST_ANSWERS or len(alike) > 1:
+        naming = f"say what the values mean with {say('yes')}, {say('no')} and {say('na')}"
+    if own[0].given["yes"]:
+        naming = f"add to {say('yes')}, {say('no')} or {say('na')}, or give a column its own with {say('coding')}"
+    ways = [] if transposed else _other_uses(odd, len(alike), len(header.names))
+    assumed = {option or "exclude": left_out} if len(alike) < len(codings.columns) else {}
+    return _asked(found, [*ways, *_as_header(odd), naming, leave_out], assumed)
 
 
 def _are_items(odds: list[Odd], codings: list[Coding], n_spins: int) -> list[bool]:
@@ -119,26 +137,35 @@ def _are_items(odds: list[Odd], codings: list[Coding], n_spins: int) -> list[boo
         for odd, coding in zip(odds, codings, strict=True)
     ]
     times = Counter(form for forms in unknown for form in forms)
-    named_otherwise = [
-        bool(likely_option(odd.name)) or is_id_name(odd.name) or is_annotation_name(odd.name) for odd in odds
-    ]
     shared = [any(times[form] > 1 for form in forms) for forms in unknown]
-    if not any(shared) and len(odds) >= min(n_spins * 0.8, _JUDGED_COLUMNS):
+    may_be_long = n_spins < _WIDEST_LONG and any(isinstance(form, str) for odd in odds for form in odd.forms)
+    if not any(shared) and len(odds) >= min(n_spins * 0.8, _JUDGED_COLUMNS) and not may_be_long:
         shared = [True] * len(odds)
-    return [is_shared and not named for is_shared, named in zip(shared, named_otherwise, strict=True)]
+    return [
+        is_shared and not (likely_option(odd.name) or is_id_name(odd.name) or is_annotation_name(odd.name))
+        for is_shared, odd in zip(shared, odds, strict=True)
+    ]
+
+
+def _as_header(odd: Odd) -> list[str]:
+    """The advice for a lone text just below the labels."""
+    is_lone_text = sum(isinstance(form, str) for form in odd.forms) == 1 < len(odd.forms)
+    if is_lone_text and isinstance(canonical(odd.value), str) and odd.place in ("line 2", "line 3"):
+        return [f"if {odd.place} belongs to the header, give {say('header_rows', int(odd.place[-1]))}"]
+    return []
 
 
 def _other_uses(odd: Odd, n_odd: int, width: int) -> list[str]:
     ways = []
+    if n_odd > 1 and width < _WIDEST_LONG and len(odd.values) < odd.n_rows:
+        ways.append(
+            f"if the table has one line a cell, name its columns as in {say('long', 'SAMPLE,SPIN,VALUE')}, without a "
+            "value if each line is an event"
+        )
     if is_id_name(odd.name):
         ways.append(f"if it says whose rows they are, give {say('subjects', odd.name)}")
-    elif all(is_whole(form) and float(form) >= 0 for form in odd.forms):
+    elif likely_option(odd.name) in ("counts", None) and all(is_whole(form) and float(form) >= 0 for form in odd.forms):
         ways.append(f"if it counts the rows, give {say('counts', odd.name)}")
     if len(odd.values) < odd.n_rows:
-        ways.append(f"if it groups them, give {say('strata', odd.name)}")
-    if n_odd > 1 and width < 10:
-        ways.append(f"if the table has one line a cell or an event, give {say('long')}")
-    is_lone_text = [isinstance(form, str) for form in odd.forms].count(True) == 1 < len(odd.forms)
-    if is_lone_text and odd.place in ("line 2", "line 3"):
-        ways.append(f"if {odd.place} belongs to the header, give {say('header_rows', int(odd.place[-1]))}")
+        ways.append(f"if it groups the rows, give {say('strata', odd.name)}")
     return ways

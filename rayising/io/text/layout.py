@@ -7,6 +7,7 @@ from rayising.core.errors import InputError, some
 from rayising.core.hints import say
 from rayising.io.options import Options
 from rayising.io.questions import Unsettled
+from rayising.io.samples.bit_strings import are_surely_bit_strings
 from rayising.io.samples.coding import NUMBER, OBSERVED, UNKNOWN, WORD
 from rayising.io.samples.codings import AnyCoding
 from rayising.io.samples.columns import Header
@@ -123,6 +124,8 @@ def _has_header(rows: list[Record], width: int, coding: AnyCoding) -> bool:
     if len(first) == width - 1:
         first = ["", *first]
     first = first[: min(width, JUDGED_COLUMNS)]
+    if width < 4 and any(are_surely_bit_strings(column_of(rows, column)) for column in range(width)):
+        return False
     fitting: list[str] = []
     odd: list[str] = []
     for column, cell in enumerate(first):

@@ -80,6 +80,11 @@ class Variants(NamedTuple):
             )
 
 
+def pools_sexes(options: Options) -> bool:
+    """Whether the user has asked for every chromosome, whatever it does."""
+    return Values.named("chromosomes", options.chromosomes or ()).any_other
+
+
 def short_name(chromosome: str) -> str:
     return chromosome.casefold().removeprefix("chr")
 

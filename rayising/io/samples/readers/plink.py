@@ -19,7 +19,7 @@ from rayising.io.samples.columns import Header
 from rayising.io.samples.concat import Planes, joined
 from rayising.io.samples.groups import crossed
 from rayising.io.samples.postprocess import counted
-from rayising.io.samples.readers.genotypes import WORDING, Variants, ask_for_coding, chosen_people
+from rayising.io.samples.readers.genotypes import WORDING, Variants, ask_for_coding, chosen_people, pools_sexes
 from rayising.io.samples.subjects import Ids, left_out_ids, subjects_of, value_of_each
 from rayising.kernels.bits.packing import pack
 
@@ -70,7 +70,7 @@ def _read(bed: Any, bim: Array, fam: Array, options: Options, genotypes: str) ->
     strata = None
     if columns := _PEOPLE.named("strata", options):
         strata, info["strata_names"] = crossed([_groups(people, str(_PEOPLE.names[at])) for at in columns])
-    if options.chromosomes is None and _may_pool_sexes(people["sex"], strata, options):
+    if not pools_sexes(options) and _may_pool_sexes(people["sex"], strata, options):
         ways = f"Compare within each sex with {say('strata', 'sex')}; keep one sex with {say('where', {'sex': 2})}"
         variants.check_sex(spins, _SEX_LINKED, ways)
     ids = [_ids(people, name) for name in _ID_COLUMNS.names]

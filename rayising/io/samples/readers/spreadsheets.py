@@ -22,7 +22,8 @@ def read(file: Location, options: Options) -> Table:
     with local_path(file) as path, parsing("spreadsheet"), calamine.load_workbook(path) as book:
         names = [about.name for about in book.sheets_metadata if about.typ == calamine.SheetTypeEnum.WorkSheet]
         wanted = [name for name in names if name == options.table] or names
-        sheets = {name: sheet for name in wanted if (sheet := book.get_sheet_by_name(name)).height}
+        loaded = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in wanted}
+        sheets = {name: sheet for name, sheet in loaded.items() if sheet.height}
         sheet = sheets[chosen_table(list(sheets), options.table, "sheet")]
         rows = sheet.to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True)
     skipped = options.skip or 0

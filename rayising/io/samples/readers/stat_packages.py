@@ -1,5 +1,6 @@
 """SPSS, Stata and SAS files, through pyreadstat."""
 
+import os
 from functools import partial
 from typing import Any
 
@@ -11,6 +12,7 @@ from rayising.io.samples.columns import Header
 from rayising.io.samples.values import Labelled
 
 _FUNCTIONS = {".sav": "sav", ".zsav": "sav", ".por": "por", ".dta": "dta", ".sas7bdat": "sas7bdat", ".xpt": "xport"}
+_XPORT_RECORD = 80
 _KEEP_DECLARED_MISSING = ("sav", "dta", "sas7bdat")
 
 
@@ -23,6 +25,8 @@ def read(file: Location, options: Options) -> Table:
     if options.encoding is not None:
         settings["encoding"] = options.encoding
     with local_path(file) as path, parsing("SPSS, Stata or SAS file"):
+        if kind == "xport" and os.path.getsize(path) % _XPORT_RECORD:  # Such a file does not count its rows.
+            raise ValueError("it ends inside a record.")
         columns, about = function(path, **settings)
     meanings: dict[int, Any] = {}
     for at, name in enumerate(columns):

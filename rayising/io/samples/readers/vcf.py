@@ -16,7 +16,7 @@ from rayising.io.libraries import local_path, optional, parsing
 from rayising.io.options import TABLES_ONLY, Options
 from rayising.io.samples.concat import Planes, joined
 from rayising.io.samples.postprocess import counted
-from rayising.io.samples.readers.genotypes import WORDING, Variants, ask_for_coding, chosen_people
+from rayising.io.samples.readers.genotypes import WORDING, Variants, ask_for_coding, chosen_people, pools_sexes
 from rayising.kernels.bits.packing import pack
 
 _NO_CALL = -1
@@ -40,7 +40,7 @@ def read(file: Location, options: Options) -> Samples:
         calls = _calls(records, options.genotypes, variants, filters)
         bits, observed = joined(_pieces(calls, kept), axis=0)
     spins = variants.chosen(options)
-    if options.chromosomes is None and options.strata is None:
+    if not pools_sexes(options) and options.strata is None:
         variants.check_sex(spins, {"x", "y"}, f"In Python, give each sample's sex as {say('strata')}")
     labels = variants.labels(spins)
     copies = "the" if options.genotypes is None else f"{WORDING[options.genotypes]} of the"
