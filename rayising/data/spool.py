@@ -1,11 +1,13 @@
-"""A wide stream that is too large for one process, drawn once by the workers into files that they all can read.
+"""A source that is too large for one process, drawn once by the workers into files.
 
-Each file holds all spins over one range of samples, spin-major, so a panel of spins is one read from each.
-A spool that is read a few rows at a time, as in sorting, has them word-major instead.
+Each file holds all spins over one range of samples, with a line for each spin, so a panel of spins is one read from
+each. A spool that is read a few rows at a time, as in sorting, has a line for each word instead. A line ends in its
+checksum. Workers that cannot see the folder use the driver's.
 """
 
 import math
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,12 +20,19 @@ from rayising.data.views import View
 from rayising.engine.checkpoint.journal import scratch
 from rayising.engine.run import each
 from rayising.engine.settings import setting
+from rayising.engine.shipping import DriverFile, at_driver
 from rayising.engine.storage import Location
 
 FILE_BYTES = 2**26
 _FILE_NANOSECONDS = 5e9
 """About the longest that one file may take to draw."""
-_MARK = "spool-1"
+_MARK = "spool-2"
+
+
+def _checksums(lines: Words, index: int, first: int) -> Words:
+    """The sum of each line's words and its place, modulo 2^64. It shows any flipped bit, and a line of zeros."""
+    places = np.arange(first + 1, first + 1 + len(lines), dtype=np.uint64) + np.uint64(index << 32)
+    return np.asarray(lines.sum(axis=1) + places)
 
 
 @dataclass(frozen=True)
@@ -36,36 +45,43 @@ class Spool(View):
     def stored(self) -> bool:
         return True
 
+    def _file(self, name: str) -> Location | DriverFile:
+        shipped = at_driver(self.folder / name)
+        return self.folder / name if shipped is None or self.folder.has(_MARK) else shipped
+
     def store(self, index: int) -> None:
         """Draw one file, unless it is there."""
-        if not self.folder.has(_MARK):
+        if not self._file(_MARK).is_file():
             raise ClusterError(
-                f"A worker cannot see {self.folder.path}, where this stream is spooled. "
+                f"A worker cannot see {self.folder.path}, where these samples are spooled. "
                 "Set RAYISING_SPOOL to a folder or URI that all nodes share."
             )
-        if not self.folder.has(f"{index}.bits"):
+        if not self._file(f"{index}.bits").is_file():
             self._draw(index)
 
     def _draw(self, index: int) -> Words:
         block = read_range(self.source, self.starts, index)
         planes = np.stack([plane for plane in (block.bits, block.observed) if plane is not None], axis=1)
-        (self.folder / f"{index}.bits").write(np.ascontiguousarray(planes.T if self.by_rows else planes).data.cast("B"))
+        laid_out = planes.T if self.by_rows else planes
+        lines = np.empty((len(laid_out), laid_out[0].size + 1), np.uint64)
+        lines[:, :-1] = laid_out.reshape(len(lines), -1)
+        lines[:, -1] = _checksums(lines[:, :-1], index, 0)
+        self._file(f"{index}.bits").write(lines.data.cast("B"))
         return planes
 
     def _read(self, index: int, spins: slice, words: slice) -> Words:
-        """(spin, plane, word). A file that was lost is drawn again."""
+        """(spin, plane, word). A file that is lost or damaged is drawn again."""
         shape = self.n_spins, 1 + self.has_missing, -(-len(rows_of(self.starts, index)) // 64)
         outer, inner = (words, spins) if self.by_rows else (spins, words)
         n_lines, *line = shape[::-1] if self.by_rows else shape
-        stride = 8 * math.prod(line)
-        try:
-            with (self.folder / f"{index}.bits").open() as file:
-                if file.size() == stride * n_lines:
-                    read = file.read_at(stride * (outer.stop - outer.start), stride * outer.start)
-                    planes = np.frombuffer(read, "u8").reshape(-1, *line)[:, :, inner]
+        stride = 8 * (math.prod(line) + 1)
+        with suppress(FileNotFoundError), self._file(f"{index}.bits").open() as file:
+            if file.size() == stride * n_lines:
+                read = file.read_at(stride * (outer.stop - outer.start), stride * outer.start)
+                lines = np.frombuffer(read, np.uint64).reshape(-1, stride // 8)
+                if np.array_equal(lines[:, -1], _checksums(lines[:, :-1], index, outer.start)):
+                    planes = lines[:, :-1].reshape(-1, *line)[:, :, inner]
                     return planes.T if self.by_rows else planes
-        except FileNotFoundError:
-            pass
         return self._draw(index)[spins, :, words]
 
     def block(self, spins: range, samples: range) -> Block:

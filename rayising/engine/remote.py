@@ -1,5 +1,6 @@
 """Calls to object stores. Arrow's clients are deaf to signals and may retry for minutes, so they run in a thread."""
 
+import copy
 import threading
 import time
 from collections.abc import Callable
@@ -72,4 +73,5 @@ def connect(uri: str) -> tuple[Any, str]:
     if scheme in ("gs", "gcs") and "retry_limit_seconds=" not in uri:
         uri += f"{'&' if '?' in uri else '?'}retry_limit_seconds={_GCS_RETRY_SECONDS}"
     system, path = ask(f"The {scheme} storage", partial(fs.FileSystem.from_uri, uri))
-    return system, path
+    # An S3 client from a URI retries for minutes. Its copy, like those on the workers, makes three attempts.
+    return copy.copy(system) if system.type_name == "s3" else system, path

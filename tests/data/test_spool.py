@@ -1,4 +1,5 @@
 import gc
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -40,3 +41,14 @@ def test_a_worker_that_cannot_see_the_spool_says_so():
     spooled.folder.delete_folder()
     with pytest.raises(ri.ClusterError, match="all nodes share"):
         spooled.store(0)
+
+
+@pytest.mark.parametrize("by_rows", [False, True])
+def test_a_flipped_bit_is_drawn_again(by_rows):
+    source = ri.Samples.from_numpy(np.random.default_rng(0).choice([0, 1, np.nan], (100, 3)))
+    spooled = spool.spool(source, by_rows=by_rows)
+    file = Path(spooled.folder.path, "0.bits")
+    whole = file.read_bytes()
+    for at in range(len(whole)):
+        file.write_bytes(whole[:at] + bytes([whole[at] ^ 1 << at % 8]) + whole[at + 1 :])
+        np.testing.assert_equal(spooled.block(range(3), range(100)), source.block(range(3), range(100)))

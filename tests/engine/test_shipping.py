@@ -8,6 +8,7 @@ import pytest
 
 import rayising as ri
 from rayising.data.loading import load
+from rayising.data.spool import spool
 from rayising.engine.run import each
 from rayising.engine.shipping import at_driver, shipped_by
 from rayising.io.paths import locate
@@ -68,6 +69,21 @@ def test_a_file_without_a_seal_always_comes_from_the_driver(disks):
     with ri.threads(1), shipped_by(courier := OtherDisk(here, there)):
         assert load(source) == expected
     assert courier.n_reads
+
+
+def test_a_worker_that_cannot_see_the_spool_uses_the_drivers(disks, monkeypatch):
+    here, there = disks
+    monkeypatch.setenv("RAYISING_SPOOL", str(here))
+    spooled = spool(noise(0))
+    here.rename(there)
+    (file,) = there.glob("*/0.bits")
+    file.unlink()
+    with ri.threads(1), shipped_by(courier := OtherDisk(here, there)):
+        spooled.store(0)
+        assert file.exists()
+        assert load(spooled) == noise(0)
+    assert courier.n_reads
+    assert not here.exists()
 
 
 def test_the_courier_carries_bytes_both_ways(on_ray, tmp_path):

@@ -7,6 +7,7 @@ The actor's class travels by value, so it uses only Ray and the standard library
 import os
 import sys
 import tempfile
+import threading
 from functools import lru_cache
 from typing import Any
 
@@ -23,6 +24,7 @@ class _Desk:
 
     def __init__(self, cache_bytes: int) -> None:
         self.chunk = lru_cache(cache_bytes // CHUNK_BYTES)(self._put)
+        self.lock = threading.Lock()
 
     def serve(self, request: str, *arguments: Any) -> Any:
         """An `OSError` comes back as a value, so that it arrives as itself."""
@@ -38,7 +40,8 @@ class _Desk:
     def chunks(self, path: str, numbers: range) -> list[Any]:
         status = os.stat(path)
         version = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-        return [self.chunk(path, version, number) for number in numbers]
+        with self.lock:  # Or two workers that ask at once would each get an object of their own.
+            return [self.chunk(path, version, number) for number in numbers]
 
     def _put(self, path: str, version: object, number: int) -> Any:
         with open(path, "rb") as file:

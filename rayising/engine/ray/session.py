@@ -1,5 +1,6 @@
 """Start a private Ray that talks to nobody, or attach to a cluster and fail fast."""
 
+import atexit
 import importlib
 import logging
 import os
@@ -94,11 +95,19 @@ def connected(address: str, workers: int | None) -> Iterator[Session]:
             stack.callback(signal.signal, signal.SIGTERM, handler)
         stack.enter_context(internals.no_notices())
         stack.callback(internals.reread_authentication)
-        stack.callback(ray.shutdown, wait_for_processes=True)
+        stack.callback(_leave, attached=address != "local")
         session = _start(Path(home), workers) if address == "local" else _attach(address)
         if callable(handler):
             signal.signal(signal.SIGTERM, handler)
         yield session
+
+
+def _leave(*, attached: bool) -> None:
+    if attached and ray.is_initialized() and not internals.head_answers(_CONNECT_SECONDS):
+        atexit.unregister(ray.shutdown)  # It would wait a minute for the head, deaf to Ctrl-C.
+        threading.Thread(target=ray.shutdown, name="rayising-leave", daemon=True).start()
+    else:
+        ray.shutdown(wait_for_processes=True)
 
 
 def _start(home: Path, workers: int | None) -> Session:
