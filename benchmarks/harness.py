@@ -21,6 +21,16 @@ def best_seconds(work, repeats=3):
     return min(timings)
 
 
+def until(condition, seconds=900):
+    """The first true value of `condition()`."""
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError
+        time.sleep(0.2)
+    return found
+
+
 @contextmanager
 def watching_memory():
     """Yields a list that ends up holding the most bytes resident in this process or in any that it started."""

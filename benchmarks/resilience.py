@@ -9,10 +9,8 @@ python -m benchmarks.resilience [--small] [SECTION ...]
 import json
 import os
 import random
-import secrets
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 import tempfile
@@ -27,10 +25,10 @@ from ray.cluster_utils import Cluster
 from ray.job_submission import JobSubmissionClient
 
 import rayising as ri
-from benchmarks.harness import Targets
+from benchmarks.harness import Targets, until
+from benchmarks.s3_server import SECRET, free_port, serving, uri
 from rayising.engine.checkpoint.journal import SAVE_SECONDS
 from rayising.engine.ray.session import quiet_start
-from rayising.io.paths import locate
 
 JOB = """
 [[tests]]
@@ -56,20 +54,6 @@ if "--small" in sys.argv:
 DRIVER = "from rayising.cli.main import main"
 DRIVER += "; from rayising.engine.checkpoint import journal; journal.SAVE_SECONDS = {}; main()"
 targets = Targets()
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
-
-
-def until(condition, seconds=900):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        if time.monotonic() > deadline:
-            raise TimeoutError
-        time.sleep(0.2)
-    return found
 
 
 def tables(folder):
@@ -208,7 +192,7 @@ def spool(rig):
     driver = rig.script("""
         from rayising.data import rereadable
         rereadable.LOAD_BYTES = 0
-        data = tiles.settled(ri.stream(ri.models.chain(20_000, 0.01), 30_000, seed=0))
+        data = rereadable.make_rereadable(ri.stream(ri.models.chain(20_000, 0.01), 30_000, seed=0))
         print(type(data).__name__)
         print(ri.correlations(data, top=20).to_pylist())
     """)
@@ -222,42 +206,21 @@ def spool(rig):
 
 
 def s3(rig):
-    (store := rig.folder / "s3").mkdir()
-    port, key, secret = free_port(), "rayising", secrets.token_hex(16)
-    identity = {"name": key, "credentials": [{"accessKey": key, "secretKey": secret}], "actions": ["Admin"]}
-    (store / "keys.json").write_text(json.dumps({"identities": [identity]}))
-    ports = {
-        f"{part}.port{kind}": free_port() for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")
-    }
-    flags = ports | {"s3.port": port, "s3.port.iceberg": 0, "s3.config": store / "keys.json", "dir": store}
-    flags |= {"ip": "127.0.0.1", "ip.bind": "127.0.0.1", "master.telemetry": "false", "master.volumeSizeLimitMB": 64}
-    server = ["weed", "server", "-s3", *(f"-{name}={value}" for name, value in flags.items())]
-    query = f"?scheme=http&region=us-east-1&endpoint_override=127.0.0.1:{port}&allow_bucket_creation=true"
-    data, output = (f"s3://{key}:{secret}@bucket/{name}{query}" for name in ("x.parquet", "run"))
-
-    def bucket_made():
-        with suppress(OSError):
-            locate(data).system.create_dir("bucket")
-            return True
-
-    with subprocess.Popen(server, cwd=store, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as weed:
-        try:
-            until(bucket_made, 120)
-            ri.write_samples(samples := ri.sample(ri.models.chain(3000, 0.1), 2000, seed=0), data)
-            (submitted := rig.folder / "submitted").mkdir()
-            job = f'seed = 0\noutput = "{output}"\ndata.path = "{data}"\n[[tests]]\ntest = "independence"'
-            (submitted / "job.toml").write_text(job)
-            client = JobSubmissionClient(rig.jobs_api)
-            entry = f"{Path(sys.executable).with_name('rayising')} run job.toml --cluster auto"
-            name = client.submit_job(entrypoint=entry, runtime_env={"working_dir": str(submitted)})
-            until(lambda: client.get_job_status(name).is_terminal())
-            print(logs := client.get_job_logs(name))
-            run = ri.read_run(output)
-            same = run.results.drop_columns("name") == ri.independence_test(samples, seed=0).to_arrow()
-            targets.holds("a Jobs API job reads and writes S3", run.finished and same)
-            targets.holds("no key in its manifest or log", secret not in logs + json.dumps(run.manifest))
-        finally:
-            weed.kill()
+    with serving(rig.folder / "s3") as port:
+        data, output = (uri(name, f"127.0.0.1:{port}") for name in ("x.parquet", "run"))
+        ri.write_samples(samples := ri.sample(ri.models.chain(3000, 0.1), 2000, seed=0), data)
+        (submitted := rig.folder / "submitted").mkdir()
+        job = f'seed = 0\noutput = "{output}"\ndata.path = "{data}"\n[[tests]]\ntest = "independence"'
+        (submitted / "job.toml").write_text(job)
+        client = JobSubmissionClient(rig.jobs_api)
+        entry = f"{Path(sys.executable).with_name('rayising')} run job.toml --cluster auto"
+        name = client.submit_job(entrypoint=entry, runtime_env={"working_dir": str(submitted)})
+        until(lambda: client.get_job_status(name).is_terminal())
+        print(logs := client.get_job_logs(name))
+        run = ri.read_run(output)
+        same = run.results.drop_columns("name") == ri.independence_test(samples, seed=0).to_arrow()
+        targets.holds("a Jobs API job reads and writes S3", run.finished and same)
+        targets.holds("no key in its manifest or log", SECRET not in logs + json.dumps(run.manifest))
 
 
 def code(rig):
