@@ -1,11 +1,13 @@
-# A Ray cluster on AWS: a small head, and spot workers that come and go with the work. From this folder:
+# A Ray cluster on AWS: a small head, and spot workers that come and go with the work. From this folder, with boto3:
+#   aws cloudformation deploy --template-file cluster-roles.yaml --stack-name rayising \
+#       --capabilities CAPABILITY_NAMED_IAM --parameter-overrides Bucket=BUCKET       once
 #   ray get-auth-token --generate     once; `ray up` ships the token to every node
 #   ray up cluster.yaml
 #   ray dashboard cluster.yaml        an SSH tunnel to the Jobs API, on localhost:8265
 #   ray job submit --address http://localhost:8265 --working-dir jobs -- \
 #       rayising run huge-n.toml --cluster auto -o s3://BUCKET/runs/huge-n
 #   ray down cluster.yaml
-# This file is checked against Ray's schema. It has not been launched.
+# docs/clusters.md says what has been checked. This file has not been launched.
 cluster_name: rayising
 auth_mode: token
 max_workers: 32
@@ -28,7 +30,9 @@ available_node_types:
     resources: {CPU: 0}
     node_config:
       InstanceType: m7i.xlarge
-      ImageId: latest_dlami
+      # Canonical's current Ubuntu 24.04, in any region. It has Python 3.12 and glibc 2.39.
+      ImageId: &image resolve:ssm:/aws/service/canonical/ubuntu/server/24.04/stable/current/amd64/hvm/ebs-gp3/ami-id
+      IamInstanceProfile: {Name: rayising-head}
       BlockDeviceMappings: &disk
         - {DeviceName: /dev/sda1, Ebs: {VolumeSize: 200}}
   spot:
@@ -37,24 +41,28 @@ available_node_types:
     resources: {CPU: 32}
     node_config:
       InstanceType: c7a.8xlarge
-      ImageId: latest_dlami
+      ImageId: *image
+      IamInstanceProfile: {Name: rayising-worker}
       InstanceMarketOptions: {MarketType: spot}
       BlockDeviceMappings: *disk
-      # Workers read stored samples and write spools themselves. Ray gives only the head a role for S3:
-      # IamInstanceProfile: {Name: YOUR_PROFILE}
 
 file_mounts:
   ~/rayising: .
 rsync_exclude: [.git, .venv, runs, "**/__pycache__"]
 
-# Nodes are set up at different times, so everything that results depend on is pinned.
+# Nodes are set up at different times, so everything that results depend on is pinned. Each `ray up` runs these again.
+# The install is editable, so that kernels whose files have not changed stay compiled.
 setup_commands:
-  - python3 -m pip install --user uv==0.13.8
-  - test -d ~/venv || python3 -m uv venv --python 3.11.7 ~/venv
   - >-
-    python3 -m uv pip install --python ~/venv ~/rayising boto3
+    python3 -c 'import ensurepip' ||
+    (cloud-init status --wait; sudo apt-get update && sudo apt-get -o DPkg::Lock::Timeout=300 install -y python3-venv)
+  - test -x ~/venv/bin/pip || python3 -m venv ~/venv
+  - >-
+    ~/venv/bin/pip install --quiet --only-binary :all: --editable ~/rayising boto3
     "ray[default]==2.61.0" numpy==2.4.6 scipy==1.17.1 numba==0.68.1 pyarrow==27.0.0 rustworkx==0.18.1
-  - grep -q venv/bin ~/.bashrc || echo 'export PATH="$HOME/venv/bin:$PATH"' >> ~/.bashrc
+  - grep -qs venv/bin ~/.bashrc || echo 'export PATH="$HOME/venv/bin:$PATH"' >> ~/.bashrc
+  # This takes minutes on a new node. To start sooner, name the features that your jobs use.
+  - ~/venv/bin/rayising warm
 head_setup_commands: []
 worker_setup_commands: []
 

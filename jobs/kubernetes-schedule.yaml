@@ -1,40 +1,112 @@
-# Submit jobs/nightly-drift.toml to a Ray cluster in the same namespace, every night.
+# Run jobs/nightly-drift.toml every night, each time as a KubeRay RayJob with a Ray cluster of its own.
 #   kubectl create configmap nightly-drift --from-file=jobs/nightly-drift.toml    (with s3:// paths in it)
-#   kubectl create secret generic ray-token --from-file=auth_token=$HOME/.ray/auth_token
 #   kubectl apply -f jobs/kubernetes-schedule.yaml
-# The Ray cluster's image needs rayising installed, and its pods need access to the bucket.
-# This file was checked against Kubernetes' schema. It has not been run.
+# It needs KubeRay 1.6 or later, and two images: YOUR_RAYISING_IMAGE, built from jobs/Dockerfile, and
+# YOUR_KUBECTL_IMAGE, any with sh and kubectl. Ray's pods need access to the bucket.
+# docs/clusters.md says what has been checked. This file has not been run.
 apiVersion: batch/v1
 kind: CronJob
 metadata:
   name: nightly-drift
 spec:
-  # A retry within the same UTC day has the same tick, so it resumes that day's folder.
   schedule: "0 3 * * *"
   timeZone: Etc/UTC
-  concurrencyPolicy: Forbid
   startingDeadlineSeconds: 7200
+  concurrencyPolicy: Replace
   jobTemplate:
     spec:
       backoffLimit: 4
-      activeDeadlineSeconds: 64800
+      activeDeadlineSeconds: 1800
       template:
         spec:
+          serviceAccountName: nightly-drift
           restartPolicy: Never
           containers:
-            - name: submit
-              image: rayproject/ray:2.61.0-py311
-              # Without --fail-on-reject: `ray job submit` has one status for all failures, and they are retried.
-              command: [ray, job, submit, --working-dir, /job, --,
-                        rayising, run, nightly-drift.toml, --cluster, auto]
-              env:
-                - {name: RAY_ADDRESS, value: "http://rayising-head-svc:8265"}
-                - {name: RAY_AUTH_MODE, value: token}
-                - name: RAY_AUTH_TOKEN
-                  valueFrom:
-                    secretKeyRef: {name: ray-token, key: auth_token}
+            - name: launch
+              image: YOUR_KUBECTL_IMAGE
+              # Deleting an earlier tick's RayJob deletes its cluster, so two ticks never work at once.
+              # Launching a tick again changes nothing.
+              command:
+                - sh
+                - -ec
+                - |
+                  tick=$(date -u +%Y-%m-%d)
+                  kubectl delete rayjobs --selector "schedule=nightly-drift,tick!=$tick" --cascade=foreground --wait
+                  sed "s/TICK/$tick/g" /template/rayjob.yaml | kubectl apply --filename -
               volumeMounts:
-                - {name: job, mountPath: /job/nightly-drift.toml, subPath: nightly-drift.toml}
+                - {name: template, mountPath: /template}
           volumes:
-            - name: job
-              configMap: {name: nightly-drift}
+            - name: template
+              configMap: {name: nightly-drift-rayjob}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: nightly-drift-rayjob
+data:
+  rayjob.yaml: |
+    apiVersion: ray.io/v1
+    kind: RayJob
+    metadata:
+      name: nightly-drift-TICK
+      labels: {schedule: nightly-drift, tick: "TICK"}
+    spec:
+      # A retry has the same tick, so it resumes that folder. Without --fail-on-reject, as any failure is retried.
+      entrypoint: rayising run /job/nightly-drift.toml --cluster auto --tick TICK
+      backoffLimit: 3
+      # At the deadline the RayJob fails and its cluster is deleted, which ends the work.
+      activeDeadlineSeconds: 18000
+      shutdownAfterJobFinishes: true
+      rayClusterSpec:
+        rayVersion: "2.61.0"
+        authOptions: {mode: token}
+        enableInTreeAutoscaling: true
+        headGroupSpec:
+          rayStartParams: {num-cpus: "0", disable-usage-stats: "true"}
+          template:
+            spec:
+              containers:
+                - name: head
+                  image: YOUR_RAYISING_IMAGE
+                  resources:
+                    limits: {cpu: "2", memory: 8Gi}
+                  volumeMounts:
+                    - {name: job, mountPath: /job}
+              volumes:
+                - name: job
+                  configMap: {name: nightly-drift}
+        workerGroupSpecs:
+          - groupName: workers
+            replicas: 1
+            minReplicas: 1
+            maxReplicas: 8
+            rayStartParams: {}
+            template:
+              spec:
+                containers:
+                  - name: worker
+                    image: YOUR_RAYISING_IMAGE
+                    resources:
+                      limits: {cpu: "8", memory: 16Gi}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: nightly-drift
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: nightly-drift
+rules:
+  - apiGroups: [ray.io]
+    resources: [rayjobs]
+    verbs: [get, list, watch, create, patch, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: nightly-drift
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: nightly-drift}
+subjects:
+  - {kind: ServiceAccount, name: nightly-drift}

@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from rayising.cli import correlations, fitting, inspect, network, plan, report, run, sample, tests
+from rayising.cli import correlations, fitting, inspect, network, plan, report, run, sample, tests, warm
 from rayising.cli.interrupts import interruptible
 from rayising.core.errors import InputError, MixingError, without_secrets
 from rayising.core.hints import typed_in
@@ -25,7 +25,7 @@ def rayising(context: click.Context) -> None:
     context.with_resource(typed_in("command"))
 
 
-for module in (inspect, sample, correlations, network, fitting, plan, run, report, tests):
+for module in (inspect, sample, correlations, network, fitting, plan, run, report, tests, warm):
     for command in module.COMMANDS:
         rayising.add_command(command)
 

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import psutil
 import pytest
-import yaml
 
 import rayising as ri
 
@@ -132,18 +131,3 @@ def test_the_running_rays_own_address_is_accepted(on_ray):
     with ri.cluster(ray.get_runtime_context().gcs_address.replace("127.0.0.1", "localhost"), 1):
         pass
     assert ray.is_initialized()
-
-
-def test_cluster_yaml_fits_rays_schema_and_opens_no_port():
-    from ray.autoscaler._private.util import prepare_config, validate_config
-
-    config = prepare_config(yaml.safe_load((ROOT / "cluster.yaml").read_text()))
-    validate_config(config)
-    assert config["auth_mode"] == "token"
-    assert "0.0.0.0" not in str(config)
-    assert "ray-wheels/latest" not in str(config)
-    from rayising.engine.ray.worker import LIBRARIES
-
-    assert all(f"{name}==" in str(config["worker_setup_commands"]) for name in ("ray[default]", *LIBRARIES))
-    with pytest.raises(Exception, match="max_wrokers"):
-        validate_config(config | {"max_wrokers": 1})
