@@ -23,3 +23,17 @@ def frequency_pvalue(spins, model):
         rare[np.argmin(np.where(rare, np.inf, expected))] = True
         seen, expected = (np.append(counts[~rare], counts[rare].sum()) for counts in (seen, expected))
     return stats.chisquare(seen, expected).pvalue
+
+
+def dealt_parts(chunks):
+    """The rows of each part of two-sample `Chunks`, as floats with NaN for a missing cell."""
+    n_spins = chunks.pooled.n_spins
+    parts = [[] for _ in chunks.sizes]
+    for number, hand in enumerate(chunks.hands):
+        starts, (planes,) = chunks.deal(number, [range(n_spins)])
+        cells = np.unpackbits(planes.view(np.uint8), axis=1, bitorder="little").T.astype(float)
+        if chunks.pairwise:
+            cells = np.where(cells[:, n_spins:], cells[:, :n_spins], np.nan)
+        for part, (rows, start) in enumerate(zip(parts, 64 * starts, strict=False)):
+            rows.append(cells[start : start + hand.pieces.size[hand.pieces.part == part].sum()])
+    return [np.vstack(rows) for rows in parts]

@@ -6,6 +6,7 @@ from typing import Any
 from rayising.api.data import as_source, check_model
 from rayising.core.errors import InputError, check_names
 from rayising.core.model import IsingModel
+from rayising.data.limits import check_disk
 from rayising.data.loading import load
 from rayising.data.samples import Samples
 from rayising.data.source import Source
@@ -130,6 +131,8 @@ def write_samples(data: Any, path: PathLike) -> None:
     Samples(3 rows x 2 spins)
     """
     source, file = as_source(data), locate(path)
+    if file.is_local:
+        check_disk(source.n_samples, source.n_spins, file.path)
     (sample_file.write if file.ending(".parquet", ".csv") == ".parquet" else write_csv)(source, file)
 
 

@@ -8,7 +8,7 @@ from rayising.core.estimated import Estimated
 from rayising.core.labels import match
 from rayising.core.model import IsingModel
 from rayising.core.seeds import derive, resolve_seed
-from rayising.data.limits import check_fits
+from rayising.data.limits import check_fits, check_rows
 from rayising.data.loading import load
 from rayising.data.samples import Samples
 from rayising.sampling.choose import BUDGET, CHAINS, METHODS, checked_sampler, unchecked_sampler
@@ -53,7 +53,7 @@ def stream(
     Stream(1,000,000,000 rows x 2 spins)
     """
     check_model(model)
-    length = None if n_samples is None else check_count("n_samples", n_samples)
+    length = None if n_samples is None else check_rows(check_count("n_samples", n_samples))
     seed, budget = resolve_seed(seed), check_number("budget", budget, 0)
     check_choice("method", method, METHODS)
     if sweeps is None:

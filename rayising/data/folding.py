@@ -2,8 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial, reduce
+from typing import Any
 
+import numpy as np
+
+from rayising.arrays import Integers
 from rayising.data.ranges import rows_of
+from rayising.data.runs import stretches
 from rayising.engine.run import Merge, Summary, add, fold
 
 _FEW_UNITS = 16
@@ -42,3 +47,22 @@ def fold_outer(unit: Callable[[int], Summary], merge: Merge, n_units: int, n_inn
     if n_units <= _FEW_UNITS and n_inner > _STRIPS_A_UNIT * (n_units - 1) + 1:
         return reduce(merge, map(unit, range(n_units)))
     return fold(unit, merge, n_units, label)
+
+
+def fold_strata(
+    on_short: Callable[[range], Summary], on_long: Callable[[int], Summary], sizes: Integers, depth: int, label: str
+) -> Summary:
+    """Add up something that needs each stratum's counts whole, for rows that are sorted by stratum.
+
+    `on_short(strata)` reads a stretch of strata at once. `on_long(stratum)` folds over one of more than `depth` rows.
+    """
+    short = [strata for strata in stretches(sizes, depth) if sizes[strata.start] <= depth]
+    long = np.flatnonzero(sizes > depth).tolist()
+    sums = [fold(partial(_on_item, on_short, short), add, len(short), label)] if short else []
+    if long:
+        sums.append(fold_outer(partial(_on_item, on_long, long), add, len(long), int(sizes.max()) // depth + 1, label))
+    return reduce(add, sums)
+
+
+def _on_item(count: Callable[[Any], Summary], items: list[Any], index: int) -> Summary:
+    return count(items[index])

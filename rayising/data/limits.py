@@ -1,13 +1,14 @@
 """What is refused for its size alone, before any work is done or any memory is taken."""
 
 import os
+import shutil
 from contextlib import suppress
 from pathlib import Path
 
 from rayising.core.errors import InputError
 
-MAX_ROWS = 10**14
-"""Drawing or reading so many rows of the smallest model takes months of one core. Floats still count them exactly."""
+MAX_ROWS = 10**13
+"""Exact tails subtract logarithms of factorials, which past this many rows are too large to leave any digits."""
 _CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
 
 
@@ -35,5 +36,16 @@ def check_fits(n_samples: float, n_spins: int, advice: str, extra_bytes: int = 0
 
 def check_rows(n_samples: int) -> int:
     if n_samples > MAX_ROWS:
-        raise InputError(f"{n_samples:,} rows are past the limit of {MAX_ROWS:,}, and no run would end. Use fewer.")
+        raise InputError(f"{n_samples:,} rows are past the limit of {MAX_ROWS:,}. Use fewer.")
     return n_samples
+
+
+def check_disk(n_samples: int, n_spins: int, path: str) -> None:
+    """Refuse to write rows that would not fit where this local file is to go, even if they shrank tenfold."""
+    if (size := n_samples * n_spins / 8) > 2**26:
+        folder = next(folder for folder in Path(path).absolute().parents if folder.exists())
+        if size > 10 * (free := shutil.disk_usage(folder).free):
+            raise InputError(
+                f"{n_samples:,} rows of {n_spins:,} spins take {size / 2**30:,.1f} GiB, but {folder} has "
+                f"{free / 2**30:,.1f} free. Use fewer, or write them elsewhere."
+            )

@@ -1,5 +1,6 @@
 """Loading a source whole. Only this package may do so, and the functions that return samples in memory."""
 
+from collections.abc import Iterable
 from contextlib import nullcontext
 from functools import partial
 from typing import Any
@@ -9,10 +10,13 @@ import numpy as np
 from rayising.data.limits import check_fits
 from rayising.data.ranges import n_bytes, read_range, sample_ranges
 from rayising.data.samples import Samples
-from rayising.data.source import Source
+from rayising.data.source import Block, Source
 from rayising.data.views import View
-from rayising.engine.run import each
+from rayising.engine.run import each, once
 from rayising.engine.workers import Threads, current, threads
+
+_DEAR_NANOSECONDS = 2e8
+"""Rows that cannot be shared out, and take longer than this to draw, still go to a worker."""
 
 
 def load(source: Source) -> Samples:
@@ -25,8 +29,7 @@ def load(source: Source) -> Samples:
     starts = sample_ranges(source)
     planes = np.empty((n_planes, source.n_spins, -(-source.n_samples // 64)), np.uint64)
     with threads() if _is_only_copied(source) and not isinstance(current(), Threads) else nullcontext():
-        blocks = each(partial(read_range, source, starts), len(starts), "samples", most=16)
-        for start, block in zip(starts, blocks, strict=True):
+        for start, block in zip(starts, _blocks(source, starts), strict=True):
             words = slice(start // 64, (start + starts.step) // 64)
             planes[0, :, words] = block.bits
             if source.has_missing and block.observed is not None:
@@ -35,6 +38,12 @@ def load(source: Source) -> Samples:
     names = ("labels", "rows", "strata", "subjects", "info")
     described: dict[str, Any] = {name: getattr(source, name) for name in names}
     return Samples(planes[0], source.n_samples, observed=observed, **described)
+
+
+def _blocks(source: Source, starts: range) -> Iterable[Block]:
+    if len(starts) == 1 and getattr(source, "row_nanoseconds", 0.0) * starts.step > _DEAR_NANOSECONDS:
+        return [once(partial(read_range, source, starts, 0), away=True)]
+    return each(partial(read_range, source, starts), len(starts), "samples", most=16)
 
 
 def _is_only_copied(source: Source) -> bool:

@@ -1,6 +1,7 @@
 """A label for each row, such as its batch or its group, that takes no memory for each row."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -89,3 +90,11 @@ def end_to_end(first: RowLabels, second: RowLabels) -> RowLabels:
     if isinstance(first, Runs) and isinstance(second, Runs):
         return Runs(np.append(first.ends, len(first) + second.ends), np.append(first.labels, second.labels))
     return np.append(np.asarray(first), np.asarray(second))
+
+
+def stretches(sizes: Integers, depth: int) -> list[range]:
+    """Runs of these sizes, put together into stretches of about `depth` rows. A longer run is one by itself."""
+    is_long = sizes > depth
+    strip = (np.cumsum(sizes) - sizes) // depth
+    cuts = np.flatnonzero((strip[1:] != strip[:-1]) | is_long[1:] | is_long[:-1]) + 1
+    return [range(start, stop) for start, stop in pairwise([0, *cuts.tolist(), len(sizes)])]

@@ -20,7 +20,7 @@ from rayising.data.rereadable import copied
 from rayising.data.runs import Runs
 from rayising.data.source import Block, Source
 from rayising.data.spool import spool
-from rayising.data.views import View, with_design
+from rayising.data.views import View, take_rows, with_design
 from rayising.engine.run import Summary, joined
 from rayising.kernels.bits.reorder import take_samples
 
@@ -126,3 +126,15 @@ def by_strata(source: Source) -> Source:
     census = Census.of(source, partial(slice_of, strata))
     sorted_strata = np.asarray(Runs.of(census.sizes), np.int32)
     return with_design(census.sorted(), RowDesign("independent", sorted_strata))
+
+
+def in_order_of(source: Source, rows: Integers) -> Source:
+    """These distinct rows in this order, stored, with no strata or subjects."""
+    starts = row_ranges(source.n_samples, source.n_spins)
+    # Rows are first sorted by the strip that they go to, and then within it.
+    destinations = np.full(source.n_samples, len(starts), np.min_scalar_type(len(starts)))
+    destinations[rows] = np.arange(len(rows)) // starts.step
+    by_strip = Census.of(source, partial(slice_of, destinations)).sorted()
+    places = np.empty(source.n_samples, np.int64)
+    places[stable_order(destinations)] = np.arange(source.n_samples)
+    return View(copied(take_rows(View(by_strip), places[rows])))

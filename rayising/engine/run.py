@@ -53,6 +53,19 @@ def fold(unit: Callable[[int], Summary], merge: Merge, n_units: int, label: str)
     return summary
 
 
+def once(work: Callable[[], T], *, away: bool) -> T:
+    """Do one piece of work as a unit would be done: here or, if it is dear enough to go `away`, on a worker."""
+    task = _Timed(partial(_whole, work))
+    if not away:
+        return task(range(1))[0]
+    with current().bind(task) as start:
+        return start(range(1)).result()[0]
+
+
+def _whole(work: Callable[[], T], units: range) -> T:
+    return work()
+
+
 def add(left: Summary, right: Summary) -> Summary:
     """The merge for sums."""
     return {name: left[name] + right[name] for name in left}

@@ -55,6 +55,8 @@ class Restarted:
     chain: Chain
     sweeps: int
 
+    alignment = 64
+
     @property
     def cost(self) -> float:
         return self.sweeps * self.chain.sweep_cost

@@ -24,6 +24,8 @@ class FromThePast:
     sweeps: int
     cost: float
 
+    alignment = 64
+
     def draw(self, key: int, words: range) -> Words:
         out = np.empty((len(self.graph[3]), len(words)), np.uint64)
         draw_from_the_past(*self.graph, self.sweeps, key, words.start, out)

@@ -9,6 +9,7 @@ from scipy.special import expit
 from rayising.arrays import Array, Words
 from rayising.core.binary import thresholds
 from rayising.core.model import IsingModel
+from rayising.data.source import ALIGNMENT
 from rayising.kernels.mcmc import bitsliced, glauber
 
 LOG2_ODDS = 2 / np.log(2)
@@ -16,7 +17,10 @@ _MAX_KINDS = 1024
 
 
 class Sampler(Protocol):
-    """Draws rows by their number, so that any range of them can be drawn anywhere. It can be pickled."""
+    """Draws rows by their number, so that any range of them can be drawn anywhere. It can be pickled.
+
+    It may have an `alignment`, which `rows_at_once` reads.
+    """
 
     @property
     def cost(self) -> float:
@@ -26,10 +30,17 @@ class Sampler(Protocol):
         """Rows 64 * words.start up to 64 * words.stop, as (n, len(words)) bits."""
 
 
+def rows_at_once(sampler: Sampler) -> int:
+    """Drawing fewer rows than this takes the sampler no less time."""
+    return getattr(sampler, "alignment", ALIGNMENT)
+
+
 @dataclass(frozen=True)
 class SparseGlauber:
     graph: tuple[Array, Array, Array, Array]
     sweeps: int
+
+    alignment = 64
 
     @property
     def cost(self) -> float:
@@ -46,6 +57,8 @@ class DenseGlauber:
     tables: Array
     fields: Array
     sweeps: int
+
+    alignment = 64
 
     @property
     def cost(self) -> float:

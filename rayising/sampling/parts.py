@@ -7,7 +7,7 @@ import numpy as np
 
 from rayising.arrays import Integers, Words
 from rayising.core.seeds import derive
-from rayising.sampling.glauber import Sampler
+from rayising.sampling.glauber import Sampler, rows_at_once
 
 _GUARANTEES = ("exact", "certified", "diagnosed")
 
@@ -32,6 +32,10 @@ class _Joined:
     @property
     def cost(self) -> float:
         return sum(part.sampler.cost for part in self.parts)
+
+    @property
+    def alignment(self) -> int:
+        return rows_at_once(max((part.sampler for part in self.parts), key=lambda sampler: sampler.cost))
 
     def draw(self, key: int, words: range) -> Words:
         out = np.empty((sum(len(part.spins) for part in self.parts), len(words)), np.uint64)

@@ -13,9 +13,10 @@ from scipy.special import expit
 from rayising.arrays import Array, Floats, Integers, Words
 from rayising.core.model import IsingModel
 from rayising.core.seeds import derive, numpy_generator
+from rayising.data.source import ALIGNMENT
 from rayising.kernels.elimination.ancestral import draw_ancestral
 from rayising.sampling.elimination import fixed_point
-from rayising.sampling.glauber import Sampler
+from rayising.sampling.glauber import Sampler, rows_at_once
 from rayising.sampling.parts import Part
 from rayising.sampling.structure import MAX_FLOAT64_PULL, abs_coupling_sums
 
@@ -87,6 +88,10 @@ class _Regrown:
     @property
     def cost(self) -> float:
         return self.core.cost + 0.12 * len(self.tables[0])
+
+    @property
+    def alignment(self) -> int:
+        return rows_at_once(self.core) if 2 * self.core.cost > self.cost else ALIGNMENT
 
     def draw(self, key: int, words: range) -> Words:
         order = self.tables[-1]

@@ -48,6 +48,12 @@ class Stream(Designed):
         """The rough cost of drawing a row."""
         return self.sampler.cost
 
+    @property
+    def alignment(self) -> int:
+        from rayising.sampling.glauber import rows_at_once
+
+        return rows_at_once(self.sampler)
+
     def part(self, samples: range) -> Self:
         """Those rows as a stream of their own. They start at a multiple of 64."""
         return replace(self, first=self.first + samples.start, length=len(samples))

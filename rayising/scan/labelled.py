@@ -10,7 +10,6 @@ from rayising.arrays import Array, Integers, Words, frozen
 from rayising.data.folding import fold_rows
 from rayising.data.ranges import row_ranges
 from rayising.data.runs import RowLabels, Runs
-from rayising.data.samples import observed_cells
 from rayising.data.sorting import stable_order
 from rayising.data.source import Block, Source
 from rayising.data.views import take_spins
@@ -79,20 +78,33 @@ def spins_of(*ends: Integers) -> tuple[Integers, list[Integers]]:
 
 def pair_tables(source: Source, labels: RowLabels, n_labels: int, u: Integers, v: Integers) -> Iterator[Integers]:
     """For each pair in turn, its tables (labels, 4) on its observed rows: both are +1, u is, v is, and all."""
+    for slab in pair_table_slabs(source, labels, n_labels, u, v):
+        yield from slab
+
+
+def pair_table_slabs(source: Source, labels: RowLabels, n_labels: int, u: Integers, v: Integers) -> Iterator[Integers]:
+    """The same, as (pairs, labels, 4) for as many pairs as each pass takes."""
     step = max(1, _MOST_TABLES // n_labels)
     for first in range(0, len(u), step):
         spins, (left, right) = spins_of(u[first : first + step], v[first : first + step])
         count = partial(_tabulate_strip, take_spins(source, spins), labels, n_labels, left, right)
         tables = fold_rows(count, row_ranges(source.n_samples, len(left) + len(spins)), "tables")["tables"]
-        yield from np.ascontiguousarray(tables.transpose(1, 2, 0))
+        yield np.ascontiguousarray(tables.transpose(1, 2, 0))
 
 
 def _tabulate_strip(source: Source, labels: RowLabels, n_labels: int, u: Integers, v: Integers, rows: range) -> Summary:
     segments = Segments.of(labels[rows.start : rows.stop])
     block = source.block(range(source.n_spins), rows)
     bits = segments.in_order(block.bits)
-    seen = segments.in_order(observed_cells(block))
     tables = np.zeros((4, len(u), n_labels), np.int64)
-    for table, (left, right) in zip(tables, ((bits, bits), (bits, seen), (seen, bits), (seen, seen)), strict=True):
+    if block.observed is None:
+        margins = np.zeros((2, len(bits), n_labels), np.int64)
+        segments._replace(order=None).add_margins(block._replace(bits=bits), margins)
+        tables[1:] = margins[0, u], margins[0, v], margins[1, u]
+        planes = [(bits, bits)]
+    else:
+        seen = segments.in_order(block.observed)
+        planes = [(bits, bits), (bits, seen), (seen, bits), (seen, seen)]
+    for table, (left, right) in zip(tables, planes, strict=False):
         add_segment_counts(frozen(left[u] & right[v]), segments.ends, segments.labels, table)
     return {"tables": tables}

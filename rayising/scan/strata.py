@@ -1,6 +1,6 @@
 """Pairs within strata: each stratum's 2 x 2 table is compared with its own margins, and the results are added up."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple, Self
 
@@ -8,15 +8,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rayising.arrays import Array, Floats, Integers, Words, frozen
-from rayising.data.source import Block
+from rayising.core.rows import RowDesign
+from rayising.data.folding import fold_strata
+from rayising.data.ranges import is_small
+from rayising.data.sorting import by_strata
+from rayising.data.source import Block, Source
+from rayising.data.views import View, take_rows, with_design
 from rayising.engine.run import Summary
 from rayising.kernels.bits.packing import all_up
 from rayising.kernels.bits.reorder import take_groups, take_samples
 from rayising.kernels.pairs.heap import ranked
 from rayising.kernels.pairs.within_strata import pool_pairwise, screen_pooled, stratum_ones
-from rayising.kernels.tails.pooled import NO_SPIN, pooled_moments, pooled_neg_log_ps
+from rayising.kernels.tails.hypergeometric import summed_neg_log_p
+from rayising.kernels.tails.pooled import NO_SPIN, pooled_moments, pooled_neg_log_ps, tables_neg_log_p
 from rayising.scan.strongest import Strongest, Sums
-from rayising.scan.tiles import Tile, overlaps, pair_cells
+from rayising.scan.tiles import Reducer, Tables, Tile, overlaps, pair_cells, scan_tiles
 
 _STRATA_AT_ONCE = 1024
 
@@ -98,8 +104,67 @@ def _triples(*spins: ArrayLike) -> list[Integers]:
     return [np.array(each, np.int64).ravel() for each in np.broadcast_arrays(*spins)]
 
 
+def pooled_counts(tables: Tables) -> Pooled:
+    """The same from the counts of single strata, which are not added up."""
+    both, a, b, k = (np.asarray(counts, float) for counts in tables)
+    k = np.maximum(k, 1)
+    row_squares = a * (1 - a / k)
+    column_squares = b * (1 - b / k)
+    return Pooled(both - a * b / k, row_squares * column_squares / np.maximum(k - 1, 1), row_squares, column_squares)
+
+
+def many_rows_neg_log_p(tables: Integers) -> float:
+    """`tables_neg_log_p`, which gives a bound where it would be slow. Up to two tables have a quick exact tail."""
+    if not 0 < len(tables) <= 2:
+        return tables_neg_log_p(tables)
+    one, two, *_ = ((both, a, b, k) for both, a, b, k in [*tables.tolist(), [0] * 4])
+    return summed_neg_log_p(one, two)
+
+
+def scan_within_strata(source: Source, reducer: Reducer) -> Summary:
+    """`scan`, for a reducer that takes each tile's `pooled_tables`."""
+    source = sorted_if_large(source)
+    return scan_tiles(source, reducer)
+
+
+def sorted_if_large(source: Source) -> Source:
+    """The source as `pooled_tables` reads it best. Large data that are not sorted by stratum would be for each tile."""
+    return source if is_small(source) else by_strata(source)
+
+
 def pooled_tables(tile: Tile, strata: Array) -> Pooled:
     """The tile's pairs within these strata, which hold one code for each row."""
+    if is_small(tile.source):
+        return _pooled_block(tile, strata)
+    source = by_strata(with_design(View(tile.source), RowDesign(strata=strata)))
+    sizes = np.bincount(strata)
+    sizes = sizes[sizes > 0]
+    parts = _Strata(
+        Tile(with_design(View(source), RowDesign()), tile.rows, tile.columns), np.append(0, np.cumsum(sizes))
+    )
+    return Pooled(**fold_strata(parts.of_short, parts.of_long, sizes, tile.starts.step, "strata"))
+
+
+@dataclass(frozen=True)
+class _Strata:
+    """A tile whose stratum s has the rows from `bounds[s]` to `bounds[s + 1]`."""
+
+    tile: Tile
+    bounds: Integers
+
+    def _part(self, strata: range) -> Tile:
+        rows = range(self.bounds[strata.start], self.bounds[strata.stop])
+        return replace(self.tile, source=take_rows(self.tile.source, rows))
+
+    def of_short(self, strata: range) -> Summary:
+        sizes = np.diff(self.bounds[strata.start : strata.stop + 1])
+        return _pooled_block(self._part(strata), np.repeat(np.arange(len(sizes)), sizes))._asdict()
+
+    def of_long(self, stratum: int) -> Summary:
+        return pooled_counts(self._part(range(stratum, stratum + 1)).tables)._asdict()
+
+
+def _pooled_block(tile: Tile, strata: Array) -> Pooled:
     left, right = (SortedRows.of(block, strata) for block in tile.blocks(range(tile.source.n_samples)))
     if tile.source.has_missing:
         return Pooled(*pool_pairwise(left.bits, left.observed, right.bits, right.observed, left.ends))

@@ -181,6 +181,11 @@ def scan(source: Source, reducer: Reducer) -> Summary:
     source = make_rereadable(source)
     if by_samples(source):
         return reducer.reduce(whole_tile(source))
+    return scan_tiles(source, reducer)
+
+
+def scan_tiles(source: Source, reducer: Reducer) -> Summary:
+    """`scan` by tiles, whatever the shape of a stored source."""
     side = PANEL
     if reducer.fuses and Tile(source, range(0), range(0)).fusable:
         # About 2^35 pair-samples a tile, which hides Python's share, but at least a few tiles for the workers.

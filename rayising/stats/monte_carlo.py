@@ -41,6 +41,12 @@ def n_draws(alpha: float, resamples: int | None = None) -> int:
     return draws
 
 
+def check_draws(draws: int) -> None:
+    """A route that ends in resampling calls this before its pass over the data."""
+    if draws > MAX_RESAMPLES:
+        raise InputError(f"This needs {draws:,} resamples, past the limit of {MAX_RESAMPLES:,}. Use a larger alpha.")
+
+
 @dataclass(frozen=True)
 class Resampled:
     names: Sequence[str]
@@ -78,8 +84,7 @@ def resample(
     names: Sequence[str], observed: Floats, resamples: Resamples, *, draws: int, nanoseconds: float
 ) -> Resampled:
     """Compare the data with up to `draws` resamples. `nanoseconds`, the rough cost of one, sizes the units."""
-    if draws > MAX_RESAMPLES:
-        raise InputError(f"This needs {draws:,} resamples, past the limit of {MAX_RESAMPLES:,}. Use a larger alpha.")
+    check_draws(draws)
     pilot = PILOT if nanoseconds < _DEAR_NANOSECONDS else PILOT // 4
     if len(names) == 1:
         pilot = 0

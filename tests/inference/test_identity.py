@@ -6,7 +6,7 @@ from benchmarks import levels
 from benchmarks.levels import identity as nulls
 from benchmarks.levels.independence import few_slow
 from rayising.data.loading import load
-from rayising.inference.identity.exchangeable_pairs import swap_test
+from rayising.inference.identity.exchangeable_pairs import swap_tests
 from rayising.inference.identity.residuals import Conditionals, Partners
 from tests.oracles import frequency_pvalue
 
@@ -60,7 +60,7 @@ def test_swap_statistics_equal_numpy():
     a, b = x.to_numpy().astype(float), y.to_numpy().astype(float)
     gaps = [(a - b) / 2, (a[:, u] * a[:, v] - b[:, u] * b[:, v]) / 2]
     expected = [(gap.sum(axis=0) ** 2 / (abs(gap).sum(axis=0) + 1)).sum() for gap in gaps]
-    found = swap_test("global", x, y, TORUS, 0, 99, True)
+    (found,) = swap_tests(x, {"global": y}, TORUS, 0, 99, True)
     assert found.observed == pytest.approx([*expected, abs(TORUS.energy(a).mean() - TORUS.energy(b).mean())])
     assert found.null[:, :2].mean(axis=0) == pytest.approx([16, 32], rel=0.2)
 

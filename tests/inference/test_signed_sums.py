@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import rayising as ri
+from rayising.data import ranges
 from rayising.data.loading import load
 from rayising.inference.identity.expected import Expected
 from rayising.inference.learn_then_test import signed_sums
@@ -66,13 +67,14 @@ def test_gap_scores_equal_numpy(route, coins_fall_up):
     folds, expected = split(ri.sample(model, 700, seed=1), 3, seed=0), Expected(model, 0)
     scores, held = signed_sums.score_deviations(folds, 0, expected), cells(folds.held_out)
     gaps = held.T @ held - len(held) * np.tanh(0.4) ** abs(np.subtract.outer(range(70), range(70)))
-    for i, part in enumerate(folds.learning):
-        x, y = cells(part), cells(expected.draws(part.n_samples, f"learning draws {i}"))
+    for i, parts in enumerate(zip(folds.learning, signed_sums.partner_draws(folds, expected), strict=True)):
+        x, y = map(cells, parts)
         assert scores.pairs[i] == pytest.approx(np.triu(np.where(x.T @ x >= y.T @ y, gaps, -gaps), 1).sum())
         assert scores.means[i] == pytest.approx(np.where(x.sum(0) >= y.sum(0), 1, -1) @ held.sum(0))
 
 
-def test_a_stream_of_odd_length_is_counted_whole(coins_fall_up):
+def test_a_stream_of_odd_length_is_counted_whole(coins_fall_up, monkeypatch):
+    monkeypatch.setattr(ranges, "SMALL_BYTES", 0)
     stream = ri.stream(ri.models.chain(9, 0.2, field=0.3), 5001, seed=0)
     folds = split(stream, 2, seed=0)
     scores = signed_sums.score_covariances(folds, 0, differences=True)

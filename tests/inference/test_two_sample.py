@@ -10,14 +10,16 @@ from scipy import stats
 
 import rayising as ri
 from benchmarks.levels.fitting import MIXED, STRONG, groups, law, sites
-from rayising.inference.two_sample.block_permutation import _complete_tile
+from rayising.data import ranges
+from rayising.inference.two_sample.block_permutation import _Tiles
 from rayising.inference.two_sample.chunks import Chunks
+from rayising.inference.two_sample.means import spin_deviations
 from rayising.inference.two_sample.permutation import LabelPermutations
-from rayising.kernels.bits.packing import unpack
 from rayising.kernels.resampling.permute_labels import stratified_fisher
 from rayising.kernels.statistics.deviations import summarise
 from rayising.kernels.statistics.two_sample import LOPSIDED
 from rayising.scan.tiles import Tiling
+from tests.oracles import dealt_parts
 
 
 def features(cells):
@@ -59,22 +61,24 @@ def test_the_stratified_tail_is_that_of_convolved_hypergeometrics(count):
     assert stratified_fisher(count, ones, sizes) == pytest.approx(expected, rel=1e-8, abs=3e-30)
 
 
-@pytest.mark.parametrize(("ours", "theirs"), [(3, 4), (1, 90), (333, 150), (31, 5000)])
-def test_one_pass_has_the_z_scores_and_gaps_of_numpy(ours, theirs):
+@pytest.mark.parametrize(("ours", "theirs"), [(3, 4), (1, 90), (333, 150), (900, 700), (3, 5000), (31, 5000)])
+def test_one_pass_has_the_z_scores_and_gaps_of_numpy(ours, theirs, monkeypatch):
+    monkeypatch.setattr(ranges, "MAX_STRIP_ROWS", 512)
     rng = np.random.default_rng(ours)
     cells = rng.random((ours + theirs, 9)) < np.linspace(0, 0.9, 9)
-    chunks = Chunks.of(ri.Samples.from_numpy(cells), np.array([[ours, theirs]]), seed=0)
-    parts = [unpack(chunks.bits[:, start:], size) for start, size in zip(chunks.starts, chunks.sizes, strict=False)]
+    data, sizes = ri.Samples.from_numpy(cells), np.array([[ours, theirs]])
+    chunks = Chunks.of(data, sizes, seed=0)
+    parts = dealt_parts(chunks)
     first = np.vstack([part for part, mine in zip(parts, chunks.in_first, strict=True) if mine])
     assert sorted(first.tolist()) == sorted(cells[:ours].tolist())
     products = features(np.vstack(parts).astype(float))[:, 9:]
     spread = np.sqrt(products.var(axis=0) * ours * theirs / len(cells) + 0.5)
     pieces = np.split(products - products.mean(axis=0), np.cumsum(chunks.sizes))[:-3]
     z = np.array([piece.sum(axis=0) for piece in pieces]) / spread
-    tiles = [_complete_tile(chunks, chunks.counts(chunks.bits), 0.0, *Tiling(9, 5)[index]) for index in range(3)]
-    np.testing.assert_allclose(sum(tile["products"] for tile in tiles), z @ z.T, atol=1e-5)
-    np.testing.assert_allclose(sum(tile["sums"] for tile in tiles), z.sum(axis=1), atol=1e-5)
-    found = np.vstack([tile["pairs"] for tile in tiles])
+    tiles = [_Tiles(chunks, spin_deviations(data, sizes), 0.0)(*Tiling(9, 5)[index]) for index in range(3)]
+    expected = np.column_stack([np.triu(z @ z.T), z.sum(axis=1)])
+    np.testing.assert_allclose(sum(tile["pairs"] for tile in tiles), expected, atol=1e-4)
+    found = np.vstack([tile["strongest"] for tile in tiles])
     assert len(found) > 3
     for score, u, v, gap in found:
         x, y = cells[:, int(u)], cells[:, int(v)]

@@ -11,7 +11,8 @@ import rayising as ri
 from benchmarks import levels
 from benchmarks.levels import missing
 from benchmarks.levels.missing import HALF, ITEMS, NONE, groups, scattered, skip_logic
-from rayising.inference.two_sample.block_permutation import _pairwise_tile
+from rayising.data import ranges
+from rayising.inference.two_sample.block_permutation import _Tiles
 from rayising.inference.two_sample.chunks import Chunks
 from rayising.inference.two_sample.masks import exchangeable_cells
 from rayising.inference.two_sample.means import compare_pair, group_counts, spin_deviations
@@ -19,8 +20,10 @@ from rayising.inference.two_sample.parts import compare_worst_case
 from rayising.inference.two_sample.permutation import IncompleteLabelPermutations
 from rayising.inference.two_sample.pooling import pool
 from rayising.inference.two_sample.selection import comparable_spins
-from rayising.kernels.bits.packing import pack, unpack
+from rayising.kernels.bits.packing import pack
+from rayising.scan.labelled import pair_tables
 from rayising.scan.tiles import Tiling
+from tests.oracles import dealt_parts
 
 ROUTES = pytest.mark.parametrize("method", missing.ROUTES)
 
@@ -62,17 +65,17 @@ def test_deviations_and_variances_are_those_of_all_relabellings_of_the_observed_
     np.testing.assert_allclose(spin_deviations(data, sizes)[:2], expected[:, :4], atol=1e-10)
 
 
-def test_chunks_keep_to_their_strata_and_have_the_z_scores_of_numpy():
-    sizes = np.array([[150, 260], [2, 5], [90, 40], [4, 3], [3, 3]])
+def test_chunks_keep_to_their_strata_and_have_the_z_scores_of_numpy(monkeypatch):
+    monkeypatch.setattr(ranges, "MAX_STRIP_ROWS", 512)
+    sizes = np.array([[450, 660], [2, 5], [90, 40], [24, 700], [3, 3]])
     cells = incomplete(sizes.sum(), 7)
     stratum = np.repeat(np.arange(5), sizes.sum(axis=1))
     cells[:, 0] = stratum % 2
     cells[:, 1] = np.repeat(np.arange(10) % 2, sizes.ravel())
-    chunks = Chunks.of(ri.Samples.from_numpy(cells), sizes, seed=0)
-    parts = [
-        np.where(unpack(chunks.observed[:, start:], size), unpack(chunks.bits[:, start:], size), np.nan)
-        for start, size in zip(chunks.starts, chunks.sizes, strict=False)
-    ]
+    data = ri.Samples.from_numpy(cells)
+    chunks = Chunks.of(data, sizes, seed=0)
+    parts = dealt_parts(chunks)
+    assert [len(part) for part in parts] == chunks.sizes.tolist()
     assert all((part[:, 1] == (not first)).all() for part, first in zip(parts, chunks.in_first, strict=True))
     rates = np.linspace(0.2, 0.7, 7)
     centred = []
@@ -84,9 +87,9 @@ def test_chunks_keep_to_their_strata_and_have_the_z_scores_of_numpy():
         centred.extend(np.nansum(products, axis=1))
         variances += chunks.in_first[start:stop].var() * np.nansum(products**2, axis=(0, 1))
     z = np.array(centred) / np.sqrt(variances + 0.5)
-    tiles = [_pairwise_tile(chunks, chunks.observed, rates, 0.0, *Tiling(7, 4)[index]) for index in range(3)]
-    np.testing.assert_allclose(sum(tile["products"] for tile in tiles), z @ z.T, atol=1e-4)
-    np.testing.assert_allclose(sum(tile["sums"] for tile in tiles), z.sum(axis=1), atol=1e-4)
+    compare = _Tiles(chunks, spin_deviations(data, sizes)._replace(rates=rates), 0.0)
+    found = sum(compare(*Tiling(7, 4)[index])["pairs"] for index in range(3))
+    np.testing.assert_allclose(found, np.column_stack([np.triu(z @ z.T), z.sum(axis=1)]), atol=1e-4)
 
 
 def test_a_lopsided_pair_gets_fishers_test_on_its_observed_rows():
@@ -94,7 +97,10 @@ def test_a_lopsided_pair_gets_fishers_test_on_its_observed_rows():
     cells[:, 1] *= np.arange(400) % 3 == 0
     cells[:150, 0] = np.where(cells[:150, 1] == 1, 1, cells[:150, 0])
     table = [[((part[:, 1] == 1) & (part[:, 0] == value)).sum() for value in (1, 0)] for part in np.split(cells, [150])]
-    pvalue, effect = compare_pair(ri.Samples.from_numpy(cells), np.array([[150, 250]]), 0, 1)
+    (tables,) = pair_tables(
+        ri.Samples.from_numpy(cells), np.repeat([0, 1], [150, 250]), 2, np.array([0]), np.array([1])
+    )
+    pvalue, effect = compare_pair(tables)
     assert pvalue == pytest.approx(2 * stats.fisher_exact(table, alternative="greater").pvalue)
     assert effect > 0
 

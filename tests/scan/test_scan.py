@@ -63,7 +63,9 @@ def test_correlations_equal_numpy(n, k, missing):
     sizes = np.sort(abs(expected[np.triu_indices(n, 1)]))
     sizes = sizes[np.isfinite(sizes)][::-1]
     for options, wanted in (({}, sizes), ({"top": 7}, sizes[:7]), ({"above": 0.0123}, sizes[sizes > 0.0123])):
-        u, v, found = (column.to_numpy() for column in ri.correlations(values, **options).columns)
+        u, v, found = (
+            column.to_numpy() for column in ri.correlations(ri.Samples.from_numpy(values), **options).columns
+        )
         np.testing.assert_allclose(abs(found), wanted, atol=1e-12)
         np.testing.assert_allclose(found, expected[u, v], atol=1e-12)
 

@@ -14,7 +14,8 @@ import numpy as np
 from rayising.arrays import Floats, Words, frozen
 from rayising.core.model import IsingModel
 from rayising.core.seeds import derive
-from rayising.data.ranges import sample_ranges
+from rayising.data.ranges import rows_of, sample_ranges
+from rayising.data.rereadable import held_if_small
 from rayising.data.samples import Samples
 from rayising.data.source import Block, Source
 from rayising.data.views import View
@@ -91,7 +92,9 @@ class Imputed(NamedTuple):
 
 
 def imputed(source: Source, model: IsingModel, seed: int, *, fit_temperature: bool = False) -> Imputed:
-    """Fill the missing cells. Samples in memory stay so; any other source is filled as it is read."""
+    """Fill the missing cells: those of small data now, and otherwise as they are read."""
+    if source.has_missing:
+        source = held_if_small(source)
     if not source.has_missing:
         return Imputed(source)
     if fit_temperature:
@@ -110,7 +113,7 @@ def imputed(source: Source, model: IsingModel, seed: int, *, fit_temperature: bo
 
 
 def _draw_range(view: _Filled, starts: range, index: int) -> tuple[Words, int]:
-    return view.draw(range(starts[index], min(starts[index] + starts.step, starts.stop)))
+    return view.draw(rows_of(starts, index))
 
 
 def _count_inexact(view: _Filled, starts: range, index: int) -> int:

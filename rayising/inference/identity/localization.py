@@ -35,7 +35,9 @@ def localize_deviations(data: Source, expected: Expected, counted: Tile | None =
     if data.n_spins <= MAX_STREAMED_SPINS:
         summary = compare(counted or whole_tile(data))
     else:
-        summary = Tiling(data.n_spins).fold(partial(_compare_tile, compare, make_rereadable(data)), _merge)
+        summary = Tiling(data.n_spins).fold(
+            partial(_compare_tile, compare, make_rereadable(data)), _merge, n_samples=data.n_samples
+        )
     neg_log_ps, u, v, deviations = summary["found"].T
     pvalues = bonferroni(np.exp(-neg_log_ps), n_tests)
     witnesses = Witnesses(u.astype(np.int64), np.where(u == v, -1, v).astype(np.int64), deviations, pvalues).notable()

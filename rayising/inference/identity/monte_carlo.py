@@ -13,6 +13,7 @@ import numpy as np
 from rayising.arrays import Array, Floats, Words
 from rayising.core.binary import thresholds
 from rayising.core.errors import InputError
+from rayising.core.hints import say
 from rayising.core.model import IsingModel
 from rayising.core.seeds import derive, numpy_generator
 from rayising.data.rereadable import held
@@ -127,11 +128,17 @@ def _reference(scheme: NullScheme, n_samples: int, model: IsingModel | None, ind
     return sums
 
 
+def resampled_rows(data: Source) -> Samples:
+    """The data in memory, unless they are too large to resample."""
+    advice = f"Use {say('method', 'one-pass')}."
+    if data.n_spins > MAX_REDRAWN_SPINS:
+        raise InputError(f"Resampling takes at most {MAX_REDRAWN_SPINS:,} spins, not {data.n_spins:,}. {advice}")
+    return held(data, advice)
+
+
 def resampler_for(data: Samples, model: IsingModel, sampler: Sampler | None, *, seed: int, refit: bool) -> Resampler:
     """With `refit`, the model is at its fitted temperature, which is fitted again to every resample."""
     k, n = data.shape
-    if n > MAX_REDRAWN_SPINS:
-        raise InputError(f'Resampling takes at most {MAX_REDRAWN_SPINS:,} spins, not {n:,}. Use method="one-pass".')
     conditionals = Conditionals.of(model)
     scheme: NullScheme
     if sampler:

@@ -5,6 +5,7 @@ any x_v therefore obeys Bennett's and Hoeffding's bounds, and a union over all n
 """
 
 import math
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -12,13 +13,16 @@ from scipy.special import chdtri
 
 from rayising.arrays import Floats, Integers
 from rayising.core.model import IsingModel
-from rayising.data.samples import Samples
+from rayising.data.folding import fold_rows
+from rayising.data.ranges import is_small
+from rayising.data.rereadable import MAX_STREAMED_SPINS
+from rayising.data.source import Source
 from rayising.engine.run import Summary, joined
 from rayising.inference.identity.residuals import Conditionals, Partners
 from rayising.kernels.pairs.counts import count_ones
 from rayising.kernels.statistics.deviations import bennett
 from rayising.kernels.statistics.identity_screen import moved_pairs
-from rayising.scan.tiles import Tiling, overlaps
+from rayising.scan.tiles import PANEL, Tile, Tiling, overlaps
 from rayising.stats.evidence import Witnesses, highest
 from rayising.stats.multiplicity import bonferroni
 
@@ -27,13 +31,14 @@ _CANDIDATES_A_SPIN = 20
 
 
 def strongest_scores(
-    conditionals: Conditionals, model: IsingModel, data: Samples, moved: Samples
+    conditionals: Conditionals, model: IsingModel, data: Source, moved: Callable[[], Source]
 ) -> tuple[Witnesses, float, float]:
     """The fields and pairs most to blame, whose effects estimate data minus model; the largest -log p; and the root
     mean square error, beyond chance, in the fields and on the model's edges."""
     n = data.n_spins
     k = data.n_samples
-    u, v = np.triu_indices(n, 1) if n <= _VERIFY_ALL else _candidates(model, data, moved)
+    verify_all = n <= (_VERIFY_ALL if is_small(data) else _VERIFY_ALL // 4)
+    u, v = np.triu_indices(n, 1) if verify_all else _candidates(model, data, moved())
     scores = conditionals.scores(data, Partners.of(n, u, v))
     ends = np.stack([u, v])
 
@@ -57,23 +62,32 @@ def strongest_scores(
     return every.take(ranked), float(neg_log_p.max()), math.sqrt(max(excess, 0.0))
 
 
-def _candidates(model: IsingModel, data: Samples, moved: Samples) -> tuple[Integers, Integers]:
+def _candidates(model: IsingModel, data: Source, moved: Source) -> tuple[Integers, Integers]:
     """The model's edges, and the pairs whose moment changes most when the rows take a step under the model."""
     n = data.n_spins
-    differing = count_ones(data.bits ^ moved.bits)
-    spins = np.array([count_ones(data.bits) - count_ones(moved.bits), differing, differing / data.n_samples])
-    screen = partial(_screen, data, moved, spins, 2 * _CANDIDATES_A_SPIN / n)
-    found = Tiling(n).fold(screen, joined)
+    # Long data of few enough spins are moved as they are read, which only a single tile can afford.
+    side = MAX_STREAMED_SPINS if n <= MAX_STREAMED_SPINS and not is_small(data) else PANEL
+    screen = partial(_screen, data, moved, 2 * _CANDIDATES_A_SPIN / n)
+    found = Tiling(n, side).fold(screen, joined, n_samples=data.n_samples)
     u, v = np.divmod(np.union1d(found["pairs"], model.edges[0] * n + model.edges[1]), n)
     return u, v
 
 
-def _screen(data: Samples, moved: Samples, spins: Floats, share: float, rows: range, columns: range) -> Summary:
-    left = slice(rows.start, rows.stop)
-    right = slice(columns.start, columns.stop)
-    change = overlaps(data.bits[left], data.bits[right], left == right)
-    change -= overlaps(moved.bits[left], moved.bits[right], left == right)
+def _count(data: Source, moved: Source, rows: range, columns: range, samples: range) -> Summary:
+    """The change in a tile's overlaps; and for each side, the change in its 1s and the cells that differ."""
+    ours, theirs = (Tile(source, rows, columns).blocks(samples) for source in (data, moved))
+    change = overlaps(ours[0].bits, ours[1].bits, rows == columns)
+    change -= overlaps(theirs[0].bits, theirs[1].bits, rows == columns)
+    counts = {"change": change if data.n_samples < 2**31 else change.astype(np.int64)}
+    for side, (own, _, _), (other, _, _) in zip(("rows", "columns"), ours, theirs, strict=True):
+        counts[side] = np.array([count_ones(own) - count_ones(other), count_ones(own ^ other)])
+    return counts
+
+
+def _screen(data: Source, moved: Source, share: float, rows: range, columns: range) -> Summary:
+    counts = fold_rows(partial(_count, data, moved, rows, columns), Tile(data, rows, columns).starts, "samples")
+    change = counts["change"]
     heap = np.empty((16 + math.ceil(2 * share * change.size), 4))
-    sides = spins[:, left].copy(), spins[:, right].copy()
-    size = moved_pairs(change, *sides, rows.start, columns.start, float(chdtri(1, share)), heap)
+    left, right = (np.vstack([counts[side], counts[side][1] / data.n_samples]) for side in ("rows", "columns"))
+    size = moved_pairs(change, left, right, rows.start, columns.start, float(chdtri(1, share)), heap)
     return {"pairs": heap[:size, 1].astype(np.int64) * data.n_spins + heap[:size, 2].astype(np.int64)}

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from rayising.core.errors import some
-from rayising.data.loading import load
+from rayising.data.rereadable import held_if_small
 from rayising.data.source import Source
 from rayising.data.views import take_spins
 from rayising.inference.independence.localization import screen_pairs
 from rayising.inference.independence.permutation import (
-    check_spins,
     permutation_test,
+    resampled_rows,
     route_for,
 )
 from rayising.inference.independence.selection import selected_spins
@@ -32,6 +32,7 @@ _SELECTED = (
 
 def combined_test(data: Source, question: Question) -> Evidence:
     """Test all spins together, unless some are observed only in rows that others select."""
+    data = held_if_small(data)
     selected = selected_spins(data)
     if not selected.any():
         return _by_route(data, question, question.method.name)
@@ -58,8 +59,7 @@ def _by_route(data: Source, question: Question, method: str) -> Evidence:
         return one_pass_test(data) if data.strata is None else one_pass_within_strata(data)
     if data.strata is not None:
         return permutation_test(data, question, route=route)
-    check_spins(data)
-    data = load(data)
+    data = resampled_rows(data)
     strongest, _ = screen_pairs(Scannable(data))
     if route.is_settled_by(strongest.pvalue, question.alpha):
         return strongest.noting(SETTLED)

@@ -12,7 +12,7 @@ from rayising.arrays import Array, Floats, Integers, Words, frozen
 from rayising.core.errors import InputError
 from rayising.core.hints import say
 from rayising.core.seeds import derive
-from rayising.data.loading import load
+from rayising.data.rereadable import held
 from rayising.data.samples import Samples
 from rayising.data.source import Source
 from rayising.inference.question import Question
@@ -72,12 +72,14 @@ class ColumnPermutations:
         return out[:, : self.n_statistics]
 
 
-def check_spins(source: Source) -> None:
+def resampled_rows(source: Source) -> Samples:
+    """The data in memory, unless they are too large to resample."""
     if source.n_spins > MAX_PERMUTED_SPINS:
         raise InputError(
             f"Resampling takes at most {MAX_PERMUTED_SPINS:,} spins, not {source.n_spins:,}. "
             f"Give {say('method', 'auto')}."
         )
+    return held(source, f"Give {say('method', 'auto')}.")
 
 
 def permutation_test(
@@ -93,9 +95,8 @@ def permutation_test(
     The witnesses and the effect are those of `screened`, if the pairs have been screened already.
     If the `route` allows, a decisive bound ends the test: a sum of overlaps over strata is a sum of independent coins.
     """
-    check_spins(source)
     names = STATISTICS[:1] if max_only else STATISTICS
-    data = load(source)
+    data = resampled_rows(source)
     resamples = ColumnPermutations.of(data, len(names), question.seed)
     observed = resamples(range(-1, 0))[0]
     union = partial(_union_bound, source.n_spins)

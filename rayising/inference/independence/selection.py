@@ -12,7 +12,7 @@ import numpy as np
 from rayising.arrays import Array, Floats, Words, frozen
 from rayising.data.samples import observed_cells
 from rayising.data.source import Source
-from rayising.data.views import take_rows, take_spins
+from rayising.data.views import pick_rows, take_spins
 from rayising.kernels.bits.packing import unpack
 from rayising.kernels.pairs.counts import count_ones
 from rayising.kernels.statistics.deviations import FLOOR, bennett
@@ -34,7 +34,7 @@ def selected_spins(source: Source) -> Array:
     if not source.has_missing:
         return np.zeros(source.n_spins, bool)
     if source.n_samples > _ROWS:
-        source = take_rows(source, np.linspace(0, source.n_samples - 1, _ROWS).astype(np.int64))
+        source = pick_rows(source, np.linspace(0, source.n_samples - 1, _ROWS).astype(np.int64))
     missing = 1 - margins_of(source).total / source.n_samples
     # Spins that miss equally many cells mostly miss the same ones, so one of them is tested.
     shares, spins = np.unique(missing, return_index=True)

@@ -13,9 +13,11 @@ import numpy as np
 
 from rayising.arrays import Array, Floats, Words
 from rayising.core.seeds import derive
+from rayising.data.folding import fold_outer, fold_rows
 from rayising.data.ranges import read_range, sample_ranges
 from rayising.data.rereadable import MAX_STREAMED_SPINS
 from rayising.data.source import Block, Source
+from rayising.data.views import View, take_rows
 from rayising.engine.run import Summary, add, fold
 from rayising.inference.identity.expected import Expected, Moments, cell_sums
 from rayising.inference.learn_then_test.folds import Folds
@@ -25,6 +27,8 @@ from rayising.kernels.pairs.signs import signed_sum
 from rayising.scan.tiles import Tables, Tile, Tiling, count_tables
 
 _EVEN = np.uint64(0x5555555555555555)
+_COUNTING = 1 / 4000
+"""Rough nanoseconds for a row, over the square of the spins."""
 
 
 class Scores(NamedTuple):
@@ -48,9 +52,19 @@ def score_covariances(folds: Folds, seed: int, *, differences: bool) -> Scores:
 
 def score_deviations(folds: Folds, seed: int, expected: Expected) -> Scores:
     """Learn how each fold's sums differ from those of as many draws, and score that on the held-out deviations."""
-    partners = [expected.draws(part.n_samples, f"learning draws {i}") for i, part in enumerate(folds.learning)]
+    partners = partner_draws(folds, expected)
     held_out = _HeldOut(folds.held_out, False, expected.moments(folds.held_out.n_samples, "held-out draws"))
     return _scores(folds, _Learner(folds.learning, partners, seed), held_out)
+
+
+def partner_draws(folds: Folds, expected: Expected) -> list[Source]:
+    """As many draws as each fold has rows. Those of many spins are stored, all together."""
+    sizes = [part.n_samples for part in folds.learning]
+    if folds.whole.n_spins <= MAX_STREAMED_SPINS:
+        return [expected.draws(size, f"learning draws {i}") for i, size in enumerate(sizes)]
+    step = -(-max(sizes) // 64) * 64
+    draws = View(expected.draws(step * len(sizes), "learning draws"))
+    return [take_rows(draws, range(i * step, i * step + size)) for i, size in enumerate(sizes)]
 
 
 @dataclass(frozen=True)
@@ -105,7 +119,8 @@ def _scores(folds: Folds, learner: _Learner, held_out: _HeldOut) -> Scores:
         learned = Tiling(len(spins)).fold(partial(learner.on_tile, held_out), add)
     else:
         unit = partial(learner.on_hypothesis, held_out.centred(held["sums"], spins, spins))
-        learned = fold(unit, _merge, len(folds.learning), "hypotheses")
+        n_strips = len(sample_ranges(folds.learning[0], _COUNTING * len(spins) ** 2))
+        learned = fold_outer(unit, _merge, len(folds.learning), n_strips, "hypotheses")
     if not folds.whole.stored:
         counted = Tile(folds.whole, spins, spins, Tables(*(learned[name] + held[name] for name in Tables._fields)))
     return Scores(learned["scores"][:, 0], learned["scores"][:, 1], held["sizes"], counted)
@@ -119,12 +134,19 @@ def _merge(left: Summary, right: Summary) -> Summary:
 
 def _tile_sums(source: Source, differences: bool, rows: range, columns: range) -> Array:
     tile = Tile(source, rows, columns)
-    return _products(*tile.blocks(range(source.n_samples))) if differences else cell_sums(tile.tables, rows == columns)
+    if not differences:
+        return cell_sums(tile.tables, rows == columns)
+    return fold_rows(partial(_strip_products, tile), tile.starts, "samples")["sums"]
+
+
+def _strip_products(tile: Tile, samples: range) -> Summary:
+    sums = _products(*tile.blocks(samples))
+    return {"sums": sums if len(tile.starts) == 1 else sums.astype(np.int64)}
 
 
 def _tally(source: Source, differences: bool, *, with_sizes: bool = False) -> Summary:
     """One pass over the rows: with few spins their "sums", and for a stream its tables too."""
-    starts = sample_ranges(source, source.n_spins**2 / 4000 if source.n_spins <= MAX_STREAMED_SPINS else 0.0)
+    starts = sample_ranges(source, _COUNTING * source.n_spins**2 if source.n_spins <= MAX_STREAMED_SPINS else 0.0)
     return fold(partial(_tally_range, source, differences, with_sizes, starts), add, len(starts), "samples")
 
 

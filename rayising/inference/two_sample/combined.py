@@ -11,7 +11,8 @@ import numpy as np
 from rayising.arrays import Integers
 from rayising.core.errors import InputError
 from rayising.core.hints import say
-from rayising.data.samples import Samples
+from rayising.data.rereadable import held
+from rayising.data.source import Source
 from rayising.inference.question import Question
 from rayising.inference.two_sample.block_permutation import block_permutation_test
 from rayising.inference.two_sample.means import Comparison, spin_deviations
@@ -32,7 +33,7 @@ _LEAST_LEVERAGE = 0.6
 """If hiding cells leaves a spin less of its leverage than this, one pass is better: its maxima see every cell."""
 
 
-def combined_test(pooled: Samples, sizes: Integers, question: Question) -> Evidence:
+def combined_test(pooled: Source, sizes: Integers, question: Question) -> Evidence:
     """`pooled` is sorted by stratum, then group. `sizes` (strata, 2) has no zeros."""
     alpha = question.alpha
     plan = plan_parts(pooled, sizes, question.seed)
@@ -84,7 +85,7 @@ def _compare(part: Part, question: Question) -> Comparison:
         raise InputError(
             f"Permuting these rows takes at most {most:,} spins, not {data.n_spins:,}. Use {say('method', 'one-pass')}."
         )
-    return permutation_test(data, sizes, question)
+    return permutation_test(held(data, f"Use {say('method', 'one-pass')}."), sizes, question)
 
 
 def _keeps_leverage(part: Part) -> bool:

@@ -10,13 +10,18 @@ a spin are left out as far as that can be afforded, and each score gives up what
 
 import math
 from dataclasses import dataclass
+from functools import partial, reduce
 from typing import Self
 
 import numpy as np
 
 from rayising.arrays import Array, Floats, Integers
 from rayising.core.seeds import numpy_generator
+from rayising.data.ranges import is_small
 from rayising.data.samples import Samples
+from rayising.data.source import Source
+from rayising.data.views import pick_rows
+from rayising.engine.run import once
 from rayising.fitting.design import Design
 from rayising.fitting.estimate import RIDGE
 from rayising.kernels.bits.packing import pack, unpack
@@ -28,6 +33,7 @@ MAX_REGRESSED_SPINS = 1000
 ROWS_PER_SPIN = 3
 """A stratum counts only if its smaller group has this many rows for each spin."""
 _MAX_CELLS = 2**24
+_SLAB_CELLS = 2**22
 _STRENGTH_SHARE = 0.25
 _CHANGED_FIELD = 3.0
 """The z-score past which a spin's field is taken to differ."""
@@ -83,12 +89,20 @@ class Stratum:
         centred = self.centred
         weights = self.weights
         factors = self.factors
-        strength = (factors.sum(axis=1) ** 2 - (factors**2).sum(axis=1)) / 2
-        products = np.column_stack([factors[:, u] * factors[:, v], strength])
-        products -= weights @ products / weights.sum()
+        strength = (factors.sum(axis=1) ** 2 - np.einsum("ku,ku->k", factors, factors)) / 2
         weighted = centred.T * weights
-        products -= centred @ np.linalg.solve(weighted @ centred + 1e-6 * np.eye(len(weighted)), weighted @ products)
-        return np.array([self.residuals @ products, weights @ products**2, abs(products).max(axis=0)])
+        inverse = np.linalg.inv(weighted @ centred + 1e-6 * np.eye(len(weighted)))
+
+        def examined(products: Floats) -> Floats:
+            products -= weights @ products / weights.sum()
+            products -= centred @ (inverse @ (weighted @ products))
+            return np.array([self.residuals @ products, weights @ products**2, abs(products).max(axis=0)])
+
+        step = max(1, _SLAB_CELLS // len(factors))
+        slabs = [
+            examined(factors[:, u[at : at + step]] * factors[:, v[at : at + step]]) for at in range(0, len(u), step)
+        ]
+        return np.hstack([*slabs, examined(strength[:, None])])
 
 
 def _usable_rows(cells: Array, seen: Array, in_first: Array, least: int) -> tuple[Array, float]:
@@ -117,18 +131,24 @@ def _usable_rows(cells: Array, seen: Array, in_first: Array, least: int) -> tupl
     return kept, max(0.0, float(changes @ norm @ changes - (norm * covariance).sum()))
 
 
-def coupling_shift(pooled: Samples, sizes: Integers, seed: int) -> tuple[float, Witnesses] | None:
-    """A p-value and the pairs to blame, with their differences in J. None if the data cannot tell.
+def coupling_shift(pooled: Source, sizes: Integers, seed: int) -> tuple[float, Witnesses] | None:
+    """A p-value and the pairs to blame, with their differences in J. None if the data cannot tell."""
+    rng = numpy_generator(seed, "coupling shift")
+    if pooled.n_spins > MAX_REGRESSED_SPINS or not (tables := _subsamples(pooled, sizes, rng)):
+        return None
+    return once(partial(_test, tables, seed), away=not is_small(pooled))
 
-    Bennett's inequality and Bonferroni's give the tails. Their slack is what absorbs the regression's own error.
-    """
-    n_spins = pooled.n_spins
-    strata = _strata(pooled, sizes, seed) if n_spins <= MAX_REGRESSED_SPINS else []
+
+def _test(tables: list[tuple[Samples, Array]], seed: int) -> tuple[float, Witnesses] | None:
+    """Bennett's inequality and Bonferroni's give the tails. Their slack is what absorbs the regression's own error."""
+    n_spins = tables[0][0].n_spins
+    rng = numpy_generator(seed, "coupling shift coins")
+    strata = [stratum for table in tables if (stratum := Stratum.fitted(*table, _least_rows(n_spins), rng))]
     if not strata:
         return None
     u, v = np.triu_indices(n_spins, 1)
     n_pairs = len(u)
-    deviations, variances = np.sum([stratum.screen()[:, u, v] for stratum in strata], axis=0)
+    deviations, variances = reduce(np.add, (stratum.screen()[:, u, v] for stratum in strata))
     top = highest(scores(deviations, variances))
     parts = np.array([stratum.examine(u[top], v[top]) for stratum in strata])
     (deviations, variances) = parts[:, :2].sum(axis=0)
@@ -141,19 +161,24 @@ def coupling_shift(pooled: Samples, sizes: Integers, seed: int) -> tuple[float, 
     return float(min(1.0, adjusted.min(), tails[-1] / _STRENGTH_SHARE)), witnesses
 
 
-def _strata(pooled: Samples, sizes: Integers, seed: int) -> list[Stratum]:
-    """The strata that are large enough, thinned at random, the larger groups first, to fit in memory."""
-    least = max(10, ROWS_PER_SPIN * pooled.n_spins)
-    rng = numpy_generator(seed, "coupling shift")
+def _least_rows(n_spins: int) -> int:
+    return max(10, ROWS_PER_SPIN * n_spins)
+
+
+def _subsamples(pooled: Source, sizes: Integers, rng: np.random.Generator) -> list[tuple[Samples, Array]]:
+    """The strata that are large enough, thinned at random to fit in memory; and which rows are the first group's."""
+    least = _least_rows(pooled.n_spins)
     usable = np.flatnonzero(sizes.min(axis=1) >= least)
+    if len(usable) > (most_strata := max(1, _MAX_CELLS // (2 * least * pooled.n_spins))):
+        usable = np.sort(rng.choice(usable, most_strata, replace=False))
     starts = (np.cumsum(sizes) - sizes.ravel()).reshape(-1, 2)
     most = max(least, _MAX_CELLS // (2 * max(len(usable), 1) * max(pooled.n_spins, MAX_WITNESSES // 2)))
-    strata = []
+    tables = []
     for s in usable:
         ours, theirs = (
             start + (np.arange(size) if size <= most else np.sort(rng.choice(size, most, replace=False)))
             for start, size in zip(starts[s], sizes[s], strict=True)
         )
         rows = np.concatenate([ours, theirs])
-        strata.append(Stratum.fitted(pooled.take(rows), rows < starts[s, 1], least, rng))
-    return [stratum for stratum in strata if stratum]
+        tables.append((pick_rows(pooled, rows), rows < starts[s, 1]))
+    return tables

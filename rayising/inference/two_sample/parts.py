@@ -13,16 +13,17 @@ import numpy as np
 
 from rayising.arrays import Array, Integers
 from rayising.core.errors import some
-from rayising.data.rereadable import held
+from rayising.data.gathering import as_block
 from rayising.data.runs import Runs
 from rayising.data.samples import Samples, observed_cells
-from rayising.data.source import Source
-from rayising.data.views import take_spins
+from rayising.data.source import Block, Source
+from rayising.data.views import View, take_spins
 from rayising.inference.two_sample.masks import exchangeable_cells
 from rayising.inference.two_sample.means import Comparison, changed_means, spin_deviations
 from rayising.inference.two_sample.pooling import by_stratum
 from rayising.inference.two_sample.selection import Selection, find_selection
-from rayising.kernels.bits.packing import pack
+from rayising.kernels.bits.packing import pack, trimmed
+from rayising.scan.margins import margins_of
 from rayising.stats.evidence import Component, Witnesses, combine_components
 
 _MOST_GATES = 4
@@ -38,8 +39,8 @@ _WORST_CASE = (
 class Part:
     """Some spins, whose rows are sorted by stratum and then group."""
 
-    data: Samples
-    exchangeable: Samples
+    data: Source
+    exchangeable: Source
     """`data` itself, or with cells hidden so that the groups' masks are alike."""
     sizes: Integers
     spins: Integers
@@ -48,7 +49,7 @@ class Part:
     """Which of them this part answers for."""
 
     @classmethod
-    def of(cls, data: Samples, sizes: Integers, spins: Integers, blamed: Array, seed: int) -> Self:
+    def of(cls, data: Source, sizes: Integers, spins: Integers, blamed: Array, seed: int) -> Self:
         return cls(data, exchangeable_cells(data, sizes, seed), sizes, spins, blamed)
 
     def in_place(self, witnesses: Witnesses) -> Witnesses:
@@ -70,7 +71,7 @@ class Plan(NamedTuple):
     notes: tuple[str, ...]
 
 
-def plan_parts(pooled: Samples, sizes: Integers, seed: int) -> Plan:
+def plan_parts(pooled: Source, sizes: Integers, seed: int) -> Plan:
     selection = find_selection(pooled, sizes)
     plain = np.flatnonzero(selection.comparable)
     unexplained = np.flatnonzero(~selection.comparable)
@@ -78,7 +79,7 @@ def plan_parts(pooled: Samples, sizes: Integers, seed: int) -> Plan:
     whole = None
     notes = []
     if len(plain):
-        data = pooled.subset(plain) if len(unexplained) else pooled
+        data = take_spins(pooled, plain) if len(unexplained) else pooled
         parts[""] = Part.of(data, sizes, plain, np.ones(len(plain), bool), seed)
     if not len(unexplained):
         whole = parts[""]
@@ -87,7 +88,10 @@ def plan_parts(pooled: Samples, sizes: Integers, seed: int) -> Plan:
         parts[" given the gates"] = part
         notes.append(_GIVEN_GATES.format(_names(pooled, part.spins[part.blamed]), _names(pooled, gates)))
         unexplained = np.setdiff1d(unexplained, part.spins)
-        if len(part.spins) + len(gates) == pooled.n_spins and not pooled.subset(gates).has_missing:
+        if (
+            len(part.spins) + len(gates) == pooled.n_spins
+            and margins_of(take_spins(pooled, gates)).total.min() == pooled.n_samples
+        ):
             whole = part
     if len(unexplained):
         notes.append(_WORST_CASE.format(_names(pooled, unexplained)))
@@ -96,11 +100,11 @@ def plan_parts(pooled: Samples, sizes: Integers, seed: int) -> Plan:
     return Plan(parts, whole, unexplained, tuple(notes))
 
 
-def _names(pooled: Samples, spins: Integers) -> str:
+def _names(pooled: Source, spins: Integers) -> str:
     return some([pooled.labels[u] for u in spins])
 
 
-def _given_gates(pooled: Samples, sizes: Integers, selection: Selection, seed: int) -> tuple[Part, Integers] | None:
+def _given_gates(pooled: Source, sizes: Integers, selection: Selection, seed: int) -> tuple[Part, Integers] | None:
     """Split the strata by one gate after another, until the masks show no selection. Returns the gates too."""
     selected = ~selection.comparable
     data: Source = pooled
@@ -119,7 +123,7 @@ def _given_gates(pooled: Samples, sizes: Integers, selection: Selection, seed: i
     kept = np.flatnonzero(selection.comparable)
     if not selected[spins[kept]].any():
         return None
-    return Part.of(held(take_spins(data, kept)), sizes, spins[kept], selected[spins[kept]], seed), np.array(gates)
+    return Part.of(take_spins(data, kept), sizes, spins[kept], selected[spins[kept]], seed), np.array(gates)
 
 
 def _split_cells(gate: Source, cells: Runs, rows: range) -> Array:
@@ -130,14 +134,31 @@ def _split_cells(gate: Source, cells: Runs, rows: range) -> Array:
     return np.asarray(np.repeat(own.labels // 2 * 6 + own.labels % 2, own.lengths) + 2 * values)
 
 
-def compare_worst_case(pooled: Samples, sizes: Integers, spins: Integers) -> Comparison:
+@dataclass(frozen=True, eq=False)
+class _Filled(View):
+    """Missing cells are +1 in one group and -1 in the other."""
+
+    groups: Runs
+    up_in_second: Array
+    """For each spin, whether it is the second group that gets +1."""
+
+    @property
+    def has_missing(self) -> bool:
+        return False
+
+    def block(self, spins: range, samples: range) -> Block:
+        block = self.source.block(spins, samples)
+        in_second = pack(np.asarray(self.groups[samples.start : samples.stop], bool)[:, None])
+        ups = np.where(self.up_in_second[spins.start : spins.stop, None], in_second, ~in_second)
+        return as_block([trimmed(block.bits | ups & ~observed_cells(block), len(samples))], len(samples))
+
+
+def compare_worst_case(pooled: Source, sizes: Integers, spins: Integers) -> Comparison:
     """Fisher's test of these spins' means, with the missing cells filled so as to bring the groups together."""
-    data = pooled.subset(spins)
-    missing = ~observed_cells(data)
-    in_first = pack(np.repeat(np.arange(sizes.size) % 2 == 0, sizes.ravel())[:, None])
-    lowest, highest = (Samples(data.bits | missing & ones, len(data)) for ones in (~in_first, in_first))
-    surely_higher = spin_deviations(lowest, sizes).deviations > 0
-    filled = Samples(np.where(surely_higher[:, None], lowest.bits, highest.bits), len(data))
+    data = take_spins(pooled, spins)
+    groups = Runs.of(sizes.ravel(), np.arange(sizes.size) % 2)
+    surely_higher = spin_deviations(_Filled(data, groups, np.ones(len(spins), bool)), sizes).deviations > 0
+    filled = _Filled(data, groups, surely_higher)
     found = spin_deviations(filled, sizes)
     sure = surely_higher | (found.deviations < 0)
     witnesses, _ = changed_means(filled, sizes, found._replace(deviations=found.deviations * sure))

@@ -9,6 +9,7 @@ import numpy as np
 from rayising.arrays import Floats, Integers, Words, frozen
 from rayising.core.seeds import derive
 from rayising.data.samples import Samples, observed_cells
+from rayising.data.source import Source
 from rayising.inference.question import Question
 from rayising.inference.two_sample.means import (
     EFFECT,
@@ -32,12 +33,12 @@ STATISTICS = ("spin max", "spin squares", "spin sum", "pair max", "pair squares"
 MAX_RELABELLED_SPINS = 4096
 
 
-def most_spins(pooled: Samples, sizes: Integers) -> int:
+def most_spins(pooled: Source, sizes: Integers) -> int:
     """The most spins that can be resampled. With missing cells, every stratum keeps the moments of all pairs."""
     return int(MAX_RELABELLED_SPINS / len(sizes) ** 0.5) if pooled.has_missing else MAX_RELABELLED_SPINS
 
 
-def resample_nanoseconds(pooled: Samples, sizes: Integers) -> float:
+def resample_nanoseconds(pooled: Source, sizes: Integers) -> float:
     """The rough cost of one resample, from the shape alone."""
     if pooled.has_missing:
         return pooled.n_spins**2 * (4 * len(sizes) + pooled.n_samples / 750) + 0.4 * pooled.n_samples + 500 * len(sizes)

@@ -10,10 +10,11 @@ from rayising.core.errors import InputError, Refusal
 from rayising.core.hints import say_of_data
 from rayising.core.labels import match
 from rayising.core.rows import RowDesign
-from rayising.data.rereadable import held_if_small
+from rayising.data.rereadable import held_if_small, stored
 from rayising.data.sorting import Census, Labeller, slice_of, stable_order
 from rayising.data.source import Source
 from rayising.data.views import TwoGroups, take_spins
+from rayising.inference.two_sample.block_permutation import SIDE
 
 
 class Pooled(NamedTuple):
@@ -36,12 +37,14 @@ def pool(first: Source, second: Source) -> Pooled:
     places = match(first.labels, second.labels, "the first group", "the second group")
     if (np.diff(places) < 0).any():
         second = take_spins(second, places)
-    both = TwoGroups(first, second, RowDesign("independent"))
+    both: Source = TwoGroups(first, second, RowDesign("independent"))
+    # Each tile of pairs reads its own spins, but a stream can only be drawn whole.
+    both = held_if_small(both if both.n_spins <= SIDE // (1 + both.has_missing) else stored(both))
     if first.strata is None and second.strata is None:
-        return Pooled(held_if_small(both), np.array([[first.n_samples, second.n_samples]]))
+        return Pooled(both, np.array([[first.n_samples, second.n_samples]]))
     first_strata, second_strata = _shared_strata(first, second)
     cells = np.concatenate([2 * first_strata, 2 * second_strata + 1])
-    if (found := by_stratum(held_if_small(both), partial(slice_of, cells))) is None:
+    if (found := by_stratum(both, partial(slice_of, cells))) is None:
         raise Refusal("No stratum holds rows of both groups, so none can be compared. Use coarser strata, or none.")
     return Pooled(*found, cells)
 

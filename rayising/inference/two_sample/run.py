@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from rayising.core.result import Result
-from rayising.data.loading import load
 from rayising.inference.prepare import Prepared
 from rayising.inference.question import Question
 from rayising.inference.two_sample.combined import combined_test
@@ -21,9 +20,7 @@ _VERDICTS = {
 
 def run_two_sample(question: Question, first: Prepared, second: Prepared) -> Result:
     pooled = pool(first.data, second.data)
-    samples = load(pooled.data)
-    pooled = pooled._replace(data=samples)
-    evidence = combined_test(samples, pooled.sizes, question)
+    evidence = combined_test(pooled.data, pooled.sizes, question)
     if first.batches or second.batches or are_paired(first, second):
         evidence = dependent_rows_test(pooled, first, second, evidence, alpha=question.alpha, seed=question.seed)
     evidence = with_blame(evidence, first, second, pooled.data.labels, question.alpha)

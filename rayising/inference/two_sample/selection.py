@@ -7,22 +7,31 @@ A spin that does the selecting is a gate. Among rows that agree on the gates, th
 """
 
 import math
-from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from rayising.arrays import Array, Floats, Integers, Words
+from rayising.arrays import Array, Floats, Integers, Words, frozen
+from rayising.data.folding import fold_outer, fold_rows, fold_strata
+from rayising.data.gathering import read_rows
+from rayising.data.ranges import row_ranges
+from rayising.data.runs import Runs
 from rayising.data.samples import observed_cells
-from rayising.data.source import Block, Source
+from rayising.data.source import Source
 from rayising.data.views import take_spins
-from rayising.engine.run import Summary, fold, joined
-from rayising.kernels.bits.packing import unpack
+from rayising.engine.run import Summary, joined
+from rayising.inference.two_sample.means import cell_counts
+from rayising.kernels.bits.packing import row_sums
 from rayising.kernels.bits.reorder import take_groups
+from rayising.kernels.pairs.counts import count_ones
+from rayising.kernels.statistics import deviations
 from rayising.kernels.statistics.deviations import FLOOR
-from rayising.kernels.statistics.selection import strongest_selection
+from rayising.kernels.statistics.selection import add_strata, add_stratum, weighted_row_sums
 from rayising.scan.margins import margins_of
+from rayising.scan.tiles import overlaps
 
 _FEWEST_MISSING = 6
 """So few missing cells can show no selection."""
@@ -45,7 +54,7 @@ class Selection(NamedTuple):
 def comparable_spins(pooled: Source, sizes: Integers) -> Array:
     """For each spin, whether the groups may be compared on its observed rows. A pair may if both its spins may.
 
-    `pooled` is stored, and sorted by stratum and then group; `sizes` (strata, 2) counts its rows. Rows that depend on
+    `pooled` is sorted by stratum and then group; `sizes` (strata, 2) counts its rows. Rows that depend on
     each other make false alarms likelier, so that too few spins are compared, never too many.
     """
     return find_selection(pooled, sizes).comparable
@@ -61,7 +70,8 @@ def find_selection(pooled: Source, sizes: Integers) -> Selection:
         tested = np.flatnonzero((seen > 0) & (pooled.n_samples - seen >= _FEWEST_MISSING))
     if len(tested):
         panels = np.array_split(tested, -(-len(tested) // _PANEL))
-        found = fold(partial(_test_panel, pooled, sizes, panels), joined, len(panels), "masks")
+        n_strips = len(row_ranges(pooled.n_samples, _PANEL))
+        found = fold_outer(partial(_test_panel, pooled, sizes, panels), joined, len(panels), n_strips, "masks")
         gates[tested] = found["gates"]
         scores[tested] = found["scores"]
     n_tests = max(1, len(tested) * (pooled.n_spins - 1))
@@ -77,45 +87,92 @@ def _joint_selection(pooled: Source, sizes: Integers, masked: Integers) -> float
 
     That sum is the covariance of a row's missing cells with its centred spins, in one group less that in the other.
     """
-    lengths = sizes.ravel()
-    starts = np.cumsum(lengths) - lengths
-    n_missing = np.zeros(pooled.n_samples)
-    for _, seen in _columns(pooled, masked):
-        n_missing += 1 - seen
-    n_missing -= np.repeat(np.add.reduceat(n_missing, starts) / lengths, lengths)
-    sums = np.zeros(pooled.n_samples)
-    for values, seen in _columns(pooled, np.arange(pooled.n_spins)):
-        ones, rows = (np.add.reduceat(column, starts, dtype=np.int64) for column in (values, seen))
-        sums += values - seen * np.repeat(ones / np.maximum(rows, 1), lengths)
-    signs = sizes[:, ::-1] * [1, -1] / sizes.sum(axis=1, keepdims=True)
-    terms = np.repeat(signs.ravel(), lengths) * n_missing * sums
-    return float(terms.sum() / math.sqrt((terms**2).sum() + FLOOR))
+    masks, spins = (
+        take_spins(pooled, own[:: -(-len(own) // _JOINT_SPINS)]) for own in (masked, np.arange(pooled.n_spins))
+    )
+    usually_seen = (cell_counts(masks, sizes)[1].sum(axis=0) / sizes).ravel()
+    ones, seen = cell_counts(spins, sizes).reshape(2, spins.n_spins, -1)
+    signs = (sizes[:, ::-1] * [1, -1] / sizes.sum(axis=1, keepdims=True)).ravel()
+    terms = _JointTerms(masks, spins, Runs.of(sizes.ravel()), usually_seen, ones / np.maximum(seen, 1), signs)
+    total, squares = fold_rows(terms, row_ranges(pooled.n_samples, 4 * _JOINT_SPINS), "masks")["sums"]
+    return float(total / math.sqrt(squares + FLOOR))
 
 
-def _columns(pooled: Source, spins: Integers) -> Iterator[tuple[Array, Array]]:
-    """The values and the observed cells of at most _JOINT_SPINS of these spins, evenly spaced."""
-    chosen = take_spins(pooled, spins[:: -(-len(spins) // _JOINT_SPINS)])
-    planes = _planes(chosen.block(range(chosen.n_spins), range(pooled.n_samples)))
-    for u in range(chosen.n_spins):
-        values, seen = unpack(planes[u :: chosen.n_spins], pooled.n_samples).T
-        yield values, seen
+@dataclass(frozen=True)
+class _JointTerms:
+    """Adds up, for a strip of rows, the terms of `_joint_selection` and their squares. The arrays are by cell."""
+
+    masks: Source
+    spins: Source
+    cells: Runs
+    usually_seen: Floats
+    rates: Floats
+    signs: Floats
+
+    def __call__(self, rows: range) -> Summary:
+        cells = self.cells[rows.start : rows.stop]
+        masks, spins = (source.block(range(source.n_spins), rows) for source in (self.masks, self.spins))
+        rates = np.ascontiguousarray(self.rates[:, cells.labels])
+        terms = weighted_row_sums(~observed_cells(spins), rates, cells.ends)
+        terms += row_sums(frozen(spins.bits), len(rows)) - np.repeat(rates.sum(axis=0), cells.lengths)
+        seen = row_sums(frozen(observed_cells(masks)), len(rows))
+        terms *= np.repeat(self.usually_seen[cells.labels], cells.lengths) - seen
+        terms *= np.repeat(self.signs[cells.labels], cells.lengths)
+        return {"sums": np.array([terms.sum(), np.square(terms).sum()])}
 
 
-def _planes(block: Block) -> Words:
-    """The block's bits, and below them its observed cells."""
-    return np.vstack([block.bits, observed_cells(block)])
+@dataclass(frozen=True)
+class _Shifts:
+    """How some masks shift some spins, added up over strata as `add_stratum` has it."""
+
+    masks: Source
+    pooled: Source
+    spins: range
+    sizes: Integers
+
+    def total(self) -> Floats:
+        depth = row_ranges(self.pooled.n_samples, _PANEL).step
+        return fold_strata(self._of_short, self._of_long, self.sizes.sum(axis=1), depth, "masks")["sums"]
+
+    def _read(self, rows: range) -> tuple[Words, Words]:
+        """The masks' missing cells; and the spins' bits, with their observed cells below."""
+        masks = read_rows(self.masks, range(self.masks.n_spins), rows)
+        block = read_rows(self.pooled, self.spins, rows)
+        return ~observed_cells(masks), np.vstack([block.bits, observed_cells(block)])
+
+    def _of_short(self, strata: range) -> Summary:
+        lengths = self.sizes[strata.start : strata.stop].ravel()
+        first = int(self.sizes[: strata.start].sum())
+        (missing, starts), (planes, _) = (
+            take_groups(plane, np.arange(lengths.sum()), lengths)
+            for plane in self._read(range(first, first + lengths.sum()))
+        )
+        sums = np.zeros((2, len(missing), len(self.spins)))
+        add_strata(missing, planes, starts, sums)
+        return {"sums": sums}
+
+    def _of_long(self, stratum: int) -> Summary:
+        bounds = int(self.sizes[:stratum].sum()) + np.append(0, np.cumsum(self.sizes[stratum]))
+        depth = row_ranges(self.pooled.n_samples, _PANEL).step
+        groups = [fold_rows(self._count, range(start, stop, depth), "masks") for start, stop in pairwise(bounds)]
+        sums = np.zeros((2, self.masks.n_spins, len(self.spins)))
+        add_stratum(
+            np.array([group["counts"] for group in groups]), np.array([group["ones"] for group in groups]), sums
+        )
+        return {"sums": sums}
+
+    def _count(self, rows: range) -> Summary:
+        missing, planes = self._read(rows)
+        return {"counts": overlaps(missing, planes).astype(np.int64), "ones": count_ones(planes)}
 
 
 def _test_panel(pooled: Source, sizes: Integers, panels: list[Integers], index: int) -> Summary:
-    rows = range(pooled.n_samples)
-    order = np.arange(pooled.n_samples)
-    tested = take_spins(pooled, panels[index])
-    masks = _planes(tested.block(range(tested.n_spins), rows))[tested.n_spins :]
-    missing, starts = take_groups(~masks, order, sizes.ravel())
-    gates = np.zeros(len(masks), np.int64)
-    scores = np.zeros(len(masks))
+    """For each mask of a panel, the spin that it shifts most unequally, and Bennett's score for that."""
+    masks = take_spins(pooled, panels[index])
+    gates = np.zeros(masks.n_spins, np.int64)
+    best = np.zeros(masks.n_spins)
     for first in range(0, pooled.n_spins, _PANEL):
-        spins = range(pooled.n_spins)[first : first + _PANEL]
-        planes, _ = take_groups(_planes(pooled.block(spins, rows)), order, sizes.ravel())
-        strongest_selection(missing, planes, starts, first, scores, gates)
-    return {"gates": gates, "scores": scores}
+        found = deviations.scores(*_Shifts(masks, pooled, range(pooled.n_spins)[first : first + _PANEL], sizes).total())
+        gates = np.where(found.max(axis=1) > best, first + found.argmax(axis=1), gates)
+        best = np.maximum(best, found.max(axis=1))
+    return {"gates": gates, "scores": best}

@@ -11,9 +11,11 @@ from rayising.arrays import Array, Floats, Words
 from rayising.kernels.base.jit import kernel
 from rayising.kernels.base.rng import STREAMS, reseed
 from rayising.kernels.base.simd import F32, F64, I32, I64, Code, Memory, Value, Variable, vector, vectorised
-from rayising.kernels.mcmc.glauber import LANES, MASKS, PARTS, add_where, larger_odds, sweep
+from rayising.kernels.mcmc.glauber import LANES, MASKS, PARTS, add_where, joined, larger_odds, sweep
 
 _FLOATS = vector(F32, LANES)
+_SUMMED = 8
+"""Sums are kept in this many lanes on every CPU, so that they are rounded alike."""
 _CHUNK = 32
 """Words of one spin whose residuals are held at a time."""
 
@@ -38,7 +40,7 @@ def spin_residuals(
     sums: Memory,
 ) -> None:
     """One spin's residuals and its four sums of `residual_sums`. `settings` holds its field and the `factor`."""
-    totals = [code.zero(_FLOATS) for _ in range(4)]
+    totals = [code.zero(vector(F32, _SUMMED)) for _ in range(4)]
     zero = code.constant(_FLOATS, 0.0)
     with code.loop(0, words) as word:
         fields = [Variable(settings.load(F32, 0).spread(LANES)) for _ in range(PARTS)]
@@ -61,7 +63,8 @@ def spin_residuals(
             for total, term in zip(
                 totals, (residual, variance, residual * local, variance * local * local), strict=True
             ):
-                total.value += term
+                for first in range(0, LANES, _SUMMED):
+                    total.value += term.shuffle(range(first, first + _SUMMED))
     for i, total in enumerate(totals):
         sums.store(_total(total.value), i)
 
@@ -75,7 +78,7 @@ def add_masked(
         for part, total in enumerate(totals):
             piece = word * PARTS + part
             total.value = add_where(total.value, residuals.load(_FLOATS, piece * LANES), other, piece, masks)
-    out.add(_total(sum((total.value for total in totals[1:]), totals[0].value)) * 2.0, at)
+    out.add(_total(joined([total.value for total in totals]).halved(_SUMMED)) * 2.0, at)
 
 
 @kernel

@@ -31,7 +31,7 @@ def compare_pairs(
     floor: float,
     heap: Floats,
 ) -> int:
-    """From int32 overlaps (parts, rows, columns). All but the last two parts become float32 z-scores, 0 for no pair.
+    """From overlaps (parts, rows, columns). All but the last two parts become bits of float32 z-scores, 0 for no pair.
 
     The heap is offered each pair's deviation, with an exact -log p. Given how u is split between the groups, the
     first group's counts of agreements with v where u is up and down are independent hypergeometrics, which are added.

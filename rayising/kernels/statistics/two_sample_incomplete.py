@@ -13,7 +13,6 @@ from rayising.arrays import Array, Floats, Integers, Words
 from rayising.kernels.base.jit import kernel, typed
 from rayising.kernels.base.rng import generator
 from rayising.kernels.base.simd import popcount
-from rayising.kernels.pairs.counts import add_counts
 from rayising.kernels.pairs.heap import bar_of, push
 from rayising.kernels.resampling.permute_columns import scatter
 from rayising.kernels.resampling.permute_labels import centred_product, fill_range, overlaps_within
@@ -120,10 +119,8 @@ def permuted_statistics(
 
 
 @kernel
-def _add_chunk(
-    counts: Array, row_rates: Floats, column_rates: Floats, totals: Array, rows: Array, sums: Floats
-) -> None:
-    """One chunk's `totals` and observed `rows`. They, and the squares, are added to its family's `sums` (3, ...)."""
+def _add_chunk(counts: Array, row_rates: Floats, column_rates: Floats, totals: Floats, sums: Floats) -> None:
+    """One chunk's `totals`. They, its observed rows and its squares are added to its family's `sums` (3, ...)."""
     height, width = totals.shape
     for u in range(height):
         both = counts[u]
@@ -132,7 +129,6 @@ def _add_chunk(
         seen = counts[height + u, width:]
         p = row_rates[u]
         total = totals[u]
-        observed = rows[u]
         squares = sums[2, u]
         for v in range(width):
             total[v] = both[v] - column_rates[v] * own[v] - p * other[v]
@@ -140,16 +136,14 @@ def _add_chunk(
             q = column_rates[v]
             squares[v] += both[v] * (1 - p - q) ** 2 + (own[v] - both[v]) * q * q + (other[v] - both[v]) * p * p
         for v in range(width):
-            observed[v] = seen[v]
             sums[0, u, v] += total[v]
             sums[1, u, v] += seen[v]
 
 
 @kernel
 def compare_chunks(
-    planes: tuple[Words, Words],
+    counts: Array,
     rates: tuple[Floats, Floats],
-    starts: Integers,
     families: Integers,
     in_first: Array,
     corner: tuple[int, int],
@@ -159,12 +153,11 @@ def compare_chunks(
 ) -> int:
     """Fill float32 `scores` (chunks, rows, columns) with a tile's z-scores, 0 for no pair, and return the heap's size.
 
-    Chunk c starts at word `starts[c]`. Family f has the chunks from `families[f]` on, and they are centred on their
-    own mean. The heap is offered each pair with its Bennett score. `corner` is the tile's first row and column.
+    `counts[c]` holds the overlaps of chunk c's planes. Family f has the chunks from `families[f]` on, which are centred
+    on their own mean. The heap is offered each pair with its Bennett score. `corner` is the tile's first cell.
     """
     _, height, width = scores.shape
-    counts = np.empty((2 * height, 2 * width), np.int32)
-    rows = np.empty_like(scores)
+    totals = np.empty(scores.shape)
     sums = np.empty((3, height, width))
     deviations = np.zeros((height, width))
     variances = np.zeros((height, width))
@@ -173,10 +166,7 @@ def compare_chunks(
         share = 0.0
         sums[:] = 0
         for chunk in chunks:
-            words = slice(starts[chunk], starts[chunk + 1])
-            counts[:] = 0
-            add_counts(planes[0][:, words], planes[1][:, words], False, counts)
-            _add_chunk(counts, rates[0], rates[1], scores[chunk], rows[chunk], sums)
+            _add_chunk(counts[chunk], rates[0], rates[1], totals[chunk], sums)
             share += in_first[chunk] / len(chunks)
         for u in range(height):
             means = sums[1, u]
@@ -185,8 +175,9 @@ def compare_chunks(
                 variances[u, v] += share * (1 - share) * max(sums[2, u, v] - sums[0, u, v] * means[v], 0.0)
             for chunk in chunks:
                 weight = 1.0 * in_first[chunk]
+                seen = counts[chunk, height + u, width:]
                 for v in range(width):
-                    scores[chunk, u, v] -= rows[chunk, u, v] * means[v]
+                    scores[chunk, u, v] = totals[chunk, u, v] - seen[v] * means[v]
                     deviations[u, v] += weight * scores[chunk, u, v]
     size = typed(0)
     scales = np.empty(width, np.float32)

@@ -103,6 +103,23 @@ def _tilted(peak: int, a: int, b: int, k: int, tilt: float, terms: Floats) -> tu
 
 
 @kernel
+def _steps_uphill(one: Table, two: Table) -> int:
+    """How much overlap can move from `two` to `one` while each step makes the pair of tables likelier. By bisection."""
+    x, a, b, k = one
+    y, c, d, m = two
+    low = 0
+    high = min(min(a, b) - x, y - max(0, c + d - m))
+    middle = 0
+    while low < high:
+        if pmf_ratio(x + middle, a, b, k) > pmf_ratio(y - middle - 1, c, d, m):
+            low = middle + 1
+        else:
+            high = middle
+        middle = min((low + high) // 2, 2 * low)
+    return low
+
+
+@kernel
 def summed_neg_log_p(one: Table, two: Table) -> float:
     """Minus the log of twice the tail of the summed overlap, on its observed side of the mean.
 
@@ -115,12 +132,10 @@ def summed_neg_log_p(one: Table, two: Table) -> float:
         b = k - b
         y = c - y
         d = m - d
-    while pmf_ratio(x, a, b, k) > pmf_ratio(y - 1, c, d, m):
-        x = x + 1
-        y = y - 1
-    while pmf_ratio(y, c, d, m) > pmf_ratio(x - 1, a, b, k):
-        x = x - 1
-        y = y + 1
+    moved = _steps_uphill((x, a, b, k), (y, c, d, m))
+    moved -= _steps_uphill((y - moved, c, d, m), (x + moved, a, b, k))
+    x = x + moved
+    y = y - moved
     rise = min(1.0, max(pmf_ratio(x, a, b, k), pmf_ratio(y, c, d, m)))
     total = 1.0
     if rise > 0:
