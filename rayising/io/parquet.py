@@ -149,12 +149,16 @@ def read_footer(stream: Any) -> Footer:
     return Footer(metadata, digest, None if seal is None else seal[1])
 
 
+def open_stream(stream: Any, metadata: Any, *, check_pages: bool = True) -> Any:
+    """A `ParquetFile` whose footer has been read."""
+    return pq.ParquetFile(stream, metadata=metadata, page_checksum_verification=check_pages, pre_buffer=False)
+
+
 @contextmanager
 def reader(file: Location, footer: Any = None) -> Iterator[Any]:
     """The open Parquet file, ours or not. `footer` is its metadata, if they have been read before."""
     with file.open() as stream:
-        metadata = read_footer(stream).metadata if footer is None else footer
-        yield pq.ParquetFile(stream, metadata=metadata, page_checksum_verification=True, pre_buffer=False)
+        yield open_stream(stream, read_footer(stream).metadata if footer is None else footer)
 
 
 def load_table(file: Location, kind: str) -> tuple[pa.Table, dict[str, Any] | None]:
@@ -166,7 +170,8 @@ def load_table(file: Location, kind: str) -> tuple[pa.Table, dict[str, Any] | No
     if footer.body_digest not in (None, _digest(memoryview(content)[: -_footer_size(content)])):
         raise InputError(f"{DAMAGED} {_MISMATCH}")
     try:
-        table = pq.ParquetFile(stream, metadata=footer.metadata, page_checksum_verification=True).read()
+        # One of Arrow's threads that still held these bytes as Python ends would abort the process.
+        table = open_stream(stream, footer.metadata).read(use_threads=False)
     except (OSError, pa.ArrowException) as error:
         raise InputError(f"{DAMAGED} {error}") from None
     return table.replace_schema_metadata(), described

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from rayising.arrays import Array
 from rayising.core.errors import InputError
@@ -75,8 +74,7 @@ class StoredCells:
         if self.stamp is not None and copy.file.stamp() != self.stamp:
             raise InputError(_CHANGED)
         stream = stack.enter_context(copy.file.open())
-        pages = copy.checksums is None
-        return copy, pq.ParquetFile(stream, metadata=copy.metadata, page_checksum_verification=pages, pre_buffer=False)
+        return copy, parquet.open_stream(stream, copy.metadata, check_pages=copy.checksums is None)
 
 
 @lru_cache(maxsize=8)
