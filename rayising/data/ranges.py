@@ -33,10 +33,13 @@ def row_ranges(n_samples: int, width: int, nanoseconds_per_row: float = 0.0) -> 
     return range(0, n_samples, strip_depth(int(rows)))
 
 
-def sample_ranges(source: Source, nanoseconds_per_row: float = 0.0) -> range:
-    """`row_ranges` for work that takes all spins at once, with the cost of drawing the rows counted in."""
+def sample_ranges(source: Source, nanoseconds_per_row: float = 0.0, width: int | None = None) -> range:
+    """`row_ranges` for work that takes all spins at once, with the cost of drawing the rows counted in.
+
+    A `width` below the number of spins gives deeper strips, for work whose result is large.
+    """
     own = getattr(source, "row_nanoseconds", 0.0)
-    starts = row_ranges(source.n_samples, source.n_spins, nanoseconds_per_row + own)
+    starts = row_ranges(source.n_samples, width or source.n_spins, nanoseconds_per_row + own)
     if own * ALIGNMENT > _UNIT_NANOSECONDS and len(starts) < _ENOUGH_UNITS:
         # A few rows of a huge model are shared out as finely as its sampler draws them.
         return range(0, source.n_samples, getattr(source, "alignment", ALIGNMENT))

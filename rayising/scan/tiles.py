@@ -160,9 +160,14 @@ def _count_range(source: Source, starts: range, index: int) -> Summary:
     return _widened(count_tables(block, block, upper=True))
 
 
+def all_pairs_strips(source: Source) -> range:
+    """The strips in which all pairs of few spins are counted."""
+    return sample_ranges(source, source.n_spins**2 / 8000, min(source.n_spins, 2 * _STRIP_SPINS))
+
+
 def whole_tile(source: Source) -> Tile:
     """All pairs as one tile, its counts added up over ranges of samples. For few spins only."""
-    starts = sample_ranges(source, source.n_spins**2 / 8000)
+    starts = all_pairs_strips(source)
     tables = Tables(**fold(partial(_count_range, source, starts), add, len(starts), "samples"))
     return Tile(source, range(source.n_spins), range(source.n_spins), tables)
 

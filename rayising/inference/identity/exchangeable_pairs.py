@@ -33,6 +33,8 @@ from rayising.stats.monte_carlo import Resampled, resample
 _NAMES = {"local": ("fields", "edge scores", "local energy"), "global": ("means", "edge moments", "energy")}
 _PANEL_FEATURES = 2**14
 _PANEL_SPINS = 2048
+_SHUFFLED_ROWS = 2**15
+"""So many rows at a time are put in the order of their groups, within the cache."""
 _UNIT_CELLS = 2**28
 _MOST_UNITS = 1024
 _GRAM_ROWS = 2048
@@ -102,14 +104,16 @@ def _count(sources: list[Source], u: Integers, v: Integers, key: int, strips: li
     differing = np.zeros(by_group.shape[:2], np.int64)
     for rows in strips:
         planes = np.vstack([source.block(range(n_spins), rows).bits for source in sources])
-        if n_samples > GROUPS:
-            order, sizes = grouped_rows(len(rows), key, rows.start)
-            planes = take_samples(planes, order)
-        else:
-            sizes = np.ones(n_samples, np.int64)
-        ours, *partners = np.split(planes, len(sources))
-        for theirs, *out in zip(partners, by_group, differing, strict=True):
-            add_differences(ours, theirs, u, v, np.cumsum(sizes), *out)
+        for start in range(0, len(rows), _SHUFFLED_ROWS):
+            piece = planes[:, start // 64 : (start + _SHUFFLED_ROWS) // 64]
+            if n_samples > GROUPS:
+                order, sizes = grouped_rows(min(_SHUFFLED_ROWS, len(rows) - start), key, rows.start + start)
+                piece = take_samples(piece, order)
+            else:
+                sizes = np.ones(n_samples, np.int64)
+            ours, *partners = np.split(piece, len(sources))
+            for theirs, own_counts, own_differing in zip(partners, by_group, differing, strict=True):
+                add_differences(ours, theirs, u, v, np.cumsum(sizes), own_counts, own_differing)
     return {"by group": by_group, "differing": differing}
 
 

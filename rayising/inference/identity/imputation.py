@@ -5,6 +5,7 @@ follows the model q, the filled row has the law sum_m q(x_obs) g_m(x_obs) q(x_mi
 complete rows keeps its level.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import NamedTuple, Self
@@ -12,16 +13,18 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from rayising.arrays import Floats, Words, frozen
+from rayising.core.errors import InputError
 from rayising.core.model import IsingModel
 from rayising.core.seeds import derive
-from rayising.data.ranges import rows_of, sample_ranges
-from rayising.data.rereadable import held_if_small
-from rayising.data.samples import Samples
+from rayising.data.ranges import read_range, rows_of, sample_ranges
+from rayising.data.rereadable import held_if_small, stored
+from rayising.data.samples import Samples, observed_cells
 from rayising.data.source import Block, Source
 from rayising.data.views import View
 from rayising.engine.run import each
 from rayising.inference.identity.residuals import Conditionals, Partners, Scores, fit_factor
-from rayising.kernels.mcmc.conditional import Graph, fill_missing
+from rayising.kernels.bits.packing import row_sums
+from rayising.kernels.mcmc.conditional import MAX_ENUMERATED, Graph, fill_missing
 from rayising.stats.evidence import Evidence
 
 _MOST_DOUBLINGS = 8
@@ -92,13 +95,19 @@ class Imputed(NamedTuple):
 
 
 def imputed(source: Source, model: IsingModel, seed: int, *, fit_temperature: bool = False) -> Imputed:
-    """Fill the missing cells: those of small data now, and otherwise as they are read."""
+    """Fill the missing cells. The rows of large data are filled once into a spool, if there is room for one."""
     if source.has_missing:
         source = held_if_small(source)
     if not source.has_missing:
         return Imputed(source)
-    if fit_temperature:
-        return _at_fitted_temperature(source, model, seed)
+    filled = (_at_fitted_temperature if fit_temperature else _filled)(source, model, seed)
+    with suppress(InputError):
+        return filled._replace(data=stored(filled.data))
+    return filled
+
+
+def _filled(source: Source, model: IsingModel, seed: int) -> Imputed:
+    """Samples in memory stay so. Any other source is filled as it is read."""
     view = _Filled.of(source, model, seed)
     starts = sample_ranges(view)
     filled: Source = view
@@ -117,6 +126,9 @@ def _draw_range(view: _Filled, starts: range, index: int) -> tuple[Words, int]:
 
 
 def _count_inexact(view: _Filled, starts: range, index: int) -> int:
+    block = read_range(view.source, starts, index)
+    if view.n_spins - row_sums(frozen(observed_cells(block)), block.n_samples).min() <= MAX_ENUMERATED:
+        return 0
     return _draw_range(view, starts, index)[1]
 
 
@@ -127,7 +139,7 @@ def _at_fitted_temperature(data: Source, model: IsingModel, seed: int) -> Impute
     conditionals = Conditionals.of(model)
 
     def fill(factor: float) -> Imputed:
-        return imputed(data, model.scaled(factor), seed)
+        return _filled(data, model.scaled(factor), seed)
 
     @cache
     def scores(factor: float) -> Scores:

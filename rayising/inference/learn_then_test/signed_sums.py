@@ -24,11 +24,9 @@ from rayising.inference.learn_then_test.folds import Folds
 from rayising.kernels.bits.packing import row_sums
 from rayising.kernels.pairs.counts import add_counts, count_ones
 from rayising.kernels.pairs.signs import signed_sum
-from rayising.scan.tiles import Tables, Tile, Tiling, count_tables
+from rayising.scan.tiles import Tables, Tile, Tiling, all_pairs_strips, count_tables
 
 _EVEN = np.uint64(0x5555555555555555)
-_COUNTING = 1 / 4000
-"""Rough nanoseconds for a row, over the square of the spins."""
 
 
 class Scores(NamedTuple):
@@ -119,7 +117,7 @@ def _scores(folds: Folds, learner: _Learner, held_out: _HeldOut) -> Scores:
         learned = Tiling(len(spins)).fold(partial(learner.on_tile, held_out), add)
     else:
         unit = partial(learner.on_hypothesis, held_out.centred(held["sums"], spins, spins))
-        n_strips = len(sample_ranges(folds.learning[0], _COUNTING * len(spins) ** 2))
+        n_strips = len(all_pairs_strips(folds.learning[0]))
         learned = fold_outer(unit, _merge, len(folds.learning), n_strips, "hypotheses")
     if not folds.whole.stored:
         counted = Tile(folds.whole, spins, spins, Tables(*(learned[name] + held[name] for name in Tables._fields)))
@@ -146,7 +144,7 @@ def _strip_products(tile: Tile, samples: range) -> Summary:
 
 def _tally(source: Source, differences: bool, *, with_sizes: bool = False) -> Summary:
     """One pass over the rows: with few spins their "sums", and for a stream its tables too."""
-    starts = sample_ranges(source, _COUNTING * source.n_spins**2 if source.n_spins <= MAX_STREAMED_SPINS else 0.0)
+    starts = all_pairs_strips(source) if source.n_spins <= MAX_STREAMED_SPINS else sample_ranges(source)
     return fold(partial(_tally_range, source, differences, with_sizes, starts), add, len(starts), "samples")
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from rayising.arrays import Array, Floats, Integers, Words
 from rayising.kernels.base.jit import helper, kernel
-from rayising.kernels.base.rng import generator, random_word, reseed, uniform
+from rayising.kernels.base.rng import random_word, reseed, uniform
 
 Graph: TypeAlias = tuple[Integers, Integers, Floats]
 
@@ -245,10 +245,35 @@ def _draw(graph: Graph, fields: Floats, places: Integers, state: Words, spins: F
 
 
 @kernel
+def _fill_isolated(graph: Graph, fields: Floats, state: Words, values: Words, seen: Words) -> np.uint64:
+    """In one word of each spin, draw the missing cells whose neighbours are all observed, which is most of them.
+
+    They then count as `seen`. Returns the rows that still have missing cells.
+    """
+    starts, neighbours, couplings = graph
+    unfinished = np.uint64(0)
+    for u in range(len(fields)):
+        isolated = ~seen[u]
+        for edge in range(starts[u], starts[u + 1]):
+            isolated &= seen[neighbours[edge]]
+        seen[u] |= isolated
+        unfinished |= ~seen[u]
+        while isolated:
+            bit = isolated & ~(isolated - np.uint64(1))
+            isolated ^= bit
+            field = fields[u]
+            for edge in range(starts[u], starts[u + 1]):
+                field += couplings[edge] * (2.0 * (values[neighbours[edge]] & bit != 0) - 1)
+            values[u] |= bit * np.uint64(uniform(state) * (1 + math.exp(-2 * field)) < 1)
+    return unfinished
+
+
+@kernel
 def fill_missing(graph: Graph, fields: Floats, observed: Words, rows: tuple[int, int], key: int, bits: Words) -> int:
     """Draw the missing cells of `bits` (n, words) in place, and count the rows whose draw is not known to be exact.
 
-    `rows` is the range of rows that `bits` holds. A row's random numbers depend on `key` and on its number alone.
+    `rows` is the range of rows that `bits` holds. It starts at a multiple of 64, and a word's random numbers depend on
+    `key` and on its number alone.
     """
     n_spins = len(bits)
     places = np.full(n_spins, -1)
@@ -256,25 +281,31 @@ def fill_missing(graph: Graph, fields: Floats, observed: Words, rows: tuple[int,
     row_spins = np.empty(n_spins)
     values = np.empty(n_spins, np.uint64)
     seen = np.empty(n_spins, np.uint64)
+    state = np.empty(4, np.uint64)
     n_inexact = 0
     for word in range(bits.shape[1]):
+        n_rows = min(64, rows[1] - rows[0] - 64 * word)
+        padding = ~(~np.uint64(0) >> np.uint64(64 - n_rows))
         for u in range(n_spins):
             values[u] = bits[u, word]
-            seen[u] = observed[u, word]
-        for lane in range(min(64, rows[1] - rows[0] - 64 * word)):
+            seen[u] = observed[u, word] | padding
+        reseed(state, key, rows[0] // 64 + word)
+        unfinished = _fill_isolated(graph, fields, state, values, seen)
+        for u in range(n_spins):
+            bits[u, word] = values[u]
+        for lane in range(n_rows):
             bit = np.uint64(1) << np.uint64(lane)
+            if not unfinished & bit:
+                continue
             size = 0
             for u in range(n_spins):
                 row_spins[u] = 2.0 * (values[u] & bit != 0) - (seen[u] & bit != 0)
                 members[size] = u
                 size += seen[u] & bit == 0
-            if size == 0:
-                continue
             own_fields = np.empty(size)
             for i in range(size):
                 own_fields[i] = _local_field(graph, fields, row_spins, members[i])
             spins = np.zeros(size)
-            state = generator(key, rows[0] + 64 * word + lane)
             n_inexact += not _draw(_subgraph(graph, members[:size], places), own_fields, places, state, spins)
             for i in range(size):
                 if spins[i] > 0:
