@@ -7,7 +7,6 @@ from rayising.api.data import as_source
 from rayising.core.errors import InputError, check_choice, check_number
 from rayising.core.result import Result
 from rayising.core.seeds import resolve_seed
-from rayising.data.loading import load
 from rayising.fitting.estimators import L1, Estimator, Exact, MomentMatching, PseudoLikelihood
 from rayising.fitting.fit import Fit
 from rayising.fitting.procedure import checked_fit
@@ -94,7 +93,7 @@ def fit(
     }
     prepared = prepare(as_source(data), find_method("fitting", method), seed)
     return checked_fit(
-        load(prepared.data),
+        prepared.data,
         estimators.get(method),
         prior=prior,
         seed=seed,
@@ -144,4 +143,4 @@ def fit_test(
     """
     question = Question.checked("fit", method, alpha, seed, resamples)
     prepared = prepare(as_source(data), question.method, question.seed)
-    return run_fit_test(question, prepared, load(prepared.data))
+    return run_fit_test(question, prepared)

@@ -12,6 +12,7 @@ from rayising.arrays import Array, Integers, Words, frozen
 from rayising.data.folding import fold_chunks
 from rayising.data.gathering import planes_of
 from rayising.data.ranges import row_ranges
+from rayising.data.runs import RowLabels
 from rayising.data.source import Block, Source
 from rayising.data.views import take_spins
 from rayising.engine.run import Summary
@@ -48,14 +49,14 @@ class Tabulation:
 
     data: Source
     """The spins that are read."""
-    group: Array
-    """Each row's group as int32, or NO_GROUPS."""
+    group: RowLabels
+    """Each row's group, or NO_GROUPS."""
     codings: Codings
     offsets: Integers
     """Where each table begins among the cells of all, and where the last one ends."""
 
     @classmethod
-    def of(cls, data: Source, sets: Sequence[Sequence[int]], group: Array = NO_GROUPS, n_groups: int = 1) -> Self:
+    def of(cls, data: Source, sets: Sequence[Sequence[int]], group: RowLabels = NO_GROUPS, n_groups: int = 1) -> Self:
         sizes = np.array([len(spins) for spins in sets], np.int64)
         spins, lines = np.unique(np.fromiter(chain.from_iterable(sets), np.int64), return_inverse=True)
         starts = np.append(0, np.cumsum(sizes))
@@ -67,11 +68,12 @@ class Tabulation:
         cells = n_values(data) ** sizes
         codings = Codings(*map(frozen, (starts, lines, strides, cells)))
         read = data if len(spins) == data.n_spins else take_spins(data, spins)
-        return cls(read, frozen(group), codings, frozen(np.append(0, np.cumsum(n_groups * cells))))
+        return cls(read, group, codings, frozen(np.append(0, np.cumsum(n_groups * cells))))
 
     def read(self, rows: range) -> tuple[Words, Array]:
         """These rows' lines of bits and their groups, as the kernels of `codes` take them."""
-        return lines_of(self.data.block(range(self.data.n_spins), rows), self.data), self.group[rows.start : rows.stop]
+        group = frozen(np.asarray(self.group[rows.start : rows.stop], np.int32))
+        return _lines_of(self.data.block(range(self.data.n_spins), rows), self.data), group
 
     def counts(self) -> list[Integers]:
         """Each table's counts, from one pass over the rows."""
@@ -92,7 +94,7 @@ class Tabulation:
         return Patterns(codes, values, group.astype(np.int32), counts[codes])
 
 
-def lines_of(block: Block, data: Source) -> Words:
+def _lines_of(block: Block, data: Source) -> Words:
     """A block of these data as its bits and, below them if the data have missing cells, its observed cells."""
     return frozen(np.vstack(planes_of(block, 2)) if data.has_missing else np.ascontiguousarray(block.bits))
 

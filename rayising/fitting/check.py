@@ -12,12 +12,12 @@ from rayising.core.columns import float_column, number_column, text_column
 from rayising.core.errors import InputError, MixingError
 from rayising.core.labels import label_column
 from rayising.core.seeds import derive
-from rayising.data.samples import Samples
+from rayising.data.source import Source
 from rayising.fitting.comparison import Comparison, Moments
 from rayising.fitting.draws import N_GROUPS, plan_draws
 from rayising.fitting.estimate import Estimate
 from rayising.fitting.missing import completed
-from rayising.fitting.terms import strata_of
+from rayising.fitting.precision import matched_sizes
 
 MOST_RMS = 1.2
 """The root mean square deviation that rates and pairs may have, in standard errors of the data."""
@@ -86,15 +86,17 @@ def _largest_by_chance(count: int) -> float:
     return math.sqrt(2 * math.log(count + 1))
 
 
-def check_fit(estimate: Estimate, data: Samples, seed: int, design_effect: float = 1.0) -> Check:
+def check_fit(estimate: Estimate, data: Source, seed: int, design_effect: float = 1.0) -> Check:
     """Compare the data, with their missing cells drawn from the estimate, with draws from the estimate."""
+    sizes = matched_sizes(data)
     try:
-        plan = plan_draws(estimate, strata_of(data), derive(seed, "check"))
+        plan = plan_draws(estimate, sizes, derive(seed, "check"))
     except (MixingError, InputError) as error:
         return Check(_table(data, {}), f"it cannot be drawn from ({str(error).split('. ')[0]})")
-    rows = completed(data, estimate.glauber(), seed, 4)
+    rows = completed(data, estimate.glauber(), seed)
+    worth = min(data.n_samples / design_effect, float(sizes.sum()))
     for spacing in _SPACINGS:
-        check = _judged(Comparison(rows, plan.groups(spacing), data.n_samples / design_effect), estimate, data)
+        check = _judged(Comparison(rows, plan.groups(spacing), worth), estimate, data)
         figures = check.figures
         clear = max(figures["rates"], figures["pairs"]) <= MOST_RMS
         if check.failure or (clear and abs(figures["sum_variance_ratio"] - 1) <= SUM_TOLERANCE):
@@ -102,7 +104,7 @@ def check_fit(estimate: Estimate, data: Samples, seed: int, design_effect: float
     return check
 
 
-def _judged(comparison: Comparison, estimate: Estimate, data: Samples) -> Check:
+def _judged(comparison: Comparison, estimate: Estimate, data: Source) -> Check:
     rates = comparison.rates()
     distribution, variance = comparison.sums()
     pairs, pair_deviations, lacking = _scan_pairs(comparison, estimate)
@@ -138,7 +140,7 @@ def _worst(moments: Moments, count: int) -> Moments:
     return moments.take(np.sort(np.argpartition(-abs(moments.z), count)[:count]))
 
 
-def _table(data: Samples, kinds: dict[str, Moments]) -> pa.Table:
+def _table(data: Source, kinds: dict[str, Moments]) -> pa.Table:
     def places(column: str) -> Integers:
         parts = [
             own.places[:, _COLUMNS[kind].index(column)] if column in _COLUMNS[kind] else np.full(len(own.data), -1)
@@ -164,6 +166,6 @@ def _table(data: Samples, kinds: dict[str, Moments]) -> pa.Table:
     )
 
 
-def stratum_names(data: Samples) -> list[Any]:
+def stratum_names(data: Source) -> list[Any]:
     """What the user calls each stratum, or its code."""
-    return list(data.info.get("strata_names", range(int(strata_of(data).max()) + 1)))
+    return list(data.info.get("strata_names", range(data.design.n_strata)))

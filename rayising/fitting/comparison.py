@@ -2,18 +2,23 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from rayising.arrays import Array, Floats, Integers, Words
+from rayising.arrays import Array, Floats, Integers, frozen
 from rayising.core.seeds import numpy_generator
-from rayising.fitting.terms import Rows, product_variance, stratum_counts
+from rayising.data.folding import fold_rows
+from rayising.data.ranges import row_ranges
+from rayising.data.source import Source
+from rayising.engine.run import Summary
+from rayising.fitting.terms import product_variance, stratum_margins, stratum_sizes
 from rayising.kernels.bits.packing import row_sums
-from rayising.kernels.pairs.counts import count_ones
-from rayising.scan.tiles import overlaps
+from rayising.scan.tiles import Tile, pair_cells
+from rayising.scan.triples import FoldedRows
 
 _PANEL = 512
 _TRIPLETS = 500
@@ -60,12 +65,12 @@ class Moments(NamedTuple):
 class Comparison:
     """`data` may hold each row several times, completed in different ways. It is worth `n_samples` independent rows."""
 
-    data: Rows
-    groups: list[Rows]
+    data: Source
+    groups: Sequence[Source]
     n_samples: float
 
     @property
-    def _sides(self) -> list[Rows]:
+    def _sides(self) -> list[Source]:
         return [self.data, *self.groups]
 
     def _moments(self, places: Integers, values: Floats, variances: Floats, n_rows: Floats | float) -> Moments:
@@ -78,24 +83,28 @@ class Comparison:
 
     def rates(self) -> Moments:
         """The share of +1, by (spin, stratum)."""
-        sizes = np.bincount(self.data.strata)
-        shares = [stratum_counts(*side, len(sizes)) / np.bincount(side.strata)[:, None] for side in self._sides]
+        sizes = stratum_sizes(self.data)
+        shares = [ones / seen for ones, seen in self._margins]
         strata, spins = np.indices(shares[0].shape).reshape(2, -1)
         n_rows = self.n_samples * sizes[strata] / sizes.sum()
         return self._shares(np.column_stack([spins, strata]), np.reshape(shares, (len(shares), -1)), n_rows)
 
+    @cached_property
+    def _margins(self) -> list[Integers]:
+        return [stratum_margins(side) for side in self._sides]
+
     def _pooled_rates(self) -> Floats:
-        return np.array([count_ones(side.bits) / len(side.strata) for side in self._sides])
+        return np.array([ones.sum(axis=0) / seen.sum(axis=0) for ones, seen in self._margins])
 
     def pairs(self) -> Iterator[Moments]:
         """The covariance of every pair (u, v) of 0/1 spins, a tile at a time."""
         rates = self._pooled_rates()
         n_spins = rates.shape[1]
         for top, left in itertools.combinations_with_replacement(range(0, n_spins, _PANEL), 2):
-            rows = slice(top, top + _PANEL)
-            columns = slice(left, left + _PANEL)
-            u, v = np.nonzero(np.arange(n_spins)[rows, None] < np.arange(n_spins)[columns])
-            both = np.array([overlaps(bits[rows], bits[columns])[u, v] / len(strata) for bits, strata in self._sides])
+            rows = range(n_spins)[top : top + _PANEL]
+            columns = range(n_spins)[left : left + _PANEL]
+            u, v = pair_cells(rows, columns)
+            both = np.array([Tile(side, rows, columns).tables.both[u, v] / side.n_samples for side in self._sides])
             first = rates[:, top + u]
             second = rates[:, left + v]
             places = np.column_stack([top + u, left + v])
@@ -115,10 +124,9 @@ class Comparison:
 
     def sums(self) -> tuple[Moments, Moments]:
         """The share of rows with each number of spins at +1, and the variance of that number."""
-        n_spins = len(self.data.bits)
+        n_spins = self.data.n_spins
         counts = np.arange(n_spins + 1)
-        sums = [row_sums(bits, len(strata)) for bits, strata in self._sides]
-        shares = np.array([np.bincount(own, minlength=n_spins + 1) / len(own) for own in sums])
+        shares = np.array([_sum_counts(side) / side.n_samples for side in self._sides])
         squares = (counts - (shares * counts).sum(axis=1, keepdims=True)) ** 2
         variances = (shares * squares).sum(axis=1, keepdims=True)
         spreads = (shares * squares**2).sum(axis=1, keepdims=True) - variances**2
@@ -126,14 +134,21 @@ class Comparison:
         return distribution, self._moments(np.empty((1, 0), np.int64), variances, spreads, self.n_samples)
 
 
-def _central_moments(rows: Rows, rates: Floats, triplets: Integers) -> Floats:
+def _sum_counts(data: Source) -> Array:
+    return fold_rows(partial(_count_sums, data), row_ranges(data.n_samples, data.n_spins), "sums")["rows"]
+
+
+def _count_sums(data: Source, rows: range) -> Summary:
+    sums = row_sums(frozen(data.block(range(data.n_spins), rows).bits), len(rows))
+    return {"rows": np.bincount(sums, minlength=data.n_spins + 1)}
+
+
+def _central_moments(data: Source, rates: Floats, triplets: Integers) -> Floats:
     """(2, triplets): the mean of each triplet's centred product, and the mean of its square."""
-    n_rows = len(rows.strata)
-    moments = np.zeros((2, len(triplets)))
-    spins: Words = rows.bits[triplets.T]
-    for pattern in itertools.product((0, 1), repeat=3):
-        matching = np.bitwise_and.reduce([bits if up else ~bits for bits, up in zip(spins, pattern, strict=True)])
-        counts = np.bitwise_count(matching).sum(axis=1) - (0 if any(pattern) else -n_rows % 64)
-        product = (np.array(pattern) - rates[triplets]).prod(axis=1)
-        moments += counts / n_rows * np.array([product, product**2])
-    return moments
+    tables = np.concatenate([np.empty((0, 2, 4)), *FoldedRows(data, None).tables(*triplets.T)])
+    both, a, b, k = tables.transpose(2, 1, 0)
+    # By the values of u, v and w, each first 1 and then 0.
+    counts = np.array([[both, a - both], [b - both, k - a - b + both]]) / data.n_samples
+    u, v, w = np.array([[1], [0]]) - rates[triplets.T][:, None]
+    products = u[:, None, None] * v[:, None] * w
+    return np.array([(counts * products**power).sum(axis=(0, 1, 2)) for power in (1, 2)])

@@ -10,11 +10,11 @@ from functools import partial
 
 import numpy as np
 
-from rayising.arrays import Array, Words
+from rayising.arrays import Array, Integers, Words
 from rayising.core.seeds import derive
+from rayising.data.samples import Samples
 from rayising.engine.run import each
 from rayising.fitting.estimate import Estimate
-from rayising.fitting.terms import Rows
 from rayising.kernels.bits.reorder import take_samples
 from rayising.sampling.choose import BUDGET, checked_sampler
 from rayising.sampling.glauber import Sampler
@@ -42,19 +42,18 @@ class DrawPlan:
     n_draws: int
     seed: int
 
-    def groups(self, spacing: int) -> list[Rows]:
+    def groups(self, spacing: int) -> list[Samples]:
         """N_GROUPS groups of rows, with this many sweeps between two rows of a chain."""
         return list(each(partial(_group, self, spacing), N_GROUPS, "draws from the fit", most=1))
 
 
-def plan_draws(estimate: Estimate, strata: Array, seed: int) -> DrawPlan:
-    """For data with these strata. It raises `MixingError` where `ri.sample` would."""
-    sizes = np.bincount(strata)
+def plan_draws(estimate: Estimate, sizes: Integers, seed: int) -> DrawPlan:
+    """For data whose strata have these sizes. It raises `MixingError` where `ri.sample` would."""
     largest = np.argsort(-sizes, kind="stable")[:_SAMPLED_STRATA].tolist()
     samplers = {stratum: checked_sampler(estimate.model(stratum), "auto", BUDGET)[0] for stratum in largest}
     n_spins = estimate.thresholds.shape[1]
-    n_rows = min(max(2 * len(strata), _FEWEST_ROWS), _MOST_CELLS // n_spins)
-    chains = np.sort(strata)
+    n_rows = min(max(2 * int(sizes.sum()), _FEWEST_ROWS), _MOST_CELLS // n_spins)
+    chains = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
     if len(sizes) == 1:
         chains = np.zeros(64 * _affordable_words(samplers[0], n_rows), np.int32)
     return DrawPlan(samplers, estimate.glauber(), chains, math.ceil(n_rows / len(chains)), seed)
@@ -78,11 +77,12 @@ def _starts(plan: DrawPlan, key: int) -> Words:
     return take_samples(np.hstack(pools), index)
 
 
-def _group(plan: DrawPlan, spacing: int, group: int) -> Rows:
+def _group(plan: DrawPlan, spacing: int, group: int) -> Samples:
     key = derive(plan.seed, "fresh draws", spacing, group)
     bits = _starts(plan, key)
     if plan.strata[-1] >= len(plan.samplers):
         bits = plan.glauber.run(bits, derive(key, "settling"), 0, spacing=_SETTLING_SWEEPS, strata=plan.strata)[:, 0]
     draws = plan.glauber.run(bits, key, 0, spacing=spacing, n_draws=plan.n_draws, strata=plan.strata)
     used = 64 * bits.shape[1] * np.arange(plan.n_draws)[:, None] + np.arange(len(plan.strata))
-    return Rows(take_samples(draws.reshape(len(bits), -1), used.ravel()), np.tile(plan.strata, plan.n_draws))
+    strata = np.tile(plan.strata, plan.n_draws) if plan.strata[-1] else None
+    return Samples(take_samples(draws.reshape(len(bits), -1), used.ravel()), used.size, strata=strata)

@@ -9,9 +9,9 @@ from rayising.arrays import Floats, Integers
 from rayising.core.binary import from_binary
 from rayising.core.errors import InputError, some
 from rayising.core.model import IsingModel
-from rayising.data.samples import Samples
+from rayising.data.source import Source
 from rayising.sampling.impute import ClampedGlauber
-from rayising.scan.tiles import count_tables
+from rayising.scan.tiles import whole_tile
 
 RIDGE = 1 / 16
 """The penalty RIDGE / 2 * W^2 is a standard normal prior on J = W / 4."""
@@ -45,7 +45,7 @@ class Estimate:
         return ClampedGlauber.from_binary(weights, self.thresholds)
 
 
-def why_ridged(data: Samples, ridged: Integers) -> str:
+def why_ridged(data: Source, ridged: Integers) -> str:
     """The note for a fit in which the couplings of these spins would be infinite without the prior."""
     cause = "some patterns never occur"
     if pairs := _lacking_a_pattern(data):
@@ -54,15 +54,14 @@ def why_ridged(data: Samples, ridged: Integers) -> str:
     return f"The couplings of {whose} were given a standard normal prior. Without it the fit is infinite, as {cause}."
 
 
-def prior_notes(data: Samples) -> tuple[str, ...]:
+def prior_notes(data: Source) -> tuple[str, ...]:
     """For a fit of all pairs with the prior: the pairs whose couplings the data leave unbounded."""
     if pairs := _lacking_a_pattern(data):
         return (f"Only the prior bounds the couplings of pairs that never show one of their four patterns: {pairs}.",)
     return ()
 
 
-def _lacking_a_pattern(data: Samples) -> str:
-    whole = data.block(range(data.n_spins), range(data.n_samples))
-    both, first, second, total = count_tables(whole, whole)
+def _lacking_a_pattern(data: Source) -> str:
+    both, first, second, total = whole_tile(data).tables
     rarest = np.minimum(np.minimum(both, first - both), np.minimum(second - both, total - first - second + both))
     return some(f"{data.labels[u]!r} - {data.labels[v]!r}" for u, v in np.argwhere(np.triu(rarest == 0, 1)))

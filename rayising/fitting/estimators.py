@@ -11,7 +11,8 @@ import numpy as np
 from rayising.arrays import Integers
 from rayising.core.errors import InputError
 from rayising.core.hints import say
-from rayising.data.samples import Samples
+from rayising.data.rereadable import held
+from rayising.data.source import Source
 from rayising.fitting import exact, nodewise
 from rayising.fitting.check import Check
 from rayising.fitting.estimate import RIDGE, Estimate, prior_notes
@@ -25,8 +26,9 @@ WEAK_PRIOR = 1.0
 _ROWS_PER_NEIGHBOUR = 4
 _MOST_RETRIES = 2
 _MOST_EDGES = 2**17
+_USE_DEFAULT = "The default fit takes any number."
 
-EdgeFinder: TypeAlias = Callable[[Samples, int], tuple[Integers, Integers]]
+EdgeFinder: TypeAlias = Callable[[Source, int], tuple[Integers, Integers]]
 """From data and a seed, the pairs (u, v) that a sparse fit starts with."""
 
 
@@ -35,17 +37,17 @@ class Estimator(Protocol):
 
     name: ClassVar[str]
 
-    def estimate(self, data: Samples, seed: int) -> Estimate:
+    def estimate(self, data: Source, seed: int) -> Estimate:
         """The fit, or `NotConverged`."""
 
-    def revised(self, data: Samples, estimate: Estimate, check: Check) -> "Estimator | None":
+    def revised(self, data: Source, estimate: Estimate, check: Check) -> "Estimator | None":
         """What to refit with after that estimate failed that check, or None if nothing else is left to try."""
 
     def settings(self) -> dict[str, Any]:
         """The options that it ran with, for `model.info`."""
 
 
-def _check_size(name: str, data: Samples, most: int) -> None:
+def _check_size(name: str, data: Source, most: int) -> None:
     if data.n_spins > most:
         raise InputError(
             f"The {name} fit takes at most {most:,} spins, not {data.n_spins:,}. Leave out {say('method')}."
@@ -59,7 +61,7 @@ class _Likelihood:
     prior: float | None = None
     retries: int = 0
 
-    def _ridge(self, data: Samples, degree: float) -> tuple[float, tuple[str, ...]]:
+    def _ridge(self, data: Source, degree: float) -> tuple[float, tuple[str, ...]]:
         """The penalty on W for a model with this mean degree, and a note if it is not the usual one."""
         if self.prior is not None:
             return RIDGE / self.prior**2, ()
@@ -79,13 +81,13 @@ class Exact(_Likelihood):
 
     name: ClassVar[str] = "exact"
 
-    def estimate(self, data: Samples, seed: int) -> Estimate:
+    def estimate(self, data: Source, seed: int) -> Estimate:
         _check_size(self.name, data, exact.MAX_EXACT_SPINS)
         ridge, notes = self._ridge(data, data.n_spins - 1)
         found = exact.exact_fit(data, ridge)
         return replace(found, notes=(*found.notes, *notes))
 
-    def revised(self, data: Samples, estimate: Estimate, check: Check) -> None:
+    def revised(self, data: Source, estimate: Estimate, check: Check) -> None:
         return None
 
 
@@ -98,12 +100,12 @@ class MomentMatching(_Likelihood):
     """Without one, a sparse fit starts with no edges."""
     edges: tuple[Integers, Integers] | None = None
 
-    def estimate(self, data: Samples, seed: int) -> Estimate:
+    def estimate(self, data: Source, seed: int) -> Estimate:
         matcher, notes = self.matcher(data, seed)
         matcher.approach()
         return replace(matcher.average(), notes=notes)
 
-    def matcher(self, data: Samples, seed: int) -> tuple[MomentMatcher, tuple[str, ...]]:
+    def matcher(self, data: Source, seed: int) -> tuple[MomentMatcher, tuple[str, ...]]:
         """The fit at its start, and its notes."""
         if self.prior == math.inf:
             raise InputError(f"Moment matching needs a prior. Make it finite, or use {say('method', 'exact')}.")
@@ -117,7 +119,7 @@ class MomentMatching(_Likelihood):
         edges = np.ascontiguousarray(u), np.ascontiguousarray(v)
         return MomentMatcher(data, edges, ridge, seed, effort=2**self.retries), (*notes, *narrowed)
 
-    def revised(self, data: Samples, estimate: Estimate, check: Check) -> Self | None:
+    def revised(self, data: Source, estimate: Estimate, check: Check) -> Self | None:
         """Add the edges that are lacking, if there are any. Otherwise draw more, under a narrower prior."""
         edges = np.vstack([np.column_stack(estimate.edges[:2]), check.lacking])
         if len(check.lacking) and len(edges) <= _MOST_EDGES:
@@ -127,7 +129,7 @@ class MomentMatching(_Likelihood):
         return replace(self, retries=self.retries + 1, edges=(edges[:, 0], edges[:, 1]))
 
 
-def _no_edges(data: Samples, seed: int) -> tuple[Integers, Integers]:
+def _no_edges(data: Source, seed: int) -> tuple[Integers, Integers]:
     return np.empty(0, np.int64), np.empty(0, np.int64)
 
 
@@ -137,13 +139,15 @@ class PseudoLikelihood:
 
     name: ClassVar[str] = "pseudo-likelihood"
 
-    def estimate(self, data: Samples, seed: int) -> Estimate:
+    def estimate(self, data: Source, seed: int) -> Estimate:
         _check_size(self.name, data, nodewise.MAX_PLAIN_SPINS)
         return stochastic_em(
-            data, partial(nodewise.nodewise_fit, regress=nodewise.plain_neighbourhood, both=True), seed
+            held(data, _USE_DEFAULT),
+            partial(nodewise.nodewise_fit, regress=nodewise.plain_neighbourhood, both=True),
+            seed,
         )
 
-    def revised(self, data: Samples, estimate: Estimate, check: Check) -> None:
+    def revised(self, data: Source, estimate: Estimate, check: Check) -> None:
         return None
 
     def settings(self) -> dict[str, Any]:
@@ -158,17 +162,19 @@ class L1:
     gamma: float = 0.25
     rule: str = "and"
 
-    def estimate(self, data: Samples, seed: int) -> Estimate:
+    def estimate(self, data: Source, seed: int) -> Estimate:
         regress = partial(nodewise.l1_neighbourhood, gamma=self.gamma)
-        return stochastic_em(data, partial(nodewise.nodewise_fit, regress=regress, both=self.rule == "and"), seed)
+        return stochastic_em(
+            held(data, _USE_DEFAULT), partial(nodewise.nodewise_fit, regress=regress, both=self.rule == "and"), seed
+        )
 
-    def revised(self, data: Samples, estimate: Estimate, check: Check) -> None:
+    def revised(self, data: Source, estimate: Estimate, check: Check) -> None:
         return None
 
     def settings(self) -> dict[str, Any]:
         return {"gamma": self.gamma, "rule": self.rule}
 
 
-def default_estimator(data: Samples, prior: float | None, find_edges: EdgeFinder | None = None) -> Estimator:
+def default_estimator(data: Source, prior: float | None, find_edges: EdgeFinder | None = None) -> Estimator:
     """Maximum likelihood, by exact summation where that is quick."""
     return Exact(prior) if exact.is_quick(data) else MomentMatching(prior, find_edges=find_edges)

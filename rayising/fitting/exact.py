@@ -1,22 +1,29 @@
 """Maximum likelihood by summing over all states."""
 
 import math
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import logit
 
-from rayising.arrays import Integers, Words
+from rayising.arrays import Integers, Words, frozen
+from rayising.core.errors import InputError
 from rayising.core.hints import say
-from rayising.data.samples import Samples
+from rayising.data.folding import fold_rows
+from rayising.data.patterns import Tabulation
+from rayising.data.ranges import row_ranges
+from rayising.data.source import Source
+from rayising.engine.run import Summary
 from rayising.fitting.estimate import RUNAWAY, Estimate, NotConverged, prior_notes
-from rayising.fitting.terms import observed_rates, strata_of
-from rayising.kernels.bits.packing import unpack
+from rayising.fitting.terms import observed_rates
+from rayising.kernels.bits.hashing import weighted_sums
 from rayising.kernels.regression import likelihood
-from rayising.scan.tiles import overlaps
+from rayising.scan.tiles import whole_tile
 
 MAX_EXACT_SPINS = 20
 _MAX_EM_STEPS = 2000
+_MOST_PATTERNS = 2**22
 _QUICK_COMPLETIONS = 2**22
 _LEAST_SHARE_TOGETHER = 0.2
 
@@ -34,14 +41,15 @@ class Patterns(NamedTuple):
     repeats: Integers
 
     @classmethod
-    def of(cls, data: Samples) -> Self:
-        everything = 2**data.n_spins - 1
-        codes = _states(data.bits, data.n_samples)
-        if data.observed is not None:
-            unseen = everything ^ _states(data.observed, data.n_samples)
-            codes = (codes | unseen << data.n_spins)[unseen != everything]
-        codes, repeats = np.unique(codes, return_counts=True)
-        return cls(codes & everything, codes >> data.n_spins, repeats)
+    def of(cls, data: Source) -> Self:
+        """Past _MOST_PATTERNS, only one more is kept."""
+        if not data.has_missing and data.n_samples >= 2**data.n_spins:
+            counts = Tabulation.of(data, [range(data.n_spins)]).counts()[0]
+            states = np.flatnonzero(counts)
+            return cls(states, np.zeros_like(states), counts[states])
+        found = fold_rows(partial(_count_strip, data), row_ranges(data.n_samples, data.n_spins), "patterns", _merge)
+        unseen, states = np.divmod(found["codes"], 2**data.n_spins)
+        return cls(states, unseen, found["repeats"])
 
     @property
     def n_completions(self) -> int:
@@ -49,23 +57,44 @@ class Patterns(NamedTuple):
         return int((1 << np.bitwise_count(self.unseen).astype(np.int64)).sum())
 
 
+def _count_strip(data: Source, rows: range) -> Summary:
+    bits, observed, n_rows = data.block(range(data.n_spins), rows)
+    codes = _states(bits, n_rows)
+    if observed is not None:
+        everything = 2**data.n_spins - 1
+        unseen = everything ^ _states(observed, n_rows)
+        codes = (codes | unseen << data.n_spins)[unseen != everything]
+    codes, repeats = np.unique(codes, return_counts=True)
+    return {"codes": codes, "repeats": repeats}
+
+
+def _merge(left: Summary, right: Summary) -> Summary:
+    codes = np.concatenate([left["codes"], right["codes"]])
+    order = np.argsort(codes, kind="stable")  # Of two sorted runs, this is a merge.
+    firsts = np.flatnonzero(np.diff(codes[order], prepend=-1))
+    repeats = np.add.reduceat(np.concatenate([left["repeats"], right["repeats"]])[order], firsts)
+    return {"codes": codes[order[firsts]][: _MOST_PATTERNS + 1], "repeats": repeats[: _MOST_PATTERNS + 1]}
+
+
 def _states(bits: Words, n_samples: int) -> Integers:
-    return np.asarray(np.einsum("ku,u->k", unpack(bits, n_samples), 1 << np.arange(len(bits))))
+    return weighted_sums(frozen(bits), frozen(1 << np.arange(len(bits), dtype=np.uint64)))[:n_samples].view(np.int64)
 
 
-def is_quick(data: Samples) -> bool:
+def is_quick(data: Source) -> bool:
     """Whether `exact_fit` takes these data, and EM would need few and cheap steps for their missing cells."""
-    if data.n_spins > MAX_EXACT_SPINS or strata_of(data).any():
+    if data.n_spins > MAX_EXACT_SPINS or data.design.n_strata > 1:
         return False
-    if data.observed is None:
+    if not data.has_missing:
         return True
-    together = overlaps(data.observed, data.observed).min()
+    together = whole_tile(data).tables.total[np.triu_indices(data.n_spins)].min()
     return together >= _LEAST_SHARE_TOGETHER * data.n_samples and Patterns.of(data).n_completions <= _QUICK_COMPLETIONS
 
 
-def exact_fit(data: Samples, ridge: float) -> Estimate:
+def exact_fit(data: Source, ridge: float) -> Estimate:
     """The maximum of the likelihood of the observed cells, less ridge / 2 * W^2. Missing cells take EM steps."""
     patterns = Patterns.of(data)
+    if len(patterns.states) > _MOST_PATTERNS:
+        raise InputError(f"The exact fit takes at most {_MOST_PATTERNS:,} distinct rows. Leave out {say('method')}.")
     terms = model_terms(data.n_spins)
     single = np.bitwise_count(terms) == 1
     parameters = np.zeros(len(terms))

@@ -13,11 +13,12 @@ from scipy.special import logit
 
 from rayising.arrays import Floats, Integers
 from rayising.core.seeds import derive, numpy_generator
-from rayising.data.samples import Samples
+from rayising.data.source import Source
 from rayising.fitting.estimate import RIDGE, Estimate
-from rayising.fitting.missing import worst_missing_share
+from rayising.fitting.missing import Filled, completed, worst_missing_share
 from rayising.fitting.newton import newton_direction
 from rayising.fitting.population import Population
+from rayising.fitting.precision import matched_rows
 from rayising.fitting.terms import Rows, Terms, observed_rates, strata_of
 from rayising.kernels.bits.reorder import take_samples
 
@@ -46,20 +47,23 @@ class MomentMatcher:
     """
 
     def __init__(
-        self, data: Samples, edges: tuple[Integers, Integers], ridge: float, seed: int, effort: int = 1
+        self, source: Source, edges: tuple[Integers, Integers], ridge: float, seed: int, effort: int = 1
     ) -> None:
+        self.source = source
+        data = matched_rows(source, seed)
+        self.sample = data
         self.n_samples = data.n_samples
         self.seed = seed
         self.n_steps = 0
         strata = strata_of(data)
         self.stratum_shares = np.bincount(strata) / data.n_samples
-        pooled, centres = observed_rates(data)
+        pooled, centres = observed_rates(source)
         self.terms = Terms(*edges, centres)
         no_weights = np.zeros(len(edges[0]))
         self.parameters = self.terms.joined(logit(centres), no_weights)
         self.prior_means = self.terms.joined(np.tile(logit(pooled), len(centres)), no_weights)
         field_ridges = np.full(centres.shape, RIDGE if len(centres) > 1 else 0.0)
-        self.ridges = self.terms.joined(field_ridges, no_weights + ridge) / data.n_samples
+        self.ridges = self.terms.joined(field_ridges, no_weights + ridge) / source.n_samples
 
         order = np.argsort(strata, kind="stable")
         n_chains = min(max(4 * data.n_samples, _FEWEST_CHAINS), _MOST_CHAINS)
@@ -74,12 +78,29 @@ class MomentMatcher:
         clamped = None if data.observed is None else take_samples(data.observed, rows)
         self.data = Population(Rows(take_samples(data.bits, rows), strata[rows]), clamped)
         self.target = self.terms.counts(self.data.rows) / len(rows)
+        self.shift = np.zeros(self.terms.size)
+        """What all the rows' moments have more than those of the rows that are held."""
         # Drawn cells agree with the model so far, so the steps are too short by about the share that is drawn.
         observed_together = max((1 - worst_missing_share(data)) ** 2, 0.35)
         self.patience = round(2 / observed_together**2)
         self.boost = min(1 / observed_together, 1.7)
 
     def approach(self) -> None:
+        """Get near the estimate."""
+        if self.n_samples < self.source.n_samples:
+            if self.source.has_missing:
+                self._descend()  # Drawing the missing cells of all rows is dear, so it waits for a good model.
+            self._aim_at_all_rows()
+        self._descend()
+
+    def _aim_at_all_rows(self) -> None:
+        """Missing cells are drawn from one model on both sides, so its error leaves their difference nearly alone."""
+        glauber = self.terms.glauber(self.parameters)
+        everything = Filled(self.source, glauber, derive(self.seed, "all rows"))
+        held = completed(self.sample, glauber, self.seed)
+        self.shift = self.terms.shares(everything, self.stratum_shares) - self.terms.shares(held, self.stratum_shares)
+
+    def _descend(self) -> None:
         """Step until full steps have been followed by gradients that point back, which is how noise behaves."""
         previous = self._step(_APPROACH_RATE)
         reversals = 0
@@ -105,7 +126,9 @@ class MomentMatcher:
         for _ in range(n_steps):
             gradient += self._step(rate, fixed).gradient / n_steps
             parameters += self.parameters / n_steps
-        variances = (terms.variances(self.target, self.stratum_shares) + 1 / self.n_samples) / self.n_samples
+        variances = (
+            terms.variances(self.target + self.shift, self.stratum_shares) + 1 / self.n_samples
+        ) / self.n_samples
         # The rates feel a collective shift the most, and are too few to show among the pairs.
         parts = np.split(gradient**2 / variances, [terms.centres.size])
         size = math.sqrt(max(part.mean() for part in parts if len(part)))
@@ -121,8 +144,10 @@ class MomentMatcher:
         self.chains, moments = self.chains.advanced(terms, glauber, self.n_draws, key)
         if self.data.clamped is not None:
             self.data, self.target = self.data.advanced(terms, glauber, 2, derive(key, "missing cells"))
-        gradient = terms.centred(self.target - moments) - self.ridges * (self.parameters - self.prior_means)
-        variances = terms.variances((self.target + moments) / 2, self.stratum_shares)
+        gradient = terms.centred(self.target + self.shift - moments) - self.ridges * (
+            self.parameters - self.prior_means
+        )
+        variances = terms.variances((self.target + self.shift + moments) / 2, self.stratum_shares)
         # One more row's worth of curvature keeps a term that no row shows from taking a long step.
         ridges = self.ridges + 1 / self.n_samples
         rng = numpy_generator(key, "rows")

@@ -4,15 +4,17 @@ import numpy as np
 
 from rayising.core.hints import say, say_of_data
 from rayising.core.seeds import derive, numpy_generator
-from rayising.data.samples import Samples
+from rayising.data.rereadable import held_if_small, stored
+from rayising.data.source import Source
 from rayising.fitting.check import check_fit, stratum_names
 from rayising.fitting.columns import Columns
 from rayising.fitting.estimate import NotConverged
-from rayising.fitting.estimators import EdgeFinder, Estimator, default_estimator
+from rayising.fitting.estimators import EdgeFinder, Estimator, MomentMatching, default_estimator
 from rayising.fitting.fit import Fit
 from rayising.fitting.missing import missing_notes
+from rayising.fitting.precision import precision_notes
 from rayising.fitting.provenance import remember
-from rayising.fitting.terms import strata_of
+from rayising.fitting.terms import stratum_sizes
 from rayising.stats.batches import Batches
 from rayising.stats.centred_spins import covariances
 
@@ -21,7 +23,7 @@ _SAMPLED_PAIRS = 256
 
 
 def checked_fit(
-    data: Samples,
+    data: Source,
     named: Estimator | None,
     *,
     prior: float | None,
@@ -30,6 +32,7 @@ def checked_fit(
     find_edges: EdgeFinder | None = None,
 ) -> Fit:
     """The fit by the estimator that the user named. Without one it is the default, which must pass its check."""
+    data = held_if_small(stored(data))
     columns = Columns.of(data)
     free = columns.free_data()
     design_effect = _design_effect(free, batches, seed)
@@ -54,10 +57,11 @@ def checked_fit(
         *missing_notes(data),
         *columns.notes("got a strong field and no edges", "got one strong edge, to the column that they repeat"),
         *estimate.notes,
+        *precision_notes(free, is_drawn=isinstance(estimator, MomentMatching)),
     )
     if dropped := data.info.get("dropped_rows"):
         notes += (f"{dropped:,} rows with missing cells were dropped.",)
-    sizes = np.bincount(strata_of(data))
+    sizes = stratum_sizes(data)
     names = stratum_names(data)
     largest = int(np.argmax(sizes))
     stratum_fields = {}
@@ -83,7 +87,7 @@ def checked_fit(
     return found
 
 
-def _design_effect(data: Samples, batches: Batches | None, seed: int) -> float:
+def _design_effect(data: Source, batches: Batches | None, seed: int) -> float:
     """The mean design effect of some pairs' covariances."""
     if batches is None or data.n_spins < 2:
         return 1.0

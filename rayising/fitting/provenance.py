@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rayising.arrays import Words
+from rayising.arrays import Words, frozen
 from rayising.core.errors import InputError
 from rayising.core.labels import Labels, match
 from rayising.core.model import FIT, FITTED_TO, IsingModel
@@ -13,6 +13,7 @@ from rayising.core.seeds import derive
 from rayising.data.ranges import read_range, sample_ranges
 from rayising.data.source import Source
 from rayising.engine.run import Summary, add, fold
+from rayising.kernels.bits.hashing import weighted_sums
 from rayising.kernels.bits.packing import unpack
 
 _WHAT_TO_ASK = (
@@ -32,9 +33,9 @@ def fingerprint(data: Source, labels: Labels) -> dict[str, Any]:
 
 def _hash_rows(data: Source, starts: range, keys: Words, index: int) -> Summary:
     bits, observed, n_rows = read_range(data, starts, index)
-    hashes = np.einsum("ku,u->k", unpack(bits, n_rows), keys)
+    hashes = weighted_sums(frozen(bits), frozen(keys))[:n_rows]
     if observed is not None:
-        hashes = hashes[unpack(observed, n_rows).all(axis=1)]
+        hashes = hashes[unpack(np.bitwise_and.reduce(observed, keepdims=True), n_rows)[:, 0] > 0]
     for _ in range(2):  # Unmixed, the sum would see only the columns' totals.
         hashes = (hashes ^ (hashes >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
     return {"sums": np.array([len(hashes), hashes.sum()], np.uint64)}

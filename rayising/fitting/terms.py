@@ -5,16 +5,23 @@ uncorrelated with the spins, so that changing a weight leaves the rates nearly a
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from rayising.arrays import Array, Floats, Integers, Words, frozen
+from rayising.data.folding import fold_rows
+from rayising.data.ranges import sample_ranges
+from rayising.data.runs import Runs
 from rayising.data.samples import Samples
+from rayising.data.source import Source
+from rayising.engine.run import Summary
 from rayising.kernels.mcmc import features
 from rayising.kernels.pairs.counts import count_ones
 from rayising.sampling.impute import ClampedGlauber
+from rayising.scan.labelled import label_counts
 from rayising.scan.tiles import overlaps
 
 
@@ -30,6 +37,16 @@ def strata_of(data: Samples) -> Array:
     return np.zeros(data.n_samples, np.int32) if data.strata is None else data.strata
 
 
+def stratum_sizes(data: Source) -> Integers:
+    return np.array([data.n_samples]) if data.strata is None else np.bincount(data.strata)
+
+
+def stratum_margins(data: Source) -> Integers:
+    """(2, strata, n): how many rows of each stratum have each spin at +1, and how many have it observed."""
+    strata = Runs.single(data.n_samples) if data.strata is None else data.strata
+    return label_counts(data, strata, data.design.n_strata).swapaxes(1, 2)
+
+
 def stratum_counts(bits: Words, strata: Array, n_strata: int) -> Floats:
     """(strata, n): how many rows of each stratum have each spin's bit set."""
     if n_strata == 1:
@@ -37,12 +54,9 @@ def stratum_counts(bits: Words, strata: Array, n_strata: int) -> Floats:
     return features.spin_sums(frozen(bits), frozen(strata), n_strata, np.ones(len(strata), np.float32))
 
 
-def observed_rates(data: Samples) -> tuple[Floats, Floats]:
+def observed_rates(data: Source) -> tuple[Floats, Floats]:
     """The rates of +1 among observed cells: pooled (n,), and in each stratum (strata, n). None is 0 or 1."""
-    strata = strata_of(data)
-    sizes = np.bincount(strata)
-    ones = stratum_counts(data.bits, strata, len(sizes))
-    seen = sizes[:, None] if data.observed is None else stratum_counts(data.observed, strata, len(sizes))
+    ones, seen = np.ascontiguousarray(stratum_margins(data))
     pooled = (ones.sum(axis=0) + 0.5) / (seen.sum(axis=0) + 1)
     return pooled, (ones + pooled) / (seen + 1)
 
@@ -85,6 +99,19 @@ class Terms:
         if len(self.u) > n_spins**2 / 8:
             return self.joined(spins, overlaps(bits, bits, upper=True)[self.u, self.v])
         return self.joined(spins, features.pair_counts(bits, self.u, self.v).astype(float))
+
+    def shares(self, data: Source, stratum_shares: Floats) -> Floats:
+        """The `counts` of all rows of complete data as shares, with its strata weighted to these shares of rows."""
+        starts = sample_ranges(data, len(self.u) / 200)
+        counts = fold_rows(partial(self._count_strip, data), starts, "moments")["counts"]
+        spins, edges = np.split(counts / data.n_samples, [self.centres.size])
+        spins = spins.reshape(self.centres.shape)
+        added = spins * (stratum_shares * data.n_samples / stratum_sizes(data) - 1)[:, None]
+        return self.joined(spins + added, edges + features.crossed_sums(added, self.centres, self.u, self.v) / 2)
+
+    def _count_strip(self, data: Source, rows: range) -> Summary:
+        strata = np.zeros(len(rows), np.int32) if data.strata is None else data.strata[rows.start : rows.stop]
+        return {"counts": self.counts(Rows(data.block(range(data.n_spins), rows).bits, strata))}
 
     def centred(self, differences: Floats) -> Floats:
         """A difference between two sets of `counts`, with equal rows in each stratum, as one of centred terms."""

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from scipy.special import logsumexp
 
-from rayising.arrays import Array, Floats, Integers
+from rayising.arrays import Array, Floats, Integers, Words, frozen
 from rayising.core.estimated import Estimated
 from rayising.core.model import IsingModel
 from rayising.core.seeds import derive
@@ -14,7 +14,10 @@ from rayising.data.ranges import read_range, sample_ranges
 from rayising.data.samples import Samples
 from rayising.data.source import Source
 from rayising.engine.run import Summary, add, each, fold
+from rayising.kernels.bits.packing import all_up
 from rayising.kernels.mcmc.scaled import exponents
+from rayising.kernels.pairs.counts import count_ones
+from rayising.kernels.tails.conditional_independence import pair_tables
 from rayising.sampling.bridging import annealed_log_partition
 from rayising.sampling.chains import edge_arrays
 from rayising.sampling.choose import checked_sampler
@@ -64,7 +67,7 @@ def _mean_exponents(model: IsingModel, sampler: Sampler, key: int, word: int) ->
 def estimate_log_likelihood(model: IsingModel, data: Source, order: Integers, seed: int, budget: float) -> Estimated:
     """The mean over the rows of the log probability of their observed cells. Spin u is column `order[u]`."""
     log_partition = estimate_log_partition(model, seed, budget)
-    starts = sample_ranges(data, 4 * model.n_spins + model.couplings.nnz)
+    starts = sample_ranges(data, (4 * model.n_spins + model.couplings.nnz) / (1 if data.has_missing else 100))
     unit = partial(_log_weights, model, data, order, starts, seed, budget)
     total, variance = fold(unit, add, len(starts), "likelihood")["sums"]
     error = math.hypot(log_partition.error, math.sqrt(variance) / data.n_samples)
@@ -76,13 +79,24 @@ def _log_weights(
 ) -> Summary:
     """The sum over some rows of their log weights, and its Monte Carlo variance."""
     bits, observed, n_rows = read_range(data, starts, index)
+    sums = np.array([_summed_exponents(model, bits, observed, n_rows, order), 0.0])
+    if observed is None:
+        return {"sums": sums}
     spins = Samples(bits, n_rows, observed=observed).to_numpy()[:, order]
-    sums = np.array([-model.spin_energy(spins).sum(), 0.0])  # A missing cell is 0, and so adds nothing here.
     incomplete, repeats = np.unique(spins[~spins.all(axis=1)], axis=0, return_counts=True)
     for number, (row, count) in enumerate(zip(incomplete, repeats, strict=True)):
         found = _summed_out(model, row, derive(seed, "missing cells", index, number), budget)
         sums += count * found, (count * found.error) ** 2
     return {"sums": sums}
+
+
+def _summed_exponents(model: IsingModel, bits: Words, observed: Words | None, n_rows: int, order: Integers) -> float:
+    """From counts of bits. A missing cell is 0, and so adds nothing."""
+    u, v, couplings = model.edges
+    seen = frozen(all_up(n_rows) if observed is None else observed)
+    both, a, b, k = pair_tables(frozen(bits), seen, order[u].astype(np.int64), order[v].astype(np.int64)).T
+    spin_sums = 2 * count_ones(bits) - count_ones(seen)
+    return float(couplings @ (k - 2 * (a + b - 2 * both)) + model.fields @ spin_sums[order])
 
 
 def _summed_out(model: IsingModel, row: Array, seed: int, budget: float) -> Estimated:

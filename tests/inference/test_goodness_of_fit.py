@@ -14,8 +14,8 @@ from benchmarks import levels
 from benchmarks.levels.fitting import law
 from benchmarks.levels.goodness_of_fit import CELLS
 from rayising.fitting.estimate import RIDGE
-from rayising.inference.goodness_of_fit import regressions, triplets
-from rayising.inference.goodness_of_fit.scores import spin_scores
+from rayising.inference.goodness_of_fit import patterns, regressions, triplets
+from rayising.inference.goodness_of_fit.scores import RowScores, Terms, fit_spin, row_scores
 
 
 def planted(n_samples, *, seed, strength=0.2):
@@ -44,21 +44,39 @@ def test_the_regression_and_its_scores_match_firths_on_plain_rows(monkeypatch):
         return (np.logaddexp(0, log_odds) - cells[:, 0] * log_odds).sum() + penalty / 2
 
     fitted = expit(design @ minimize(loss, np.zeros(7)).x)
-    patterns = regressions.Patterns.of(ri.Samples.from_numpy(cells))
-    np.testing.assert_allclose(regressions.regress(patterns, 0).probabilities[patterns.of_rows], fitted, atol=1e-5)
+    data = ri.Samples.from_numpy(cells)
+    table = patterns.Table.of(data, None, 0)
+    assert expit(design @ regressions.regress(table, 0)[0].coefficients) == pytest.approx(fitted, abs=1e-5)
 
     products = np.column_stack([cells[:, v] * cells[:, w] for v, w in combinations(range(1, 7), 2)])
     roots = np.sqrt(fitted * (1 - fitted))[:, None]
     variances = np.linalg.lstsq(roots * design, roots * products)[1]
-    exact, rough = (spin_scores(patterns, [patterns], np.ones((7, 1)), kept, 0) for kept in (True, False))
-    np.testing.assert_allclose(exact.triplets.expected, variances, rtol=0.01)
-    np.testing.assert_allclose(exact.triplet_z, exact.triplets.total / np.sqrt(variances), atol=0.1)
+    terms = Terms(np.ones((7, 1)), all_triplets=True)
+    exact, rough = (fit_spin(table, terms._replace(all_triplets=kept), 0) for kept in (True, False))
+    (fit,) = regressions.regress(table, 0)[1]
+    scores = RowScores(*row_scores(fit, terms, exact.projection)[1][:, 1:])
+    np.testing.assert_allclose(scores.expected, variances, rtol=0.01)
+    np.testing.assert_allclose(exact.triplet_z, scores.total / np.sqrt(variances), atol=0.1)
     np.testing.assert_allclose(rough.triplet_z, exact.triplet_z, atol=0.1)
+
+
+@pytest.mark.parametrize("rows", ["independent", "time-series"])
+@pytest.mark.parametrize("table_cells", [0, 2**21], ids=["rows", "table"])
+def test_chunks_of_rows_or_of_a_table_give_the_answer_of_held_patterns(rows, table_cells, monkeypatch):
+    data = ri.as_samples(planted(3000, seed=1, strength=0.05), rows=rows, strata=np.arange(3000) % 2)
+    held = ri.fit_test(data, seed=0)
+    limits = {"MOST_SORTED_ROWS": 0, "MOST_TABLE_CELLS": table_cells, "HELD_CELLS": 0, "CHUNK_CELLS": 1}
+    for name, limit in limits.items():
+        monkeypatch.setattr(patterns, name, limit)
+    chunked = ri.fit_test(data, seed=0)
+    for found, expected in zip(chunked.components.to_pylist(), held.components.to_pylist(), strict=True):
+        assert found["statistic"] == pytest.approx(expected["statistic"], abs=0.15)
+    assert chunked.effect == pytest.approx(held.effect, abs=1e-3)
 
 
 def test_triplets_keep_their_places():
     for u in range(6):
-        found = [triplets.spins_of(place) for place in triplets._places(u, 6)]
+        found = [triplets.spins_of(place) for place in triplets.places_of(u, 6)]
         assert found == [sorted([u, *pair]) for pair in combinations(np.delete(range(6), u), 2)]
 
 

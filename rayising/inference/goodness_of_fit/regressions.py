@@ -4,18 +4,18 @@ The fits have Firth's correction. Without it they are too extreme, and their res
 quadratic terms that the test looks at.
 """
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Self
+from functools import partial
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 from scipy.special import expit, logit
 
-from rayising.arrays import Array, Floats, Integers
-from rayising.data.samples import Samples
+from rayising.arrays import Array, Floats
 from rayising.fitting.estimate import RIDGE
-from rayising.fitting.terms import strata_of
-from rayising.kernels.bits.packing import unpack
+from rayising.inference.goodness_of_fit.patterns import Chunks, Patterns, Table
 
 _MOST_ROUNDS = 30
 _STEPS_PER_ROUND = 3
@@ -23,108 +23,133 @@ _TOLERANCE = 0.05
 """A step shorter than this many standard errors ends a fit."""
 
 
-@dataclass(frozen=True)
-class Patterns:
-    """The distinct rows of complete data, which is all that the regressions need."""
+class Design(NamedTuple):
+    """One spin's regression on a chunk of patterns."""
 
-    cells: Array
-    """(patterns, n) bytes of 0 and 1."""
-    strata: Array
+    predictors: Floats
+    """The other spins, and then an indicator for each stratum."""
+    others: Floats
+    outcomes: Array
     counts: Floats
-    of_rows: Integers
-    """Each row's pattern."""
 
     @classmethod
-    def of(cls, data: Samples) -> Self:
-        cells = unpack(data.bits, data.n_samples)
-        strata = strata_of(data).astype(np.int32)
-        keys = np.ascontiguousarray(np.hstack([np.packbits(cells, axis=1), strata[:, None].view(np.uint8)]))
-        distinct = keys.view(f"V{keys.shape[1]}").ravel()
-        _, first, of_rows, counts = np.unique(distinct, return_index=True, return_inverse=True, return_counts=True)
-        return cls(cells[first], strata[first], counts.astype(float), of_rows)
+    def of(cls, u: int, n_strata: int, half: bool | None, patterns: Patterns) -> Self:
+        """On the first `half` or the second, or on both."""
+        cells, strata, counts, _ = patterns if half is None else patterns.half(half)
+        n_others = cells.shape[1] - 1
+        predictors = np.empty((len(counts), n_others + n_strata))
+        predictors[:, :u] = cells[:, :u]
+        predictors[:, u:n_others] = cells[:, u + 1 :]
+        predictors[:, n_others:] = strata[:, None] == np.arange(n_strata)
+        return cls(predictors, predictors[:, :n_others], cells[:, u], counts)
 
-    @property
-    def n_spins(self) -> int:
-        return int(self.cells.shape[1])
 
-    def among(self, rows: Array) -> Self:
-        """The patterns of the rows that this mask keeps."""
-        kept, of_rows, counts = np.unique(self.of_rows[rows], return_inverse=True, return_counts=True)
-        strata = np.unique(self.strata[kept], return_inverse=True)[1]
-        return type(self)(self.cells[kept], strata, counts.astype(float), of_rows)
+class Solution(NamedTuple):
+    coefficients: Floats
+    basis: Floats
+    """In this basis the predictors' information is the identity."""
 
 
 @dataclass(frozen=True)
 class Regression:
-    """One spin's fit. The arrays have an entry for each pattern."""
+    """A design at a solution. The arrays have an entry for each pattern."""
 
-    predictors: Floats
-    """The other spins, and then an indicator for each stratum."""
-    counts: Floats
+    design: Design
     probabilities: Floats
     residuals: Floats
     """For one row of the pattern, with Firth's correction, so that they sum to 0 against each predictor."""
     leverages: Floats
     """Of one row of the pattern."""
     whitened: Floats
-    """The predictors in a basis in which their information is the identity."""
+    """The predictors in the solution's basis."""
+
+    @classmethod
+    def at(cls, solution: Solution, design: Design) -> Self:
+        probabilities = expit(design.predictors @ solution.coefficients)
+        whitened = design.predictors @ solution.basis
+        leverages = probabilities * (1 - probabilities) * np.einsum("pj,pj->p", whitened, whitened)
+        residuals = design.outcomes - probabilities + leverages * (0.5 - probabilities)
+        return cls(design, probabilities, residuals, leverages, whitened)
 
     @property
     def variances(self) -> Floats:
         """Of one row's outcome."""
         return self.probabilities * (1 - self.probabilities)
 
-    def residualised(self, terms: Floats) -> Floats:
-        """The part of each column of `terms` (patterns, terms) that the predictors cannot stand in for."""
-        weighted = terms * (self.counts * self.variances)[:, None]
-        return terms - self.whitened @ (self.whitened.T @ weighted)
+    def projection(self, terms: Floats) -> Floats:
+        """This chunk's part in the coefficients of `terms` (patterns, terms) on the whitened predictors."""
+        return self.whitened.T @ (terms * (self.design.counts * self.variances)[:, None])
 
 
-def regress(patterns: Patterns, u: int) -> Regression:
-    """Newton's method. The information and the leverages, which cost the most, serve for a few steps each."""
-    counts = patterns.counts
-    outcomes = patterns.cells[:, u]
-    indicators = patterns.strata[:, None] == np.arange(patterns.strata.max() + 1)
-    predictors = np.hstack([np.delete(patterns.cells, u, axis=1), indicators]).astype(float)
-    ridges = np.where(np.arange(predictors.shape[1]) < patterns.n_spins - 1, RIDGE, 1e-6)
-    coefficients = np.zeros(len(ridges))
-    rates = (np.bincount(patterns.strata, counts * outcomes) + 0.5) / (np.bincount(patterns.strata, counts) + 1)
-    coefficients[patterns.n_spins - 1 :] = logit(rates)
-    log_odds = predictors @ coefficients
+def regress(
+    table: Table, u: int, half: bool | None = None, start: Floats | None = None
+) -> tuple[Solution, Iterable[Regression]]:
+    """Newton's method. Where they can be kept, the information and the leverages serve for a few steps each.
+
+    Returns the solution, and the chunks at it for one pass.
+    """
+    n_others = table.data.n_spins - 1
+    n_strata = table.data.design.n_strata
+    designs = Chunks(table, n_others + n_strata, partial(Design.of, u, n_strata, half))
+    ridges = np.where(np.arange(n_others + n_strata) < n_others, RIDGE, 1e-6)
+    coefficients = _without_couplings(designs, n_others) if start is None else start
     for _ in range(_MOST_ROUNDS):
-        probabilities = expit(log_odds)
-        variances = probabilities * (1 - probabilities)
-        scaled = predictors * np.sqrt(counts * variances)[:, None]
-        factor = cholesky(scaled.T @ scaled + np.diag(ridges), check_finite=False)
-        basis = solve_triangular(factor, np.eye(len(ridges)), check_finite=False)
-        whitened = predictors @ basis
-        leverages = variances * np.einsum("pj,pj->p", whitened, whitened)
-        residuals = outcomes - probabilities + leverages * (0.5 - probabilities)
-        score = basis.T @ (predictors.T @ (counts * residuals) - ridges * coefficients)
+        information = np.diag(ridges) + sum(_information(design, coefficients) for design in designs)
+        basis = solve_triangular(cholesky(information, check_finite=False), np.eye(len(ridges)), check_finite=False)
+        solution = Solution(coefficients, basis)
+        fits = _at(solution, designs)
+        gradient = sum(fit.design.predictors.T @ (fit.design.counts * fit.residuals) for fit in fits())
+        score = basis.T @ (gradient - ridges * coefficients)
         if score @ score < _TOLERANCE**2 * len(score):
             break
-        # Firth's correction is a plain fit in which each row gains `leverages` rows, half of them ones.
-        trials = counts * (1 + leverages)
-        ones = counts * (outcomes + leverages / 2)
-        coefficients = _improved(predictors, trials, ones, ridges, basis, coefficients)
-        log_odds = predictors @ coefficients
-    return Regression(predictors, counts, probabilities, residuals, leverages, whitened)
+        coefficients = _improved(fits, solution, score, ridges, _STEPS_PER_ROUND if designs.only else 1)
+    return solution, fits()
+
+
+def _without_couplings(designs: Iterable[Design], n_others: int) -> Floats:
+    sums = (np.array([counts * outcomes, counts]) @ both[:, n_others:] for both, _, outcomes, counts in designs)
+    ones, total = sum(sums, np.array([[0.5], [1.0]]))
+    return np.append(np.zeros(n_others), logit(ones / total))
+
+
+def _information(design: Design, coefficients: Floats) -> Floats:
+    probabilities = expit(design.predictors @ coefficients)
+    scaled = design.predictors * np.sqrt(design.counts * probabilities * (1 - probabilities))[:, None]
+    return np.asarray(scaled.T @ scaled)
+
+
+def _at(solution: Solution, designs: Chunks[Design]) -> Callable[[], Iterable[Regression]]:
+    """A function that gives a pass over the chunks at this solution."""
+    if designs.only is None:
+        return lambda: (Regression.at(solution, design) for design in designs)
+    return [Regression.at(solution, designs.only)].copy
 
 
 def _improved(
-    predictors: Floats, trials: Floats, ones: Floats, ridges: Floats, basis: Floats, coefficients: Floats
+    fits: Callable[[], Iterable[Regression]], solution: Solution, score: Floats, ridges: Floats, n_steps: int
 ) -> Floats:
-    """A few steps in the metric of `basis`, each as long as the curvature along it allows."""
-    log_odds = predictors @ coefficients
-    for _ in range(_STEPS_PER_ROUND):
-        probabilities = expit(log_odds)
-        gradient = predictors.T @ (ones - trials * probabilities) - ridges * coefficients
-        step = basis @ (basis.T @ gradient)
-        change = predictors @ step
-        curvature = (trials * probabilities * (1 - probabilities)) @ change**2 + ridges @ step**2
+    """Steps in the metric of the solution's basis, each as long as the curvature along it allows.
+
+    Firth's correction is a plain fit in which each row gains `leverages` rows, half of them ones.
+    """
+    coefficients, basis = solution
+    for number in range(n_steps):
+        if number:
+            gradient = -ridges * coefficients
+            for fit in fits():
+                predictors, _, outcomes, counts = fit.design
+                expected = (1 + fit.leverages) * expit(predictors @ coefficients)
+                gradient += predictors.T @ (counts * (outcomes + fit.leverages / 2 - expected))
+            score = basis.T @ gradient
+        step = basis @ score
+        curvature = ridges @ step**2
+        longest = 0.0
+        for fit in fits():
+            log_odds, change = np.array([coefficients, step]) @ fit.design.predictors.T
+            probabilities = expit(log_odds)
+            curvature += (fit.design.counts * (1 + fit.leverages) * probabilities * (1 - probabilities)) @ change**2
+            longest = max(longest, abs(change).max(initial=0.0))
         if not curvature > 0:
             break
-        length = min(gradient @ step / curvature, 4 / abs(change).max())
-        coefficients = coefficients + length * step
-        log_odds = log_odds + length * change
+        coefficients = coefficients + step * (score @ score) / max(curvature, (score @ score) * longest / 4)
     return coefficients

@@ -7,7 +7,9 @@ import numpy as np
 from rayising.core.errors import InputError, Refusal
 from rayising.core.result import Result
 from rayising.core.seeds import derive
-from rayising.data.samples import Samples
+from rayising.data.rereadable import held_if_small, stored
+from rayising.data.source import Source
+from rayising.data.views import View, take_rows
 from rayising.fitting.columns import Columns
 from rayising.fitting.estimators import default_estimator
 from rayising.fitting.missing import filled_from, missing_notes
@@ -22,9 +24,14 @@ _SMALLEST_STRATUM = 8
 _MOST_STRATA = 256
 
 
-def run_fit_test(question: Question, prepared: Prepared, data: Samples) -> Result:
-    """`data` is `prepared.data`, loaded."""
-    data, notes = _in_large_strata(data)
+class _Complete(View):
+    """For the result, which must not say a second time that cells are missing."""
+
+    has_missing = False
+
+
+def run_fit_test(question: Question, prepared: Prepared) -> Result:
+    data, notes = _in_large_strata(held_if_small(stored(prepared.data)))
     columns = Columns.of(data)
     free = columns.free_data()
     _check_size(free.n_spins)
@@ -35,7 +42,7 @@ def run_fit_test(question: Question, prepared: Prepared, data: Samples) -> Resul
         evidence = _test(free, prepared.batches is not None, question.seed)
     return question.result(
         evidence.noting(*_what_fails(evidence, question.alpha), *notes),
-        replace(prepared, data=data.replace(observed=None)),
+        replace(prepared, data=_Complete(data)),
         kept="no evidence against a pairwise model" if evidence.details["triplets"] else "too few rows to tell",
         rejected="a pairwise model is not enough",
     )
@@ -48,7 +55,7 @@ def _check_size(n_spins: int) -> None:
         raise Refusal(f"The fit test needs 3 spins that vary and differ from each other, but the data have {n_spins}.")
 
 
-def _in_large_strata(data: Samples) -> tuple[Samples, list[str]]:
+def _in_large_strata(data: Source) -> tuple[Source, list[str]]:
     """Each stratum costs every regression a coefficient, and a few rows cannot pay for one."""
     if data.strata is None:
         return data, []
@@ -61,10 +68,10 @@ def _in_large_strata(data: Samples) -> tuple[Samples, list[str]]:
         f"{data.n_samples - len(rows):,} rows were left out: the test takes the {_MOST_STRATA} largest strata, "
         f"if they have {_SMALLEST_STRATUM} rows."
     )
-    return data.take(rows), [note]
+    return take_rows(data, rows), [note]
 
 
-def _test(data: Samples, may_depend: bool, seed: int) -> Evidence:
+def _test(data: Source, may_depend: bool, seed: int) -> Evidence:
     if data.has_missing:
         # Cells drawn from a pairwise fit keep a true null true. They can only dilute what the observed cells show.
         estimate = default_estimator(data, None).estimate(data, derive(seed, "fit"))

@@ -1,9 +1,10 @@
-"""Hashes of lines of bits that add up over strips of the rows."""
+"""Hashes of lines of bits, which add up over strips of the rows, and hashes of rows."""
 
 import numpy as np
 
 from rayising.arrays import Words
 from rayising.kernels.base.jit import helper, kernel
+from rayising.kernels.base.simd import BIT, I32, I64, Code, Memory, Value, vector, vectorised
 
 
 @helper
@@ -27,3 +28,21 @@ def line_hashes(bits: Words, first_word: int) -> Words:
             total += mixed(bits[u, word] ^ salts[word])
         hashes[u] = total
     return hashes
+
+
+@vectorised
+def _sum_keys(code: Code, bits: Memory, keys: Memory, n_spins: Value, words: Value, out: Memory) -> None:
+    with code.loop(0, words * 2) as half:
+        total = code.zero(vector(I64, 32))
+        with code.loop(0, n_spins) as u:
+            total.value += bits.row(u).load(I32, half).view(vector(BIT, 32)).select(keys.load(I64, u).spread(32), 0)
+        out.add(total.value, half * 32)
+
+
+@kernel
+def weighted_sums(bits: Words, keys: Words) -> Words:
+    """For each row, padded to whole words, the sum of the keys of the spins whose bit it has, modulo 2^64."""
+    sums = np.zeros(64 * bits.shape[1], np.uint64)
+    for first in range(0, len(bits), 8):  # More lines at once would evict each other from the cache.
+        _sum_keys(bits[first:], keys[first:], min(8, len(bits) - first), bits.shape[1], sums)
+    return sums
