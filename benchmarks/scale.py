@@ -27,6 +27,10 @@ from rayising.data.views import View, with_design
 TALL = 20
 WIDE = 1536
 """Past 1,024 spins the pairs are cut into tiles. Counting them takes time in proportion to the spins, for each bit."""
+MIDDLING = 256
+"""A network multiplies the residuals of all pairs, which is dearer than counting them."""
+WIDEST = 2112
+"""Past 2,048 spins the cycle test does without the whole network."""
 
 
 def chain(n):
@@ -74,6 +78,10 @@ class Files(NamedTuple):
         return self.open(share=0.5, **options), self.open(second, seed=1, share=0.5, **options)
 
 
+def network_edges(data, against=None, **options):
+    return ri.network(data, against=against, **options).edges
+
+
 class Case(NamedTuple):
     """`inputs(files)` gives the arguments of `function`. It runs at each of the `widths`."""
 
@@ -102,6 +110,16 @@ CASES = {
     "two-sample, missing cells": Case(ri.two_sample_test, lambda files: files.halves(missing=True)),
     "two-sample, strata": Case(ri.two_sample_test, lambda files: files.halves(strata=40), (WIDE,)),
     "correlations": Case(ri.correlations, lambda files: [files.open()], options={"top": 100}),
+    "associations": Case(ri.associations, lambda files: [files.open()]),
+    "connectivity": Case(ri.connectivity_test, lambda files: [files.open()]),
+    "cycle": Case(ri.cycle_test, lambda files: [files.open()], (TALL, WIDEST)),
+    "clique": Case(ri.clique_test, lambda files: [files.open(), 3], (TALL,)),
+    "network": Case(network_edges, lambda files: [files.open()], (TALL, MIDDLING)),
+    "network, against a model": Case(network_edges, lambda files: [files.open(), chain(files.n)], (TALL,)),
+    "network, against a group": Case(network_edges, lambda files: files.halves(), (TALL,)),
+    "fit": Case(ri.fit, lambda files: [files.open()], (TALL, 32)),
+    "fit test": Case(ri.fit_test, lambda files: [files.open()], (TALL,)),
+    "log-likelihood": Case(ri.log_likelihood, lambda files: [chain(files.n), files.open()]),
 }
 
 

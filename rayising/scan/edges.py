@@ -15,7 +15,7 @@ from rayising.kernels.graphs.forests import among_first, boruvka, kruskal, partn
 from rayising.kernels.pairs.counts import WIDTH
 from rayising.kernels.pairs.edge_scores import INFORMATION, OFFSET, X_LOG_X, score_bits, score_tables
 from rayising.kernels.pairs.within_strata import score_pooled
-from rayising.scan.strata import pooled_tables
+from rayising.scan.strata import pooled_tables, sorted_if_large
 from rayising.scan.tiles import Tile, scan
 
 
@@ -87,7 +87,7 @@ class EdgeReducer:
 
     def run(self, data: Source) -> tuple[Edges, float]:
         """The edges kept and, for the kinds that use it, the largest |mean of x_u x_v| among all pairs."""
-        summary = scan(data, self)
+        summary = scan(sorted_if_large(data) if self.kind == INFORMATION else data, self)
         scores = summary["rank"].view(np.float32).astype(float) - OFFSET
         return Edges(summary["u"], summary["v"], scores), float(summary["largest"][0]) / data.n_samples
 

@@ -24,6 +24,7 @@ from rayising.inference.associations.tables import Below, summaries
 from rayising.inference.network.groups import items_of, notes_of
 from rayising.inference.prepare import Prepared
 from rayising.scan.labelled import spins_of
+from rayising.scan.strata import sorted_if_large
 from rayising.scan.strongest import MAX_PAIRS
 from rayising.scan.tiles import scan
 from rayising.scan.triples import rows_within
@@ -86,7 +87,7 @@ def dependent_pairs(data: Source, batches: Batches | None, alpha: float, error: 
 def _ranked(data: Source, batches: Batches | None, level: float) -> tuple[Array, Floats]:
     """The pairs with a p-value of at most `level`, clearest first, and those p-values."""
     reducer = Below(level, data.strata is not None)
-    summary = scan(data, reducer)
+    summary = scan(sorted_if_large(data), reducer)
     ends = summary["ends"]
     pvalues = reducer.pvalues(summary["scores"])
     if batches is not None:

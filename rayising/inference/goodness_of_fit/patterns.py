@@ -57,7 +57,7 @@ class Patterns(NamedTuple):
 
     def half(self, first: bool) -> Self:
         counts = self.in_first_half if first else self.counts - self.in_first_half
-        return self._replace(counts=counts).take(counts > 0)
+        return self._replace(counts=counts).take(np.flatnonzero(counts))
 
 
 @dataclass(frozen=True)

@@ -31,17 +31,19 @@ class Design(NamedTuple):
     others: Floats
     outcomes: Array
     counts: Floats
+    room: Floats
+    """For one more array like `predictors`. Fresh ones would cost more in page faults than in arithmetic."""
 
     @classmethod
     def of(cls, u: int, n_strata: int, half: bool | None, patterns: Patterns) -> Self:
         """On the first `half` or the second, or on both."""
         cells, strata, counts, _ = patterns if half is None else patterns.half(half)
         n_others = cells.shape[1] - 1
-        predictors = np.empty((len(counts), n_others + n_strata))
+        predictors, room = np.empty((2, len(counts), n_others + n_strata))
         predictors[:, :u] = cells[:, :u]
         predictors[:, u:n_others] = cells[:, u + 1 :]
         predictors[:, n_others:] = strata[:, None] == np.arange(n_strata)
-        return cls(predictors, predictors[:, :n_others], cells[:, u], counts)
+        return cls(predictors, predictors[:, :n_others], cells[:, u], counts, room)
 
 
 class Solution(NamedTuple):
@@ -61,12 +63,12 @@ class Regression:
     leverages: Floats
     """Of one row of the pattern."""
     whitened: Floats
-    """The predictors in the solution's basis."""
+    """The predictors in the solution's basis. They stand in the design's `room`, until that is next used."""
 
     @classmethod
     def at(cls, solution: Solution, design: Design) -> Self:
         probabilities = expit(design.predictors @ solution.coefficients)
-        whitened = design.predictors @ solution.basis
+        whitened = np.matmul(design.predictors, solution.basis, out=design.room)
         leverages = probabilities * (1 - probabilities) * np.einsum("pj,pj->p", whitened, whitened)
         residuals = design.outcomes - probabilities + leverages * (0.5 - probabilities)
         return cls(design, probabilities, residuals, leverages, whitened)
@@ -82,39 +84,50 @@ class Regression:
 
 
 def regress(
-    table: Table, u: int, half: bool | None = None, start: Floats | None = None
+    table: Table, u: int, half: bool | None = None, whole: Solution | None = None
 ) -> tuple[Solution, Iterable[Regression]]:
     """Newton's method. Where they can be kept, the information and the leverages serve for a few steps each.
 
-    Returns the solution, and the chunks at it for one pass.
+    A `half` starts from the solution for the `whole`. Returns the solution, and the chunks at it for one pass.
     """
     n_others = table.data.n_spins - 1
     n_strata = table.data.design.n_strata
     designs = Chunks(table, n_others + n_strata, partial(Design.of, u, n_strata, half))
     ridges = np.where(np.arange(n_others + n_strata) < n_others, RIDGE, 1e-6)
-    coefficients = _without_couplings(designs, n_others) if start is None else start
+    n_steps = _STEPS_PER_ROUND if designs.only else 1
+
+    def score_at(solution: Solution, fits: Iterable[Regression]) -> Floats:
+        gradient = sum(fit.design.predictors.T @ (fit.design.counts * fit.residuals) for fit in fits)
+        return np.asarray(solution.basis.T @ (gradient - ridges * solution.coefficients))
+
+    if whole is None:
+        coefficients = _without_couplings(designs, n_others)
+    else:
+        solution = whole._replace(basis=np.sqrt(2) * whole.basis)  # Half the rows have about half the information.
+        fits = _at(solution, designs)
+        coefficients = _improved(fits, solution, score_at(solution, fits()), ridges, n_steps)
     for _ in range(_MOST_ROUNDS):
         information = np.diag(ridges) + sum(_information(design, coefficients) for design in designs)
         basis = solve_triangular(cholesky(information, check_finite=False), np.eye(len(ridges)), check_finite=False)
         solution = Solution(coefficients, basis)
         fits = _at(solution, designs)
-        gradient = sum(fit.design.predictors.T @ (fit.design.counts * fit.residuals) for fit in fits())
-        score = basis.T @ (gradient - ridges * coefficients)
+        score = score_at(solution, fits())
         if score @ score < _TOLERANCE**2 * len(score):
             break
-        coefficients = _improved(fits, solution, score, ridges, _STEPS_PER_ROUND if designs.only else 1)
+        coefficients = _improved(fits, solution, score, ridges, n_steps)
     return solution, fits()
 
 
 def _without_couplings(designs: Iterable[Design], n_others: int) -> Floats:
-    sums = (np.array([counts * outcomes, counts]) @ both[:, n_others:] for both, _, outcomes, counts in designs)
+    sums = (np.array([counts * outcomes, counts]) @ both[:, n_others:] for both, _, outcomes, counts, _ in designs)
     ones, total = sum(sums, np.array([[0.5], [1.0]]))
     return np.append(np.zeros(n_others), logit(ones / total))
 
 
 def _information(design: Design, coefficients: Floats) -> Floats:
     probabilities = expit(design.predictors @ coefficients)
-    scaled = design.predictors * np.sqrt(design.counts * probabilities * (1 - probabilities))[:, None]
+    roots = np.sqrt(design.counts * probabilities * (1 - probabilities))
+    scaled = np.multiply(design.predictors, roots[:, None], out=design.room)
     return np.asarray(scaled.T @ scaled)
 
 
@@ -137,11 +150,13 @@ def _improved(
         if number:
             gradient = -ridges * coefficients
             for fit in fits():
-                predictors, _, outcomes, counts = fit.design
+                predictors, _, outcomes, counts, _ = fit.design
                 expected = (1 + fit.leverages) * expit(predictors @ coefficients)
                 gradient += predictors.T @ (counts * (outcomes + fit.leverages / 2 - expected))
             score = basis.T @ gradient
         step = basis @ score
+        if n_steps == 1 and abs(step).sum() < 1:  # So short a step hardly changes the curvature.
+            return coefficients + step
         curvature = ridges @ step**2
         longest = 0.0
         for fit in fits():

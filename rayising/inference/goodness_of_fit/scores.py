@@ -1,12 +1,12 @@
 """Score statistics for terms that a pairwise model lacks, within one spin's regression."""
 
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import kl_div
 
-from rayising.arrays import Array, Floats
+from rayising.arrays import Array, Floats, Integers, frozen
 from rayising.engine.run import Summary, add
 from rayising.fitting.estimate import RIDGE
 from rayising.inference.goodness_of_fit.patterns import Table
@@ -51,7 +51,7 @@ class Terms(NamedTuple):
         bends: Floats = self.bends[design.others.sum(axis=1).astype(int)]
         if not self.all_triplets:
             return bends
-        v, w = np.triu_indices(design.others.shape[1], 1)
+        v, w = pairs_among(design.others.shape[1])
         return np.hstack([bends, design.others[:, v] * design.others[:, w]])
 
 
@@ -77,7 +77,7 @@ def fit_spin(table: Table, terms: Terms, u: int) -> SpinFit:
         exact = np.array([_total(sums), variance])[:, terms.bends.shape[1] :]
     in_halves = np.zeros(terms.bends.shape[1])
     for half in (True, False):
-        fits = regress(table, u, half, solution.coefficients)[1]
+        fits = regress(table, u, half, solution)[1]
         in_halves += _total(reduce(add, (_term_sums(terms._replace(all_triplets=False), fit) for fit in fits)))
     return SpinFit(solution, sums["projection"], _triplet_z(sums["cells"], exact).astype(np.float32), in_halves)
 
@@ -110,20 +110,32 @@ def row_scores(fit: Regression, terms: Terms, projection: Floats) -> tuple[Float
 
 def _expected_cells(terms: Terms, fit: Regression) -> Floats:
     """Of the expected ones and zeros and, unless the triplets have exact scores, of the variances and residuals."""
-    values = [fit.probabilities, 1 - fit.probabilities]
+    counts = fit.design.counts
+    others = fit.design.others
+    weights = [fit.probabilities, 1 - fit.probabilities]
     if not terms.all_triplets:
-        values += [fit.variances, fit.residuals]
-    return np.array([_cell_sums(fit.design.others, fit.design.counts * own) for own in values])
+        weights.append(fit.variances)
+    sums = []
+    for own in weights:
+        scaled = others * np.sqrt(counts * own)[:, None]  # A matrix times its own transpose takes half the work.
+        sums.append(_cell_sums(scaled.T @ scaled, counts @ own))
+    if not terms.all_triplets:
+        sums.append(_cell_sums(others.T @ (others * (counts * fit.residuals)[:, None]), counts @ fit.residuals))
+    return np.array(sums)
 
 
-def _cell_sums(others: Floats, values: Floats) -> Floats:
-    """(4, pairs): the sum of `values` over the patterns in each of a pair's cells."""
-    v, w = np.triu_indices(others.shape[1], 1)
-    sums = others.T @ (others * values[:, None])
-    both = sums[v, w]
-    first = sums[v, v] - both
-    second = sums[w, w] - both
-    return np.array([values.sum() - both - first - second, second, first, both])
+@lru_cache(maxsize=4)
+def pairs_among(n_spins: int) -> Integers:
+    return frozen(np.array(np.triu_indices(n_spins, 1)))
+
+
+def _cell_sums(products: Floats, total: Floats) -> Floats:
+    """(4, pairs): the sum of some values in each of a pair's cells, from their sums where two spins are 1."""
+    v, w = pairs_among(len(products))
+    both = products[v, w]
+    first = products.diagonal()[v] - both
+    second = products.diagonal()[w] - both
+    return np.array([total - both - first - second, second, first, both])
 
 
 def _triplet_z(cells: Floats, exact: Floats | None) -> Floats:

@@ -13,7 +13,7 @@ from rayising.arrays import Array, Floats, Integers
 from rayising.engine.run import Summary
 from rayising.inference.goodness_of_fit.patterns import Chunks, Patterns
 from rayising.inference.goodness_of_fit.regressions import Design, Regression
-from rayising.inference.goodness_of_fit.scores import CELL_SIGNS, RowScores, SpinFit, Terms, row_scores
+from rayising.inference.goodness_of_fit.scores import CELL_SIGNS, RowScores, SpinFit, Terms, pairs_among, row_scores
 
 _DAMPING = 4.5
 """Added to a triplet's variance, so that a count which can hardly vary adds little. It is half a row in each spin."""
@@ -22,7 +22,7 @@ _DAMPING = 4.5
 def places_of(u: int, n_spins: int) -> Integers:
     """Where the triplets of spin u's pairs stand in the list of all triplets, which is in colexicographic order."""
     others = np.delete(np.arange(n_spins), u)
-    v, w = others[np.array(np.triu_indices(n_spins - 1, 1))]
+    v, w = others[pairs_among(n_spins - 1)]
     low, middle, high = np.sort([np.full(len(v), u), v, w], axis=0)
     return np.asarray(low + middle * (middle - 1) // 2 + high * (high - 1) * (high - 2) // 6)
 
