@@ -4,6 +4,7 @@ from .api.conversions import from_isingfit as from_isingfit
 from .api.conversions import to_dimod as to_dimod
 from .api.conversions import to_isingfit as to_isingfit
 from .api.data import as_samples as as_samples
+from .api.distance import distance as distance
 from .api.files import open_samples as open_samples
 from .api.files import read_model as read_model
 from .api.files import read_samples as read_samples
@@ -20,6 +21,7 @@ from .api.independence import independence_test as independence_test
 from .api.moments import correlations as correlations
 from .api.moments import iter_moments as iter_moments
 from .api.moments import moments as moments
+from .api.monitor import Monitor as Monitor
 from .api.network import associations as associations
 from .api.network import iter_associations as iter_associations
 from .api.network import network as network
@@ -42,6 +44,8 @@ from .data.samples import Samples as Samples
 from .engine.cluster import cluster as cluster
 from .engine.workers import threads as threads
 from .fitting.fit import Fit as Fit
+from .inference.distance.result import Distance as Distance
+from .inference.monitor.status import MonitorStatus as MonitorStatus
 from .inference.network.result import Network as Network
 from .plots.figures import plot as plot
 from .studies.power import iter_power as iter_power

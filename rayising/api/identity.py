@@ -1,11 +1,16 @@
 """Do the samples follow this model?"""
 
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from rayising.api.data import as_source, check_model
+from rayising.core.errors import InputError, check_number
+from rayising.core.hints import say
 from rayising.core.model import IsingModel
 from rayising.core.result import Result
 from rayising.inference.guarantees import Alternative
+from rayising.inference.identity.modes import BUDGET
 from rayising.inference.identity.run import run_identity
 from rayising.inference.prepare import prepare
 from rayising.inference.question import Question
@@ -21,6 +26,8 @@ def identity_test(
     seed: int | None = None,
     resamples: int | None = None,
     fit_temperature: bool = False,
+    tolerance: float | None = None,
+    budget: float = BUDGET,
     hypotheses: int | None = None,
     epsilon: float | None = None,
     power: float = 0.8,
@@ -51,6 +58,12 @@ def identity_test(
         The most resamples to draw. By default 999, or 5 / alpha if that is more.
     fit_temperature
         Test the model up to a temperature, and report it.
+    tolerance
+        A symmetric KL divergence that is close enough, in nats; see `distance`. `reject` then says that the data were
+        shown to be farther from the model, and `within` that they were shown to be nearer. Otherwise it is undecided.
+    budget
+        For a model with no exact sampler: the nominal seconds that each other sampler gets for its trials. With a
+        `tolerance` and many spins, the pairs that the model lacks get as long.
     hypotheses
         The number of sign vectors that learn-then-test learns; about n^(2/3) in zero field, and n^(1/3) otherwise.
     epsilon, power
@@ -78,6 +91,25 @@ def identity_test(
     """
     question = Question.checked("identity", method, alpha, seed, resamples)
     bounds = Bounds.checked(method, check_model(model).n_spins, max_coupling, max_field, max_degree, max_edges)
+    budget = check_number("budget", budget, 0)
+    if tolerance is not None:
+        tolerance = check_number("tolerance", tolerance, 0)
+        if method != "auto" or epsilon is not None:
+            raise InputError(
+                f"A {say('tolerance')} has a method of its own. Leave out {say('method')} and {say('epsilon')}."
+            )
     prepared = prepare(as_source(data), question.method, question.seed)
     alternative = Alternative(bounds, epsilon, power, hypotheses)
-    return run_identity(question, prepared, model, alternative, fit_temperature=fit_temperature)
+    exact_test = partial(
+        run_identity, question, prepared, model, alternative, fit_temperature=fit_temperature, budget=budget
+    )
+    if tolerance is None:
+        return exact_test()
+    from rayising.inference.distance.run import Measured  # Other tests need not wait for its kernels.
+    from rayising.inference.distance.tolerance import tolerance_test
+
+    measured = Measured.of(
+        prepared, model, fit_temperature=fit_temperature, budget=budget, seed=question.seed, thorough=True
+    )
+    result = tolerance_test(question, prepared, measured, tolerance)
+    return replace(result, witnesses=exact_test().witnesses) if result.reject else result

@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from rayising.cli import correlations, fitting, inspect, network, plan, report, run, sample, tests, warm
+from rayising.cli import correlations, distance, fitting, inspect, network, plan, report, run, sample, tests, warm
 from rayising.cli.interrupts import interruptible
 from rayising.core.errors import InputError, MixingError, without_secrets
 from rayising.core.hints import typed_in
@@ -19,13 +19,13 @@ from rayising.core.hints import typed_in
 def rayising(context: click.Context) -> None:
     """Ask questions of binary data with Ising models.
 
-    Exit status: 0 if it ran, whatever the verdict; 2 for bad input; 3 if a test rejected under --fail-on-reject;
-    1 for anything else.
+    Exit status: 0 if it ran, whatever the verdict; 2 for bad input; 3 if --fail-on-reject or
+    --fail-unless-within applies; 1 for anything else.
     """
     context.with_resource(typed_in("command"))
 
 
-for module in (inspect, sample, correlations, network, fitting, plan, run, report, tests, warm):
+for module in (inspect, sample, correlations, network, fitting, distance, plan, run, report, tests, warm):
     for command in module.COMMANDS:
         rayising.add_command(command)
 

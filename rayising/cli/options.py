@@ -57,6 +57,11 @@ resamples_option = click.option(
 )
 
 
+budget_option = click.option(
+    "--budget", type=float, help="For a model with no exact sampler: nominal seconds for each other one, 10 by default."
+)
+
+
 alternative_options = stacked(
     click.option("--epsilon", type=float, help="The symmetric KL divergence from the null that is to be detected."),
     guarantee_options,

@@ -12,6 +12,7 @@ from rayising.cli.inputs import data_options, model_options
 from rayising.cli.options import (
     Command,
     alternative_options,
+    budget_option,
     computes,
     given,
     guarantee_options,
@@ -31,6 +32,11 @@ _OPTIONS: dict[str, Callable[[Command], Command]] = {
     "resamples": resamples_option,
     "alternative": alternative_options,
     "temperature": click.option("--fit-temperature", is_flag=True, help="Test up to a temperature, and report it."),
+    "tolerance": stacked(
+        click.option("--tolerance", type=float, help="A symmetric KL divergence from the model that is close enough."),
+        click.option("--fail-unless-within", is_flag=True, help="Exit with status 3 unless the data are shown to be."),
+        budget_option,
+    ),
     "size": click.option("--size", type=int, default=3, show_default=True, help="The number of spins in the clique."),
     "graph": stacked(
         click.option("--min-coupling", type=float, help="The weakest coupling that matters, for guaranteed power."),
@@ -76,9 +82,11 @@ def _command(analysis: Analysis) -> click.Command:
     @computes
     def command(data: str, reading: dict[str, Any], as_json: bool, fail_on_reject: bool, **options: Any) -> int:
         inputs = {name: options.pop(name) for name in input_names}
+        if (gate := options.pop("fail_unless_within", False)) and options["tolerance"] is None:
+            raise click.UsageError("--fail-unless-within needs --tolerance.")
         result = run(partial(analysis.load(), **given(**options)), data, reading, **inputs)
         click.echo(json.dumps(result.to_dict()) if as_json else str(result))
-        return 3 if fail_on_reject and result.reject else 0
+        return 3 if (fail_on_reject and result.reject) or (gate and not result.within) else 0
 
     return command
 

@@ -44,8 +44,7 @@ class Result:
     ----------
     route
         How the p-value was reached: by "resampling", in "one-pass", by a "bound" alone, by "learn-then-test", from the
-        edges of the "network", or,
-        for rows that depend on each other, by their "design-effect".
+        edges of the "network", from the "distance" or, for rows that depend on each other, by their "design-effect".
     conclusion
         The verdict in words.
     statistic
@@ -72,6 +71,9 @@ class Result:
         What the verdict assumes, and what it could not see.
     temperature, inverse_temperature, inverse_temperature_error
         For the identity test with `fit_temperature`: the fit, and a rough standard error.
+    tolerance, within, within_pvalue, distance_low, distance_high, rows_needed
+        For the identity test with a `tolerance`: whether the data were shown to be nearer than that, and how clearly;
+        the limits of the distance, which is the `effect`; and, if it is undecided, about how many rows would settle it.
     differs, means_pvalue, dependence_pvalue, group_sizes
         For the two-sample test: what was shown to differ, the p-value of each part, and the rows that were used.
     groups, weakest_link
@@ -110,6 +112,12 @@ class Result:
     temperature: float | None = field(init=False)
     inverse_temperature: float | None = field(init=False)
     inverse_temperature_error: float | None = field(init=False)
+    tolerance: float | None = field(init=False)
+    within: bool | None = field(init=False)
+    within_pvalue: float | None = field(init=False)
+    distance_low: float | None = field(init=False)
+    distance_high: float | None = field(init=False)
+    rows_needed: int | None = field(init=False)
     differs: list[str] | None = field(init=False)
     means_pvalue: float | None = field(init=False)
     dependence_pvalue: float | None = field(init=False)

@@ -69,3 +69,10 @@ def fitted_notes(model: IsingModel) -> tuple[str, ...]:
     if failure := summary.get("failure"):
         return note, f"The model does not reproduce the data that it was fitted to: {failure}."
     return (note,)
+
+
+def fitted_distance_notes(model: IsingModel) -> tuple[str, ...]:
+    """What a distance from this model must say if the model is an estimate."""
+    if not isinstance(model.info.get(FIT), dict):
+        return ()
+    return ("The model is an estimate, so even its own source lies some way from it.",)

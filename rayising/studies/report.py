@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from rayising.core.errors import without_secrets
 from rayising.io.paths import locate
 from rayising.plots.figures import result_figure, study_figure
+from rayising.plots.history import history_figure
 from rayising.studies.runs import Run
 
 _CURVES_A_FIGURE = 8
@@ -49,7 +50,9 @@ def render(run: Run) -> str:
     else:
         for row in results.to_pylist():
             if row.get("pvalue") is None:
-                analyses.append(row | _first_pairs(_of(run.pairs, row["name"])))
+                history = _of(run.history, row["name"])
+                figure = _image(history_figure(history)) if len(history) else None
+                analyses.append(row | _first_pairs(_of(run.pairs, row["name"])) | {"figure": figure})
                 continue
             components, witnesses = (_of(table, row["name"]) for table in (run.components, run.witnesses))
             shown = {

@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import platform
+import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from datetime import UTC, datetime
@@ -19,6 +20,7 @@ from rayising.engine.ray.worker import code_fingerprint, installed_code, library
 from rayising.io.paths import PathLike, blaming, locate
 from rayising.studies.inputs import Inputs
 from rayising.studies.jobs import Data, Job, read_job
+from rayising.studies.monitoring import Schedule
 from rayising.studies.runs import FORMAT, Run, RunFolder
 from rayising.studies.steps import Step, Tables, plan
 
@@ -41,17 +43,18 @@ def run_job(
     seed = job.seed if seed is None else seed
     tick = job.tick(moment)
     place = _place(job, output, tick)
+    schedule = _schedule(job, output, tick)
     folder = RunFolder(place)
     inputs = Inputs(job, file, tick)
     wanted = _manifest(job, inputs, resolve_seed(seed), tick)
     with blaming(file.name):  # A faulty job must not leave a manifest that its corrected form would clash with.
-        work = _Work(job, inputs, place, wanted["seed"])
+        work = _Work(job, inputs, place, wanted["seed"], schedule)
     manifest = folder.claim(wanted, any_seed=seed is None)
     if finished := folder.finished_run():
         say(f"{folder.name} is already finished.")
         return finished
     if manifest["seed"] != wanted["seed"]:
-        work = _Work(job, inputs, place, manifest["seed"])
+        work = _Work(job, inputs, place, manifest["seed"], schedule)
     try:
         with workers:
             work.run(folder, manifest, say)
@@ -68,8 +71,20 @@ def _join(place: str, name: str) -> str:
     return f"{path.rstrip('/')}/{name}{mark}{query}"
 
 
+def _output(job: Job, output: str | None) -> str:
+    return output or job.output or f"runs/{job.name}"
+
+
+def _schedule(job: Job, output: str | None, tick: datetime | None) -> Schedule | None:
+    """Monitors live beside the ticks' folders: in the part of the output that no tick changes."""
+    if tick is None:
+        return None
+    shared = re.sub(r"[^/]*\{(tick|previous)[^?]*", "", _output(job, output), count=1) or "."
+    return Schedule(job.name, job.fill("{tick}", tick), locate(_join(shared, "monitors")))
+
+
 def _place(job: Job, output: str | None, tick: datetime | None) -> str:
-    place = output or job.output or f"runs/{job.name}"
+    place = _output(job, output)
     return job.fill(place if tick is None or "{tick" in place else _join(place, "{tick}"), tick)
 
 
@@ -105,10 +120,10 @@ def _public(value: Any) -> Any:
 class _Work:
     """A job's steps under one seed. Making it checks them."""
 
-    def __init__(self, job: Job, inputs: Inputs, place: str, seed: int) -> None:
+    def __init__(self, job: Job, inputs: Inputs, place: str, seed: int, schedule: Schedule | None) -> None:
         self.inputs = inputs
         self.place = place if "://" in place else locate(place).path
-        self.steps = plan(job, inputs, seed, Data(path=_join(self.place, SAMPLES)))
+        self.steps = plan(job, inputs, seed, Data(path=_join(self.place, SAMPLES)), schedule)
         self.sample = None
         if job.sample is not None:
             self.sample = partial(self._draw, inputs.model(job.sample.model, seed), inputs.data(job.sample.data, seed))

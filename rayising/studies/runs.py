@@ -32,6 +32,7 @@ _EMPTY = {
     "hypotheses": pa.schema({"name": pa.string()}),
     "pairs": pa.schema({"name": pa.string(), "u": pa.string(), "v": pa.string()}),
     "nodes": pa.schema({"name": pa.string(), "spin": pa.string()}),
+    "history": pa.schema({"name": pa.string(), "tick": pa.string()}),
 }
 _MANIFEST = "manifest.json"
 _FINISHED = "finished.json"
@@ -54,6 +55,8 @@ class Run:
     pairs, nodes
         Those of each step that is not a test, behind its `name`: a network's `edges` and `nodes`, and as `pairs` the
         one table of any other analysis.
+    history
+        For each monitor, behind its `name`: the latest counted ticks, with their evidence and their distance.
     """
 
     manifest: dict[str, Any]
@@ -64,6 +67,7 @@ class Run:
     hypotheses: pa.Table
     pairs: pa.Table
     nodes: pa.Table
+    history: pa.Table
 
     def __repr__(self) -> str:
         state = "finished" if self.finished else "unfinished"
@@ -253,7 +257,7 @@ def read_run(folder: PathLike) -> Run:
     -------
     Run
         Its `manifest`, whether it is `finished`, and the Arrow tables `results`, `witnesses`, `components`,
-        `hypotheses`, `pairs` and `nodes` of the steps that are done.
+        `hypotheses`, `pairs`, `nodes` and `history` of the steps that are done.
 
     Examples
     --------

@@ -23,6 +23,7 @@ from rayising.inference.methods import ANALYSES, find_analysis, find_method, tes
 from rayising.io.paths import blaming
 from rayising.studies import jobs, power
 from rayising.studies.inputs import Inputs
+from rayising.studies.monitoring import Schedule, distance_work, monitor_work
 from rayising.studies.tables import analysis_tables, named
 
 Tables = dict[str, pa.Table]
@@ -36,7 +37,7 @@ class Step:
     run: Callable[[], tuple[Tables, str]]
 
 
-def plan(job: jobs.Job, inputs: Inputs, seed: int, drawn: jobs.Data) -> list[Step]:
+def plan(job: jobs.Job, inputs: Inputs, seed: int, drawn: jobs.Data, schedule: Schedule | None = None) -> list[Step]:
     """The job's tests or grid cells. `drawn` is where its [sample] will be.
 
     All that can be checked without data is checked here, before any work.
@@ -50,8 +51,13 @@ def plan(job: jobs.Job, inputs: Inputs, seed: int, drawn: jobs.Data) -> list[Ste
     for index, test in enumerate(job.tests):
         with blaming(f"tests[{index + 1}]"):
             check_names([test.test], [analysis.name for analysis in ANALYSES], "test")
-            make = _test_step if test.test in tests() else _analysis_step
-            steps.append(make(test, test.data or job.data or drawn, inputs, seed))
+            data = test.data or job.data or drawn
+            if test.test in tests():
+                steps.append(_test_step(test, data, inputs, seed))
+            elif find_analysis(test.test).second_input == "model":
+                steps.append(_measuring_step(test, data, inputs, seed, schedule))
+            else:
+                steps.append(_analysis_step(test, data, inputs, seed))
     _check_distinct([step.name for step in steps])
     return steps
 
@@ -91,6 +97,24 @@ def _test_step(spec: jobs.Test, data: jobs.Data, inputs: Inputs, seed: int) -> S
         components = result.components.rename_columns({"name": "component"})
         found = {"witnesses": result.witnesses, "components": components, "hypotheses": result.hypotheses}
         return named(name, found | {"results": result.to_arrow()}), str(result).partition(": ")[2]
+
+    return Step(name, run)
+
+
+def _measuring_step(spec: jobs.Test, data: jobs.Data, inputs: Inputs, seed: int, schedule: Schedule | None) -> Step:
+    if spec.against is None or spec.other is not None:
+        raise InputError(f"The {spec.test} step takes a model as against, and no other.")
+    model = inputs.model(spec.against, seed)
+    opened = inputs.data(data, seed)
+    name = spec.name or spec.test
+    if spec.test == "monitor":
+        work = monitor_work(model, spec.options, seed, name, schedule)
+    else:
+        work = distance_work(model, spec.options, seed)
+
+    def run() -> tuple[Tables, str]:
+        tables, text = work(opened())
+        return named(name, tables), text
 
     return Step(name, run)
 

@@ -1,7 +1,7 @@
 """The tables that a job keeps of a step."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pyarrow as pa
@@ -40,10 +40,16 @@ def analysis_tables(analysis: str, answer: Any) -> tuple[dict[str, pa.Table], st
         notes = answer.notes
         details = {"method": answer.method, "n_samples": answer.n_samples}
         text = str(answer)
-    results = {
-        "test": [analysis],
-        "conclusion": [text.partition("\n")[0]],
-        "notes": pa.array([list(notes)], pa.list_(pa.string())),
-        "details": [json.dumps(details)],
-    }
-    return tables | {"results": pa.table(results)}, text
+    return tables | {"results": result_row(analysis, text, notes, details)}, text
+
+
+def result_row(analysis: str, text: str, notes: Iterable[str], details: dict[str, Any]) -> pa.Table:
+    """For a step with no p-value. The first line of `text` is its conclusion."""
+    return pa.table(
+        {
+            "test": [analysis],
+            "conclusion": [text.partition("\n")[0]],
+            "notes": pa.array([list(notes)], pa.list_(pa.string())),
+            "details": [json.dumps(details)],
+        }
+    )

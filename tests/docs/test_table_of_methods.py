@@ -12,7 +12,8 @@ def table():
         methods = methods_of(analysis.name).values()
         for takes, alike in groupby(methods, lambda method: (method.dependent_rows, method.missing, method.strata)):
             names = ", ".join(f"`{method.name}`" for method in alike)
-            lines.append(f"| `{analysis.function.partition(':')[2]}` | {names} | {' | '.join(takes)} |")
+            function = "Monitor" if analysis.name == "monitor" else analysis.function.partition(":")[2]
+            lines.append(f"| `{function}` | {names} | {' | '.join(takes)} |")
     return "\n".join(lines)
 
 

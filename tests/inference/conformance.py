@@ -78,7 +78,7 @@ def call(method, groups):
 
 def plain(answer):
     """An answer as values that can be compared."""
-    if isinstance(answer, ri.Result | ri.Network):
+    if isinstance(answer, ri.Result | ri.Network | ri.Distance | ri.MonitorStatus):
         return answer.to_dict()
     return (answer if hasattr(answer, "to_pylist") else answer.to_arrow()).to_pylist()
 

@@ -133,11 +133,10 @@ def test_frozen_rows_have_no_temperature():
 
 
 @ROUTES
-def test_a_model_that_cannot_be_sampled_says_what_went_unseen(method):
+def test_a_model_that_cannot_be_sampled_is_tested_all_the_same(method):
     glass = M.sherrington_kirkpatrick(60, 2.0, seed=0)
     result = ri.identity_test(ri.sample(M.empty(60), 100, seed=0), glass, method=method, seed=0)
     assert result.reject
-    assert "between distant modes" in result.notes[0]
 
 
 def test_the_synthetic_annealer_data_follow_their_model(real_data):

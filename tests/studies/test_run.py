@@ -16,6 +16,7 @@ from rayising.io.paths import locate
 from rayising.studies import runner
 from rayising.studies.inputs import Inputs
 from rayising.studies.jobs import Data, read_job
+from rayising.studies.monitoring import Schedule
 from rayising.studies.steps import plan
 
 JOBS = Path(__file__).parents[2] / "jobs"
@@ -85,7 +86,7 @@ def test_the_quickstart_runs_on_ray_and_matches_the_api(cli, on_ray, tmp_path):
 def test_a_scheduled_jobs_folder_is_named_by_its_tick(cli, on_ray, tmp_path):
     for moment in ("2030-01-31T03:00", "2030-02-01T00:30+02:00"):
         assert cli("run", JOBS / "nightly-drift.toml", "-o", tmp_path, "--tick", moment, "--seed", 0)[0] == 0
-    assert [path.name for path in tmp_path.iterdir()] == ["2030-01-31"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["2030-01-31", "monitors"]
     assert ri.read_run(tmp_path / "2030-01-31").results["reject"].to_pylist() == [False]
     with pytest.raises(ri.InputError, match="2030-01-31"):
         ri.read_run(tmp_path)
@@ -94,7 +95,8 @@ def test_a_scheduled_jobs_folder_is_named_by_its_tick(cli, on_ray, tmp_path):
 @pytest.mark.parametrize("path", sorted(JOBS.glob("*.toml")), ids=lambda path: path.name)
 def test_every_example_is_valid(path):
     spec = read_job(file := locate(path))
-    assert plan(spec, Inputs(spec, file, spec.tick(None)), 0, Data(path="samples.parquet"))
+    schedule = Schedule(spec.name, "2030-01-31", locate("monitors"))
+    assert plan(spec, Inputs(spec, file, spec.tick(None)), 0, Data(path="samples.parquet"), schedule)
 
 
 def test_ticks_fill_paths(job, tmp_path):

@@ -28,7 +28,6 @@ from rayising.stats.routes import SETTLED, choose_route
 _BUDGET_NANOSECONDS = 1e10
 """Resampling gets more time here than in other tests, since one pass sees less."""
 _SPREAD = "root mean square error in the fields and edges beyond chance"
-_BLIND = "Each spin was checked given the others, but wrong weights between distant modes would go unseen: "
 
 
 def combined_test(source: Source, model: IsingModel, question: Question, *, fit_temperature: bool) -> Evidence:
@@ -72,10 +71,6 @@ def _at_temperature(data: Source, model: IsingModel, question: Question, *, fitt
         # A fitted temperature is too rough for a comparison with fresh draws, and leaves no energy to test.
         swaps = _swap_tests(data, moved(), model, None if fitted else sampler, question, with_energy=not fitted)
         evidence = combine_tests([strongest, *swaps], **grounds)
-    if sampler is None:
-        return evidence.noting(_BLIND + "the model cannot be sampled with a guarantee.")
-    if fitted and route.name == "one-pass":
-        return evidence.noting(_BLIND + 'with a fitted temperature, only method="resampling" sees them.')
     return evidence
 
 

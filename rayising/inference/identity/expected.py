@@ -34,7 +34,7 @@ class Expected:
     def __init__(self, model: IsingModel, seed: int) -> None:
         self._model = model
         self._seed = seed
-        self._exact = cached(model, "all moments", lambda: _exact(model))
+        self._exact = known_moments(model)
         self.draws_per_row = 0 if self._exact else DRAWS_PER_ROW
 
     def moments(self, n_rows: int, purpose: str) -> Moments:
@@ -80,6 +80,11 @@ def tile_moments(tile: Tile) -> Floats:
 
 def _estimated(draws: Source, rows: range, columns: range) -> Floats:
     return tile_moments(Tile(draws, rows, columns) if draws.stored else whole_tile(draws))
+
+
+def known_moments(model: IsingModel) -> Moments | None:
+    """The exact moments, if they are within reach."""
+    return cached(model, "all moments", lambda: _exact(model))
 
 
 def _exact(model: IsingModel) -> Moments | None:

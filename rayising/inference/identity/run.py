@@ -11,24 +11,29 @@ from rayising.core.result import Result
 from rayising.fitting.provenance import fitted_notes, refuse_if_fitted_to
 from rayising.inference.guarantees import Alternative, Guarantee
 from rayising.inference.identity.imputation import imputed
+from rayising.inference.identity.modes import BUDGET, UNEXAMINED, with_modes
 from rayising.inference.prepare import Prepared
 from rayising.inference.question import Question
+from rayising.sampling.structure import cached
 from rayising.stats.evidence import Evidence
 from rayising.theory.alternatives import Bounds
 from rayising.theory.distribution_sizes import GENERAL_METHODS
 
 
 def run_identity(
-    question: Question, prepared: Prepared, model: IsingModel, alternative: Alternative, *, fit_temperature: bool
+    question: Question,
+    prepared: Prepared,
+    model: IsingModel,
+    alternative: Alternative,
+    *,
+    fit_temperature: bool,
+    budget: float = BUDGET,
 ) -> Result:
     method = question.method.name
     if fit_temperature and (method not in GENERAL_METHODS or alternative.epsilon is not None):
         raise InputError('fit_temperature needs method="auto", "resampling" or "one-pass", and takes no epsilon.')
-    order = match(prepared.data.labels, model.labels, "the data", "the model")
-    refuse_if_fitted_to(model, prepared.given)
     model_notes = fitted_notes(model)
-    if (np.diff(order) < 0).any():
-        model = model.subset(order)
+    model = in_order_of(prepared, model)
     _check_model(model, method, alternative.bounds)
     guarantee = Guarantee.of(question, prepared, alternative)
     filled = imputed(guarantee.prepared.data, model, question.seed, fit_temperature=fit_temperature)
@@ -59,17 +64,32 @@ def run_identity(
         from rayising.inference.identity.dependent import dependent_rows_test
 
         evidence = dependent_rows_test(data, prepared.batches, model, evidence, question.seed)
+    kept = "consistent with the model"
     if method in GENERAL_METHODS:
         from rayising.inference.identity.witnesses import with_blame
 
+        evidence, examined = with_modes(
+            evidence, prepared, model, alpha=question.alpha, budget=budget, seed=question.seed
+        )
+        if not examined:
+            kept = f"each spin is consistent with the model, but {UNEXAMINED}"
         evidence = with_blame(evidence, guarantee.prepared, model, question.alpha)
     return question.result(
         filled.qualify(evidence).noting(*model_notes, *guarantee.notes),
         prepared,
-        kept="consistent with the model",
+        kept=kept,
         rejected="differs from the model",
         power_guaranteed=guarantee.met,
     )
+
+
+def in_order_of(prepared: Prepared, model: IsingModel) -> IsingModel:
+    """The model with its spins in the data's order. It must not have been fitted to these rows."""
+    order = match(prepared.data.labels, model.labels, "the data", "the model")
+    refuse_if_fitted_to(model, prepared.given)
+    if (np.diff(order) >= 0).all():
+        return model
+    return cached(model, ("in order", order.tobytes()), lambda: model.subset(order))
 
 
 def _check_model(model: IsingModel, method: str, bounds: Bounds) -> None:

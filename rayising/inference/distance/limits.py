@@ -1,0 +1,117 @@
+"""What is known of a distance: its estimates, and all that widens their limits."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr
+
+from rayising.inference.discriminants import Discriminant
+from rayising.inference.distance.estimate import SHOWN, Estimates
+from rayising.inference.distance.result import Interval
+from rayising.stats.quadratic import Quadratic
+
+_NOT_ISING_RISK = 1e-4
+_MISFIT_MARGIN = 10
+"""Data that fit no Ising model are still within a tolerance that leaves room for this many times the misfit seen."""
+
+
+class _LowerBound(NamedTuple):
+    """The distance is at least `found` less `excess`. The bound gets this `share` of the risk."""
+
+    found: Quadratic
+    excess: float
+    share: float
+
+
+@dataclass(frozen=True)
+class Limits:
+    estimates: Estimates
+    discriminants: list[Discriminant]
+    is_bounded: bool
+    """Whether the model's modes were examined. Without that there is no upper limit."""
+    usual_share: float = 1.0
+    least_share: float = 1.0
+    """Missing cells are drawn from the model. That leaves about the first share of an error, or the second."""
+    saved_by_temperature: float = 0.0
+    """The discriminants saw the model at its first fit. The last step in the temperature took this off the distance."""
+
+    @cached_property
+    def remainder_is_shown(self) -> bool:
+        return self.estimates.remainder.above(0) < SHOWN
+
+    @cached_property
+    def _curvature(self) -> tuple[float, float]:
+        """How far a remainder may be too large, and too small, for being estimated only to first order.
+
+        The worst case is one collective mode. A Gaussian one whose variance changes by the share t gives t^2 / 2, where
+        the truth is that over 1 + t.
+        """
+        if not self.remainder_is_shown:
+            return 0.0, 0.0
+        estimate = self.estimates.remainder.estimate
+        change = math.sqrt(2 * estimate)
+        return estimate - estimate / (1 + change), estimate / (1 - min(change, 0.5)) - estimate
+
+    def _lower_bounds(self) -> list[_LowerBound]:
+        """The regressions' part alone is the sharper one, unless the remainder is large."""
+        found = self.estimates
+        if not found.remainder.noise or found.remainder.below(0) < SHOWN:
+            return [_LowerBound(found.total, self._curvature[0], 1.0)]
+        return [_LowerBound(found.regressed, 0.0, 0.75), _LowerBound(found.total, self._curvature[0], 0.25)]
+
+    def _ising_high(self, risk: float) -> float:
+        return max(self.estimates.regressed.high(risk), self.estimates.total.high(risk) + self._curvature[1])
+
+    def _floors(self, risk: float) -> list[float]:
+        return [one.least_divergence(risk / len(self.discriminants)) for one in self.discriminants]
+
+    @cached_property
+    def misfit(self) -> Discriminant | None:
+        """A discriminant that shows more distance than an Ising model with the data's couplings could have."""
+        floors = self._floors(_NOT_ISING_RISK)
+        if not floors or max(floors) <= self._ising_high(0.01) + self.saved_by_temperature:
+            return None
+        return self.discriminants[int(np.argmax(floors))]
+
+    def interval(self, alpha: float) -> Interval:
+        low = max(0.0, *(bound.found.low(bound.share * alpha / 2) - bound.excess for bound in self._lower_bounds()))
+        if self.misfit is not None:
+            low = max(low, *self._floors(alpha / 2))
+            return Interval(max(low, self.misfit.least_divergence(0.5)), low, math.inf)
+        high = self._undiluted(self._ising_high(alpha / 2)) if self.is_bounded else math.inf
+        shown = self.estimates.total if self.estimates.remainder.above(0) < alpha / 2 else self.estimates.regressed
+        return Interval(min(max(shown.estimate / self.usual_share**2, low), max(high, low)), low, max(high, low))
+
+    def part(self, found: Quadratic, alpha: float, *, is_square: bool = False) -> Interval:
+        """For another figure. Of a mean square, it gives the root."""
+        power = 0.5 if is_square else 1.0
+        estimate = max(found.estimate, 0) / self.usual_share**2
+        high = self._undiluted(found.high(alpha / 2))
+        return Interval(estimate**power, found.low(alpha / 2) ** power, max(high, estimate) ** power)
+
+    def _undiluted(self, high: float) -> float:
+        return high / self.least_share**2 if self.least_share > 0 else math.inf
+
+    def farther(self, tolerance: float) -> float:
+        """The p-value of the hypothesis that the distance is at most `tolerance`."""
+        pvalue = min(bound.found.above(tolerance + bound.excess) / bound.share for bound in self._lower_bounds())
+        if self.misfit is not None:
+            estimate = self.misfit.least_divergence(0.5)
+            error = estimate - self.misfit.least_divergence(float(ndtr(-1)))
+            pvalue = min(pvalue, len(self.discriminants) * float(ndtr((tolerance - estimate) / (error + 1e-300))))
+        return min(pvalue, 1.0)
+
+    def within(self, tolerance: float) -> float:
+        """The p-value of the hypothesis that the distance is at least `tolerance`."""
+        room = tolerance * max(self.least_share, 0) ** 2
+        if self.misfit is not None:
+            room -= _MISFIT_MARGIN * self.misfit.least_divergence(0.5)
+        if not self.is_bounded or room <= self._curvature[1]:
+            return 1.0
+        return max(
+            self.estimates.regressed.floored().below(room),
+            self.estimates.total.floored().below(room - self._curvature[1]),
+        )

@@ -1,0 +1,1 @@
+"""Watching batch after batch for a lasting departure from a model."""
