@@ -78,7 +78,7 @@ def library_sheet(path):
 
 
 def library_stim(kind):
-    return lambda path: stim.read_shot_data_file(path=path, format=kind, num_measurements=200)
+    return lambda path: stim.read_shot_data_file(path=path, format=kind, num_measurements=200, bit_packed=True)
 
 
 def by_frame(name, n_rows, library):

@@ -83,7 +83,8 @@ def from_bqm(bqm: Any, temperature: float | None) -> IsingModel:
     variables = list(bqm.variables)
     order = numbered_order(variables) if all(isinstance(name, int | np.integer) for name in variables) else None
     labels = variables if order is None else None
-    exact = import_dimod().BinaryQuadraticModel(bqm, dtype=np.float64).change_vartype("SPIN")
+    copy = bqm.copy() if bqm.dtype == np.float64 else import_dimod().BinaryQuadraticModel(bqm, dtype=np.float64)
+    exact = copy.change_vartype("SPIN")
     linear, (u, v, quadratic), constant = exact.to_numpy_vectors(labels or range(len(variables)))
     model = IsingModel.from_edges(len(variables), u, v, scale * quadratic, scale * linear, labels)
     model.info["log_offset"] = float(scale * constant) + 0.0

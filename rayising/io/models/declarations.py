@@ -32,13 +32,14 @@ def with_declared(lines: list[str], options: dict[str, Any]) -> tuple[list[str],
     """
     options = _checked(options)
     declared: dict[str, Any] = {}
+    worded = [line for line in lines if not line[:1].isdigit()]
     if lines and lines[0].startswith(DECLARED):
         declared = _ours(lines[0])
-    elif program := next(filter(None, map(_PROGRAM.fullmatch, lines)), None):
+    elif program := next(filter(None, map(_PROGRAM.fullmatch, worded)), None):
         lines = _as_edge_list(lines, program)
         declared = _energy("BINARY", options) | {"numbering": "0"}
-    elif vartype := next(filter(None, map(_VARTYPE.match, lines)), None):
-        lines = ["\n" if _VARTYPE.match(line) else line for line in lines]
+    elif vartype := next(filter(None, map(_VARTYPE.match, worded)), None):
+        lines = ["\n" if line == vartype.string else line for line in lines]
         declared = _energy(vartype[1].upper().removeprefix("VARTYPE."), options)
     if declared.get("convention") == "qubo" and options.get("convention") == "energy":
         options = options | {"convention": "qubo"}  # It is an energy, and the file says over what.

@@ -2,6 +2,7 @@
 
 import math
 import re
+import warnings
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -160,7 +161,24 @@ def read_edges(rows: list[Record], numbering: str | None, pairs: str | None) -> 
     ends, labels = _numbered(names, n_spins, numbering)
     u, v = np.array(ends).reshape(-1, 2).T
     lines = _counted_lines(rows, u * len(labels) + v, np.minimum(u, v) * len(labels) + np.maximum(u, v), values, pairs)
-    u, v, values = (column[lines] for column in (u, v, values))
+    return _edge_numbers(u[lines], v[lines], values[lines], labels)
+
+
+def read_plain_edges(lines: list[str]) -> Numbers | None:
+    """The same at numpy's speed, if the lines are just "u v number", with spins from 0 and no pair twice."""
+    try:
+        with warnings.catch_warnings(action="error"):  # A file without numbers gets only a warning.
+            u, v, values = np.loadtxt(lines, "i8,i8,f8", comments=None, unpack=True, ndmin=1)
+    except (ValueError, Warning):
+        return None
+    n_spins = len(spins := np.unique([u, v]))
+    pairs = np.sort(np.minimum(u, v) * n_spins + np.maximum(u, v))
+    if (spins[0], spins[-1]) != (0, n_spins - 1) or (pairs[1:] == pairs[:-1]).any() or not np.isfinite(values).all():
+        return None
+    return _edge_numbers(u, v, values, range(n_spins))
+
+
+def _edge_numbers(u: Array, v: Array, values: Array, labels: Sequence[object]) -> Numbers:
     edge = u != v
     couplings = IsingModel.from_edges(len(labels), u[edge], v[edge], values[edge], labels=labels)
     return Numbers(couplings, None if edge.all() else np.bincount(u[~edge], values[~edge], len(labels)))

@@ -16,12 +16,14 @@ from rayising.io.models.conventions import ask_convention, from_bqm, from_conven
 from rayising.io.models.declarations import say_of_model, with_declared
 from rayising.io.models.fit_comment import fit_info
 from rayising.io.models.layouts import (
+    Numbers,
     check_widths,
     find_layout,
     floats_in,
     number_in,
     read_edges,
     read_matrix,
+    read_plain_edges,
     read_triangle,
     rows_of,
 )
@@ -32,11 +34,11 @@ from rayising.io.text.streams import decoded, lines_in, unpacked
 
 
 def lines_of(file: Location, encoding: str | None) -> list[str]:
-    """The lines, of which JSON has one, however long."""
+    """The lines. JSON may have only one, of any length, so it comes as its first character and the rest."""
     with unpacked(file) as stream:
         is_json = stream.peek(2).startswith(b'{"')
         with decoded(stream, encoding, "model-") as text:
-            return [text.read()] if is_json else [line.rstrip("\x1a") for line in lines_in(text)]
+            return [text.read(1), text.read()] if is_json else [line.rstrip("\x1a") for line in lines_in(text)]
 
 
 def read(lines: list[str], options: dict[str, Any]) -> IsingModel:
@@ -46,17 +48,7 @@ def read(lines: list[str], options: dict[str, Any]) -> IsingModel:
     lines, options = with_declared(lines, options)
     if (convention := options.get("convention")) is None:
         raise ask_convention()
-    rows = rows_of(lines)
-    layout = options.get("layout") or find_layout(rows)
-    if layout != "edges" and "numbering" in options:
-        raise InputError(f"The option {say_of_model('numbering')} applies only to edge lists.")
-    pairs = options.get("pairs", "once" if convention == "0/1" and layout == "matrix" else None)  # As IsingFit's.
-    if layout == "edges":
-        model, fields = read_edges(rows, options.get("numbering"), pairs)
-    elif layout == "matrix":
-        model, fields = read_matrix(rows, pairs)
-    else:
-        model, fields = read_triangle(rows)
+    model, fields = _numbers(lines, options)
     diagonal_is_fields = "diagonal" in options or convention == "qubo"  # There x[u] x[u] is x[u].
     if fields is not None and (not diagonal_is_fields or "fields" in options):
         raise Unsettled(
@@ -77,6 +69,23 @@ def read(lines: list[str], options: dict[str, Any]) -> IsingModel:
     return model
 
 
+def _numbers(lines: list[str], options: dict[str, Any]) -> Numbers:
+    from_zero = options.get("layout") == "edges" and options.get("numbering", "0") == "0"
+    if from_zero and (numbers := read_plain_edges(lines)):
+        return numbers
+    rows = rows_of(lines)
+    layout = options.get("layout") or find_layout(rows)
+    if layout != "edges" and "numbering" in options:
+        raise InputError(f"The option {say_of_model('numbering')} applies only to edge lists.")
+    is_isingfits = options["convention"] == "0/1" and layout == "matrix"
+    pairs = options.get("pairs", "once" if is_isingfits else None)
+    if layout == "edges":
+        return read_edges(rows, options.get("numbering"), pairs)
+    if layout == "matrix":
+        return read_matrix(rows, pairs)
+    return read_triangle(rows)
+
+
 def _read_json(text: str, options: dict[str, Any]) -> IsingModel:
     if unused := sorted(options.keys() - {"temperature", "encoding"}):
         raise InputError(f"The option {say_of_model(unused[0])} does not apply to dimod's files.")
@@ -85,7 +94,7 @@ def _read_json(text: str, options: dict[str, Any]) -> IsingModel:
         if content.get("type") != "BinaryQuadraticModel":
             raise ValueError(f"its type is {content.get('type')!r}.")
         ends = [*content["quadratic_head"], *content["quadratic_tail"]]
-        if not all(0 <= end < len(content["variable_labels"]) for end in ends):  # dimod trusts them.
+        if ends and not 0 <= min(ends) <= max(ends) < len(content["variable_labels"]):  # dimod trusts them.
             raise ValueError("an interaction names a variable that is not there.")
         bqm = import_dimod().BinaryQuadraticModel.from_serializable(content)
     return from_bqm(bqm, options.get("temperature"))

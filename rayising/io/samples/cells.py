@@ -202,12 +202,13 @@ _NUMBERS = {pa.bool_(), pa.float32(), pa.float64()} | {
 
 
 def _encoded(cells: pa.Array, coding: Coding) -> Array:
-    if cells.type not in _NUMBERS or (cells.null_count and not coding.is_open_ended):
+    if cells.type not in _NUMBERS or cells.null_count == len(cells):
         return coding.encode_indexed(*indexed(cells))
     if not cells.null_count:
         return coding.encode_numbers(cells.to_numpy(zero_copy_only=False))
-    codes = np.full(len(cells), coding.learn(None), np.uint8)
-    codes[cells.is_valid().to_numpy(zero_copy_only=False)] = _encoded(cells.drop_null(), coding)
+    is_null = cells.is_null().to_numpy(zero_copy_only=False)
+    codes = _encoded(cells.fill_null(cells[int(is_null.argmin())]), coding)
+    codes[is_null] = coding.learn(None)
     return codes
 
 
@@ -249,15 +250,17 @@ def columns_table(header: Header, columns: list[Any], meanings: dict[int, Callab
 
 
 def as_batch(columns: list[Any]) -> pa.RecordBatch:
-    return pa.RecordBatch.from_arrays(list(map(_as_array, columns)), [""] * len(columns))
+    return pa.RecordBatch.from_arrays(list(map(as_array, columns)), [""] * len(columns))
 
 
-def _as_array(column: Any) -> pa.Array:
+def as_array(column: Any) -> pa.Array:
     """A sequence as Arrow takes it, or else as text."""
+    if isinstance(column, pa.Array):
+        return column
     if hasattr(column, "to_dense"):
         column = column.to_dense()
     try:
-        array = pa.array(column, from_pandas=True)
+        array = pa.array(column, from_pandas=not isinstance(column, list | tuple))
     except (pa.ArrowException, TypeError, ValueError, OverflowError):
         return pa.array(list(map(as_text, column)), pa.large_string())
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array

@@ -57,7 +57,7 @@ def _read_columns(path: PathLike, columns: Sequence[str | int], reading: dict[st
     file = locate(path)
     with blaming(file.name), opened_table(file, options) as (whole, _):
         if whole is None:
-            raise InputError("A file of genotypes holds no covariates. Take them from another file.")
+            raise InputError("A file of this kind holds no covariates. Take them from another file.")
         table = Selection(whole, options).table
         header = table.header
         wanted = header.find("covariates", tuple(columns))

@@ -68,7 +68,7 @@ def from_file(file: Location, options: Options) -> Samples:
 
 @contextmanager
 def opened_table(file: Location, options: Options) -> Iterator[tuple[Table | None, Options]]:
-    """The file's cells before they get a meaning, or None for genotypes; and the options with what the file says."""
+    """The file's cells before they get a meaning, or None if it holds bits; and the options with what the file says."""
     with _opened(file, options) as (content, options):
         yield (None, options) if isinstance(content, Samples) else as_table(content, options)
 

@@ -36,12 +36,11 @@ class ListedCells(NamedTuple):
 
         def flagged(flag: int) -> Words:
             by_default = absent & flag != 0
-            differs = codes & flag != 0
-            if by_default.any():
-                differs ^= True if by_default.all() else by_default[self.spins]
-            bits = self.plane(differs)
-            np.invert(bits, out=bits, where=by_default[:, None])
-            return trimmed(bits, self.shape[0])
+            is_set = codes & flag != 0
+            if not by_default.any():
+                return self.plane(is_set)
+            bits = self.plane(is_set != by_default[self.spins])
+            return trimmed(np.invert(bits, out=bits, where=by_default[:, None]), self.shape[0])
 
         is_complete = np.bitwise_and.reduce(codes) & np.bitwise_and.reduce(absent) & OBSERVED
         return Samples(flagged(UP), self.shape[0], observed=None if is_complete else flagged(OBSERVED))

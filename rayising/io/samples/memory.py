@@ -16,9 +16,9 @@ from rayising.io.questions import Unsettled
 from rayising.io.samples.bit_strings import are_counts, counts_table
 from rayising.io.samples.cells import Table, array_table, columns_table, frame_table
 from rayising.io.samples.columns import Header
+from rayising.io.samples.direct import from_bytes, from_sparse
 from rayising.io.samples.doubts import lists_patterns
 from rayising.io.samples.pivot import from_long
-from rayising.io.samples.sparse import from_sparse
 from rayising.io.samples.to_samples import from_rows
 from rayising.io.samples.transposed import from_columns
 
@@ -29,6 +29,8 @@ def from_object(data: Any, options: Options, labels: Iterable[object] | None = N
     """Read samples from a table, an array, a sparse matrix, a data frame, a dict of counts or dimod's reads."""
     labels = None if labels is None else list(labels)
     if hasattr(data, "tocsr") and (samples := from_sparse(data, options, labels)) is not None:
+        return samples
+    if type(data) in (np.ndarray, np.memmap) and (samples := from_bytes(data, options, labels)) is not None:
         return samples
     table, options = as_table(data, options, labels)
     if options.long:

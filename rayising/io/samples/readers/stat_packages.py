@@ -7,7 +7,7 @@ from typing import Any
 from rayising.engine.storage import Location
 from rayising.io.libraries import format_ending, local_path, optional, parsing
 from rayising.io.options import Options
-from rayising.io.samples.cells import Table, columns_table
+from rayising.io.samples.cells import Table, as_array, columns_table
 from rayising.io.samples.columns import Header
 from rayising.io.samples.values import Labelled
 
@@ -35,7 +35,7 @@ def read(file: Location, options: Options) -> Table:
         letters = about.missing_user_values.get(name, ())
         if labels or ranges or letters:
             meanings[at] = partial(_meaning, labels, ranges, letters)
-    return columns_table(Header(list(columns)), list(columns.values()), meanings)
+    return columns_table(Header(list(columns)), list(map(as_array, columns.values())), meanings)
 
 
 def _meaning(labels: dict[Any, str], ranges: list[tuple[Any, Any]], letters: list[str], value: Any) -> Any:
