@@ -190,6 +190,20 @@ def test_a_row_that_could_be_header_or_respondent_is_asked_about(saved):
     assert ri.read_samples(events, long="cart,item", all_samples=3).shape == (3, 3)
 
 
+@pytest.mark.parametrize("ticked", ["1", "Tea"])
+def test_titles_and_blank_rows_are_no_samples_even_if_blank_means_no(saved, ticked):
+    rows = [f"p{at},{ticked * (at % 2)},{ticked * (at % 3 == 1)}," for at in range(6)]
+    text = "\n".join(["Drinks,,,", ",,,", "who,a,b,", *rows[:3], ",,,", *rows[3:], ",,,"])
+    samples = ri.read_samples(saved(text), exclude="who", yes="*", no="")
+    assert spins(samples) == [[-1, -1], [1, 1], [-1, -1], [1, -1], [-1, 1], [1, -1]]
+    assert len(ri.read_samples(saved("p0,,\np1,1,\np2,1,1\n"), exclude=0, no="")) == 3
+
+
+def test_a_cut_off_does_not_read_a_row_of_totals(saved):
+    with pytest.raises(ri.InputError, match="'Total' on line 4 is not a sample"):
+        ri.read_samples(saved("who,a,b\nx,0,3\ny,2,1\nTotal,2,4\n"), exclude="who", yes=">1")
+
+
 ARMS = "arm,a,b\n1,1,0\n,oops,0\n2,0,1\n-9,1,1\n2,?,1\n"
 
 

@@ -11,12 +11,13 @@ from rayising.core.hints import say
 from rayising.data.constants import counts_of, may_be_tick_boxes
 from rayising.data.samples import Samples
 from rayising.io.questions import Unsettled
-from rayising.io.samples.cells import Table
+from rayising.io.samples.cells import Cells, Table
 from rayising.io.samples.coding import MINUS, NUMBER, WORD, ZERO, Coding
 from rayising.io.samples.codings import Codings
-from rayising.io.samples.values import MISSING, in_order, is_whole, shown
+from rayising.io.samples.values import MISSING, canonical, in_order, is_whole, shown
 
 _NON_ANSWERS = {7, 8, 9, 77, 88, 97, 98, 99, 777, 888, 997, 998, 999, -1, -7, -8, -9, -77, -88, -99, -999}
+_TOTALS = ("total", "totals", "total:", "grand total", "sum", "mean", "average")
 
 
 def check_meaning(samples: Samples, flags: Array, codings: Codings, table: Table) -> None:
@@ -111,6 +112,14 @@ def _check_tick_boxes(samples: Samples, codings: Codings) -> None:
             f"give {as_no}; if it is missing, give {as_missing}.",
             **assumed,
         )
+
+
+def check_no_total_row(cells: Cells) -> None:
+    """A cut-off would read the sums that end a spreadsheet as one more sample."""
+    if len(cells):
+        last = cells.take(np.array([len(cells) - 1]))
+        if canonical(name := last.distinct(0)[1][0]) in _TOTALS:
+            raise InputError(f"By its name, {shown(name)} on {last.place(0)} is not a sample. Remove or rename it.")
 
 
 def lists_patterns(samples: Samples) -> bool:

@@ -19,7 +19,7 @@ from rayising.io.samples.coding import FILLED, OBSERVED, UNKNOWN, UP
 from rayising.io.samples.codings import Codings
 from rayising.io.samples.columns import Header, likely_option
 from rayising.io.samples.concat import Planes, joined
-from rayising.io.samples.doubts import check_meaning, lists_patterns
+from rayising.io.samples.doubts import check_meaning, check_no_total_row, lists_patterns
 from rayising.io.samples.groups import Keys, crossed, read_counts, read_keys
 from rayising.io.samples.postprocess import counted
 from rayising.io.samples.subjects import Ids, joined_ids, left_out_ids, subjects_of
@@ -120,10 +120,13 @@ def from_rows(table: Table, options: Options) -> Samples:
         codings = replace(codings, columns=width - 1 - codings.columns)
     keyed = roles.strata + roles.subjects
     like_counts = [column for column in roles.passed_over if _is_counts_name(names[column])]
+    may_hide_totals = table.is_text and 0 not in roles.spins and any(coding.is_open_ended for coding, _ in codings)
 
     def work(cells: Cells) -> _Batch:
         for column in like_counts:
             _check_not_counts(cells, column, names[column])
+        if may_hide_totals:
+            check_no_total_row(cells)
         counts = [read_counts(cells, column, names[column]) for column in roles.counts]
         keys = [read_keys(cells, column, names[column]) for column in keyed]
         ids = [Ids.read(cells, column, codings.codings[0]) for column in roles.ids]

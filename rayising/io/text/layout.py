@@ -1,6 +1,6 @@
 """The layout of a text file or a sheet, from its first rows: titles, header and row names."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from rayising.core.errors import InputError, some
@@ -8,7 +8,7 @@ from rayising.core.hints import say
 from rayising.io.options import Options
 from rayising.io.questions import Unsettled
 from rayising.io.samples.bit_strings import are_surely_bit_strings
-from rayising.io.samples.coding import NUMBER, OBSERVED, UNKNOWN, WORD
+from rayising.io.samples.coding import NO, NUMBER, OBSERVED, UNKNOWN, WORD, YES
 from rayising.io.samples.codings import AnyCoding
 from rayising.io.samples.columns import Header
 from rayising.io.samples.values import canonical
@@ -28,18 +28,17 @@ class Layout(NamedTuple):
     notes: tuple[str, ...]
 
 
-def find_layout(head: Iterable[Record], separator: str, coding: AnyCoding, options: Options, skipped: int) -> Layout:
+def find_layout(head: list[Record], separator: str, coding: AnyCoding, options: Options, skipped: int) -> Layout:
     """`skipped` lines came before the first of `head`."""
     if options.header is False and options.header_rows:
         raise InputError(f"{say('header_rows')} contradicts {say('header', False)}.")
-    keep_blank = bool(coding.code("") & OBSERVED)
-    rows = [row for row in head if row.n_filled or keep_blank]
+    rows = [row for row in head if row.n_filled]
     if options.header_rows and rows:  # No row of a header is a title, however few of its cells are filled.
         titles: list[Record] = []
         width = usual_width(rows)
     else:
         titles, rows, width = _below_titles(rows, separator, coding, options)
-    notes = [f"Line {skipped + row.line + 1} was skipped as a title." for row in titles if _is_title(row)][:3]
+    notes = [f"Line {skipped + row.line + 1} was skipped as a title." for row in titles if row.cells[0][:1] != "#"][:3]
     n_header_rows = options.header_rows or 0
     if not n_header_rows and (options.header or (separator and options.header is None)):
         n_header_rows = count_header_rows(rows, width, coding, skipped) if separator else 1
@@ -48,7 +47,10 @@ def find_layout(head: Iterable[Record], separator: str, coding: AnyCoding, optio
     body = rows[n_header_rows:]
     names: Sequence[object] = range(width)
     if n_header_rows:
-        names = _names([*rows[:1], *body], width, coding, skipped)
+        names = _names([rows[0], *body], width, coding, skipped)
+    keep_blank = bool(coding.code("") & OBSERVED) and not options.long and not _has_a_cell_in_every_row(body, coding)
+    if keep_blank and (n_header_rows or not titles):
+        body = [row for row in head if not n_header_rows or row.line > rows[:n_header_rows][-1].line]
     if not body:
         raise InputError("The data have no rows.")
     if n_header_rows > 1:
@@ -58,8 +60,16 @@ def find_layout(head: Iterable[Record], separator: str, coding: AnyCoding, optio
     return Layout(Header(names, row_names), body[0].line, keep_blank, tuple(notes))
 
 
-def _is_title(row: Record) -> bool:
-    return row.n_filled > 0 and row.cells[0][:1] != "#"
+def _has_a_cell_in_every_row(rows: list[Record], coding: AnyCoding) -> bool:
+    """Whether a column that is no tick box, such as the ids, is always filled. A blank row is then no sample."""
+    for column in range(min(len(rows[0].cells), JUDGED_COLUMNS) if rows else 0):
+        if all(cells := column_of(rows, column)):
+            codes = [coding.code(cell) for cell in set(cells)]
+            is_id = len(codes) == len(cells) > 4
+            has_text = not coding.takes_any_text and any(code & UNKNOWN for code in codes)
+            if is_id or has_text or any(code & YES == NO for code in codes):
+                return True
+    return False
 
 
 def _names_spins(cells: list[str], has_header: bool, coding: AnyCoding) -> bool:
@@ -70,7 +80,7 @@ def _names_spins(cells: list[str], has_header: bool, coding: AnyCoding) -> bool:
 
 
 def _holds_spin(row: Record, coding: AnyCoding) -> bool:
-    return any(coding.code(cell) & OBSERVED for cell in set(row.cells[:JUDGED_COLUMNS]))
+    return any(coding.code(cell) & OBSERVED for cell in set(row.cells[:JUDGED_COLUMNS]) if cell)
 
 
 def _below_titles(
@@ -95,6 +105,8 @@ def _below_titles(
             continue
         fullest = max((other.n_filled for other in below[:10] if not _holds_spin(other, coding)), default=0)
         lone = row.n_filled == 1 < width and coding.code("".join(row.cells)) & UNKNOWN
+        if coding.code("") & OBSERVED and len(row.cells) == width and fullest < width - 1:
+            lone = False  # It may be the id of someone who ticked nothing.
         above_header = fullest >= max(width - 1, 2) and (len(row.cells) != width or 2 * row.n_filled <= width)
         if spins or not (lone or (above_header and data is not rows)):
             return rows[:at], rows[at:], width
@@ -131,7 +143,7 @@ def _has_header(rows: list[Record], width: int, coding: AnyCoding) -> bool:
     for column, cell in enumerate(first):
         code = coding.code(cell)
         flags = _binary(column_of(body, column), coding)
-        if flags and code & (OBSERVED | UNKNOWN):
+        if flags and code & (OBSERVED | UNKNOWN) and any(column_of(rows, column)):
             other_kind = code & (NUMBER | WORD) and flags & (NUMBER | WORD) and not code & flags & (NUMBER | WORD)
             (odd if code & UNKNOWN or other_kind else fitting).append(cell)
     if not fitting and not odd:

@@ -37,7 +37,7 @@ def text_table(text: TextIO, options: Options) -> Table:
         lines[0] = "\n"
         separator = declared[1]
     separator = _separator(lines, coding) if separator is None else separator
-    layout = find_layout(records(lines, separator), separator, coding, options, skipped)
+    layout = find_layout(list(records(lines, separator)), separator, coding, options, skipped)
     width = len(layout.header.names)
 
     def batches() -> Iterator[Callable[[], Cells]]:

@@ -57,6 +57,8 @@ def _calls(
 ) -> Iterator[tuple[Array, Array]]:
     """For each alternate allele, who is +1 and who has no call. It adds the allele to `variants` and `filters`."""
     for record in records:
+        if not record.ALT:
+            continue
         if "GT" not in record.FORMAT:
             raise InputError(f"The record at {record.CHROM}:{record.POS} has no genotypes (GT).")
         first, *others = record.genotype.array().T[:-1]  # The last row is the phase.
