@@ -72,7 +72,7 @@ def from_isingfit(weights: Any, thresholds: Any, labels: Iterable[object] | None
     Parameters
     ----------
     weights
-        W: a symmetric matrix with a zero diagonal. A data frame gives the labels too.
+        W: a symmetric matrix with a zero diagonal. A data frame or an xarray matrix gives the labels too.
     thresholds
         t: one number for each variable, or one for all. Thresholds that carry labels, such as a pandas Series, are
         matched by them.
@@ -89,6 +89,7 @@ def from_isingfit(weights: Any, thresholds: Any, labels: Iterable[object] | None
     >>> from_isingfit([[0, 2], [2, 0]], [-1, 0]).fields
     array([0. , 0.5])
     """
+    weights, thresholds = (given.to_pandas() if hasattr(given, "dims") else given for given in (weights, thresholds))
     labels = getattr(weights, "columns", None) if labels is None else labels
     if labels is not None and hasattr(thresholds, "keys"):
         labels, named = list(labels), dict(thresholds)

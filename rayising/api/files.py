@@ -23,17 +23,19 @@ from rayising.io.samples.sample_csv import write_csv
 
 
 def read_samples(path: PathLike, **options: Any) -> Samples:
-    """Read samples from delimited text, bit strings, Parquet, .npy or PLINK .bed, at a path or a `pyarrow.fs` URI.
+    """Read samples from a file, at a path or a `pyarrow.fs` URI.
 
-    Text may be compressed or zipped. 0/1, -1/+1, y/n and true/false are known, and so are blank, ? and NA for
-    missing cells; anything else must be named. `info["notes"]` says how the file was read.
+    It may be delimited text, bit strings or their counts, Parquet, a spreadsheet, a file of SPSS, Stata, SAS, R,
+    MATLAB, numpy, scipy or Stim, or genotypes in PLINK's .bed or in VCF. 0/1, -1/+1, y/n and true/false are known,
+    and so are blank, ? and NA for missing cells; anything else must be named. `info["notes"]` says how it was read.
 
     Parameters
     ----------
     path
         A local path or a `pyarrow.fs` URI.
     columns, exclude
-        The spins, or the columns that are not: labels, positions from 0, or ranges such as "Q1:Q5" and "2-10".
+        The spins, or the columns that are not: labels, positions from 0, ranges such as "Q1:Q5" and "2-10", or
+        patterns such as "PHQ*".
     counts
         The column that says how often each row was seen. Counted rows are independent, but for their subjects.
     strata
@@ -45,18 +47,36 @@ def read_samples(path: PathLike, **options: Any) -> Samples:
     rows
         "independent" or "time-series", if that is known.
     missing
-        "pairwise" (the default) keeps incomplete rows, and "drop" leaves them out.
+        "pairwise" (the default) keeps incomplete rows. "drop" leaves them out, and also those without a stratum or
+        a subject.
+    where
+        The values that a row must have to be kept, as in {"arm": "1,2", "age": ">=18"}. "*" is any but a missing one.
     yes, no, na
-        Values to read as +1, as -1 and as missing, such as "agree", [1, 2, 3] or "1-3".
+        Values to read as +1, as -1 and as missing, such as "agree", [1, 2, 3], "1-3", ">=2", or "*" for any other.
+    coding
+        Some columns' own `yes`, `no` and `na`, as in {"PHQ*": {"yes": ">=2"}, "tools:seeds": {"no": ""}}.
     long
-        The (sample, spin, value) columns of a table with one line for each cell.
+        The (sample, spin, value) columns of a table with one line for each cell, or (sample, spin) for events.
+    all_samples
+        For a long table: the number of samples, their list, or a file that lists them, with those that have no line.
     transpose
         True if the file has one row for each spin.
-    header, separator, skip, encoding
-        For text: whether the first row holds labels; a character, "tab", "space" or "none"; the number of lines to
-        skip at the top; and the encoding, if not UTF-8.
-    genotypes, allele
-        For PLINK: "dominant" or "recessive", and the allele to count, "A1" (the default) or "A2".
+    axes
+        What runs along each axis of an array, as in "subject,spin,sample".
+    first_spin
+        Which end of a bit string is spin 0: "left" (the default) or "right".
+    table
+        The sheet, R object, MATLAB variable or array to read, if the file has several.
+    header, header_rows, skip
+        For text and sheets: whether the first row holds labels; the rows in the header, of which the first holds
+        them; and the number of lines to skip at the top.
+    separator, encoding
+        For text: a character, "tab", "space" or "none"; and the encoding, if not UTF-8.
+    genotypes, allele, chromosomes
+        For PLINK and VCF: "dominant" or "recessive"; PLINK's allele to count, "A1" (the default) or "A2"; and the
+        chromosomes to read, such as "1-22".
+    shot_bits
+        For Stim's files: the number of bits in a shot.
 
     Returns
     -------
@@ -137,7 +157,7 @@ def write_samples(data: Any, path: PathLike) -> None:
 
 
 def read_model(path: PathLike, **options: Any) -> IsingModel:
-    """Read a model from our Parquet, UAI, a dimod .bqm file, or an edge list or a matrix in text.
+    """Read a model from our Parquet, UAI, dimod's .bqm, JSON or COO, a .qubo file, or an edge list or a matrix.
 
     `info["log_offset"]`, where present, is what to add to the model's log partition function to get the file's.
 
@@ -147,15 +167,17 @@ def read_model(path: PathLike, **options: Any) -> IsingModel:
         A local path or a `pyarrow.fs` URI.
     convention
         For text: "exponent" for P proportional to exp(+sum) over spins of -1 and +1, "energy" for
-        exp(-sum / temperature), or "0/1" for exp(+sum) over 0 and 1.
+        exp(-sum / temperature), "qubo" for such an energy over 0 and 1, or "0/1" for exp(+sum) over 0 and 1.
     temperature
-        For an energy, and for .bqm files.
+        For an energy, which is what dimod's files and .qubo files hold.
     layout
         "edges", "matrix", or "triangle" for the upper triangle by rows. It is needed where the shape does not tell.
     numbering
         For an edge list whose spins are numbers: 0 or 1 if they are positions counted from there, or "labels".
     diagonal
         "fields" if the entries that pair a spin with itself are its field.
+    pairs
+        For a file that holds both [u, v] and [v, u]: "once" if the sum is over u < v, or "twice" if it takes both.
     fields
         The path of a file with each spin's field.
     encoding

@@ -181,6 +181,11 @@ def test_further_header_rows_are_no_respondents(saved, top, options):
     assert (samples.labels, spins(samples)) == (("a", "b"), [[1, -1], [-1, -1], [1, 1]])
 
 
+def test_skipping_the_labels_leads_to_header_rows(saved):
+    with pytest.raises(ri.InputError, match="header_rows=2 in place of skip="):
+        ri.read_samples(saved("who,a,b\nRespondent,Tea?,Milk?\n" + BELOW), columns="a,b", skip=1)
+
+
 def test_a_row_that_could_be_header_or_respondent_is_asked_about(saved):
     path = saved("age,a,b\nyears,,\n31,1,0\n45,0,1\n")
     with pytest.raises(ri.InputError, match="Line 2 could belong to the header") as asked:

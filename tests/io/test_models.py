@@ -73,6 +73,8 @@ def test_isingfit():
     pd = pytest.importorskip("pandas")
     named = ri.from_isingfit(pd.DataFrame(weights, columns=list("abcd")), pd.Series(thresholds, list("abcd"))[::-1])
     assert (named.labels, named.fields.tolist()) == (tuple("abcd"), model.fields.tolist())
+    matrix = pytest.importorskip("xarray").DataArray(weights, [list("abcd")] * 2)
+    assert ri.from_isingfit(matrix, thresholds) == named
 
 
 def test_uai_equals_the_product_of_its_tables(saved):

@@ -63,6 +63,8 @@ class Header:
 
     names: Sequence[object]
     row_names: tuple[int, ...] = ()
+    hint: str = ""
+    """What to add to the message for a label that is not there."""
 
     @property
     def labelled(self) -> bool:
@@ -158,10 +160,12 @@ class Header:
             return places[0]
         if isinstance(item, str) and not re.fullmatch(r"-?[0-9]+", item):
             if not self.labelled:
-                raise InputError(f"{option} names {item!r}, but the columns have no labels. Give a position, from 0.")
+                raise InputError(
+                    f"{option} names {item!r}, but the columns have no labels. Give a position, from 0.{self.hint}"
+                )
             close = difflib.get_close_matches(item, list(self._places)[:5000], 1)
             advice = f"Did you mean {close[0]!r}?" if close else f"They are {some(map(repr, self.names), 8)}."
-            raise InputError(f"{option} names {item!r}, which is not one of the columns. {advice}")
+            raise InputError(f"{option} names {item!r}, which is not one of the columns. {advice}{self.hint}")
         if not -len(self.names) <= int(item) < len(self.names):
             raise InputError(f"{option} names position {item}, but the columns run from 0 to {len(self.names) - 1}.")
         return int(item) % len(self.names)

@@ -57,7 +57,11 @@ def find_layout(head: list[Record], separator: str, coding: AnyCoding, options: 
         notes.append(f"The header has {n_header_rows} rows, and the first of them gave the labels.")
     unnamed = names[0] == "" or (options.transpose and _names_spins(column_of(body, 0), n_header_rows > 0, coding))
     row_names = (0,) if unnamed and _labels_rows(body, coding) else ()
-    return Layout(Header(names, row_names), body[0].line, keep_blank, tuple(notes))
+    hint = ""
+    if skipped:
+        instead = say("header_rows", skipped + n_header_rows)
+        hint = f" If the labels are on the first line, give {instead} in place of {say('skip')}."
+    return Layout(Header(names, row_names, hint), body[0].line, keep_blank, tuple(notes))
 
 
 def _has_a_cell_in_every_row(rows: list[Record], coding: AnyCoding) -> bool:
