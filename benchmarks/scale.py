@@ -20,6 +20,7 @@ import psutil
 
 import rayising as ri
 from benchmarks.harness import Targets
+from rayising.api.monitor import first_status
 from rayising.core.rows import RowDesign
 from rayising.data.source import Block
 from rayising.data.views import View, with_design
@@ -109,6 +110,8 @@ CASES = {
     "two-sample, time series": Case(ri.two_sample_test, lambda files: files.halves(rows="time-series")),
     "two-sample, missing cells": Case(ri.two_sample_test, lambda files: files.halves(missing=True)),
     "two-sample, strata": Case(ri.two_sample_test, lambda files: files.halves(strata=40), (WIDE,)),
+    "distance": Case(ri.distance, lambda files: [files.open(), chain(files.n)], (TALL, MIDDLING)),
+    "monitor": Case(first_status, lambda files: [files.open(), chain(files.n)], (TALL,)),
     "correlations": Case(ri.correlations, lambda files: [files.open()], options={"top": 100}),
     "associations": Case(ri.associations, lambda files: [files.open()]),
     "connectivity": Case(ri.connectivity_test, lambda files: [files.open()]),

@@ -167,7 +167,7 @@ CELLS = [
         for noise in (0, 0.1)
     ),
     cell("5,000 spins, an extra edge", changed(STRIP, 10, 14, 0.5), STRIP, 1000, cost=100),
-    curie_weiss_cell(1200, 0.95, 0, 2000, cost=100),
+    curie_weiss_cell(1200, 0.95, 0, 2000, cost=400),
     cell("fitted temperature", SMALL_GRID.scaled(0.7), SMALL_GRID, 2000, fit_temperature=True, truth=0.0),
     cell("fitted temperature, noise", _NOISY.scaled(1.3), SMALL_GRID, 2000, fit_temperature=True),
     cell("fitted temperature, cold glass", noisy(GLASS, 0.1).scaled(0.8), GLASS, 3000, fit_temperature=True, cost=2),

@@ -10,9 +10,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
 from rayising.arrays import Array, Floats, Integers, Words, frozen
+from rayising.core.estimated import Estimated
 from rayising.core.model import IsingModel
 from rayising.core.seeds import derive, numpy_generator
 from rayising.data.rereadable import held
@@ -56,11 +57,21 @@ class Discriminant(NamedTuple):
         own = self.in_data.var() / len(self.in_data) + self.in_draws.var() / len(self.in_draws)
         return float(gap / math.sqrt(max(pooled, own, 1e-300)))
 
-    def least_divergence(self, risk: float) -> float:
-        """A lower limit on the symmetric KL divergence, by the bound of Nguyen, Wainwright and Jordan (2010)."""
+    def _bound(self) -> Estimated:
+        """The symmetric KL divergence is at least this, by Nguyen, Wainwright and Jordan (2010)."""
         sides = [ratio + 1 - np.exp(-ratio) for ratio in (self.in_data, -self.in_draws)]
-        error = math.sqrt(sum(side.var() / len(side) + np.ptp(side) ** 2 / len(side) ** 2 for side in sides))
-        return float(sum(side.mean() for side in sides) + ndtri(risk) * error)
+        variance = sum(side.var() / len(side) + np.ptp(side) ** 2 / len(side) ** 2 for side in sides)
+        return Estimated(sum(side.mean() for side in sides), math.sqrt(variance) + 1e-12)
+
+    def least_divergence(self, risk: float) -> float:
+        """A lower limit on the symmetric KL divergence, which is too high with at most this probability."""
+        bound = self._bound()
+        return float(bound + ndtri(risk) * bound.error)
+
+    def above(self, divergence: float) -> float:
+        """The p-value of the hypothesis that it is at most this."""
+        bound = self._bound()
+        return float(ndtr((divergence - bound) / bound.error))
 
 
 def some_rows(data: Source, seed: int) -> Samples:

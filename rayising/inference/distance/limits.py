@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr
 
 from rayising.inference.discriminants import Discriminant
 from rayising.inference.distance.estimate import SHOWN, Estimates
@@ -14,6 +13,8 @@ from rayising.inference.distance.result import Interval
 from rayising.stats.quadratic import Quadratic
 
 _NOT_ISING_RISK = 1e-4
+_DISCRIMINANT_SHARE = 0.1
+"""The discriminants' share of the risk that a lower limit is too high."""
 _MISFIT_MARGIN = 10
 """Data that fit no Ising model are still within a tolerance that leaves room for this many times the misfit seen."""
 
@@ -35,7 +36,7 @@ class Limits:
     usual_share: float = 1.0
     least_share: float = 1.0
     """Missing cells are drawn from the model. That leaves about the first share of an error, or the second."""
-    saved_by_temperature: float = 0.0
+    saved_by_temperature: float | None = None
     """The discriminants saw the model at its first fit. The last step in the temperature took this off the distance."""
 
     @cached_property
@@ -59,27 +60,30 @@ class Limits:
         """The regressions' part alone is the sharper one, unless the remainder is large."""
         found = self.estimates
         if not found.remainder.noise or found.remainder.below(0) < SHOWN:
-            return [_LowerBound(found.total, self._curvature[0], 1.0)]
-        return [_LowerBound(found.regressed, 0.0, 0.75), _LowerBound(found.total, self._curvature[0], 0.25)]
+            return [_LowerBound(found.total, self._curvature[0], 1 - _DISCRIMINANT_SHARE)]
+        return [_LowerBound(found.regressed, 0.0, 0.7), _LowerBound(found.total, self._curvature[0], 0.2)]
 
     def _ising_high(self, risk: float) -> float:
         return max(self.estimates.regressed.high(risk), self.estimates.total.high(risk) + self._curvature[1])
 
-    def _floors(self, risk: float) -> list[float]:
-        return [one.least_divergence(risk / len(self.discriminants)) for one in self.discriminants]
+    @property
+    def _floors(self) -> list[Discriminant]:
+        """Those whose bounds hold for this distance. Another temperature may escape them, if the rows are Ising."""
+        return self.discriminants if self.saved_by_temperature is None or self.misfit is not None else []
 
     @cached_property
     def misfit(self) -> Discriminant | None:
         """A discriminant that shows more distance than an Ising model with the data's couplings could have."""
-        floors = self._floors(_NOT_ISING_RISK)
-        if not floors or max(floors) <= self._ising_high(0.01) + self.saved_by_temperature:
+        floors = [one.least_divergence(_NOT_ISING_RISK / len(self.discriminants)) for one in self.discriminants]
+        if not floors or max(floors) <= self._ising_high(0.01) + (self.saved_by_temperature or 0):
             return None
         return self.discriminants[int(np.argmax(floors))]
 
     def interval(self, alpha: float) -> Interval:
         low = max(0.0, *(bound.found.low(bound.share * alpha / 2) - bound.excess for bound in self._lower_bounds()))
+        for one in self._floors:
+            low = max(low, one.least_divergence(_DISCRIMINANT_SHARE * alpha / 2 / len(self._floors)))
         if self.misfit is not None:
-            low = max(low, *self._floors(alpha / 2))
             return Interval(max(low, self.misfit.least_divergence(0.5)), low, math.inf)
         high = self._undiluted(self._ising_high(alpha / 2)) if self.is_bounded else math.inf
         shown = self.estimates.total if self.estimates.remainder.above(0) < alpha / 2 else self.estimates.regressed
@@ -98,10 +102,8 @@ class Limits:
     def farther(self, tolerance: float) -> float:
         """The p-value of the hypothesis that the distance is at most `tolerance`."""
         pvalue = min(bound.found.above(tolerance + bound.excess) / bound.share for bound in self._lower_bounds())
-        if self.misfit is not None:
-            estimate = self.misfit.least_divergence(0.5)
-            error = estimate - self.misfit.least_divergence(float(ndtr(-1)))
-            pvalue = min(pvalue, len(self.discriminants) * float(ndtr((tolerance - estimate) / (error + 1e-300))))
+        for one in self._floors:
+            pvalue = min(pvalue, one.above(tolerance) * len(self._floors) / _DISCRIMINANT_SHARE)
         return min(pvalue, 1.0)
 
     def within(self, tolerance: float) -> float:

@@ -83,7 +83,7 @@ class Measured:
             examined.discriminants,
             examined.obstacle is None,
             *shares_left(prepared.data, terms),
-            saved_by_temperature=0.0 if scaling is None else scaling.energy_variance * found.factor_change**2,
+            saved_by_temperature=None if scaling is None else scaling.energy_variance * found.factor_change**2,
         )
         if independent is None and limits.misfit is not None:
             # Few subjects or stretches differ from any model by themselves, so this shows nothing either way.
