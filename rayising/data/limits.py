@@ -13,11 +13,16 @@ _CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.l
 
 
 def memory_bytes() -> int:
-    """The memory of this machine or, if that is less, of this container."""
+    """The memory of this machine or, if that is less, what its container or a limit leaves this process."""
     limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")] if hasattr(os, "sysconf") else []
     for path in _CONTAINER_LIMITS:
         with suppress(OSError, ValueError):
             limits.append(int(Path(path).read_text()))
+    with suppress(ImportError, OSError):  # Under `ulimit -v`, as batch schedulers set it, what is not yet taken.
+        import resource
+
+        if (cap := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+            limits.append(cap - int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize())
     return min(limits, default=2**34)
 
 

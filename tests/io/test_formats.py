@@ -127,10 +127,10 @@ def test_matlabs_wide_matrices_and_trials(tmp_path):
 @pytest.mark.parametrize("options", [{}, {"transpose": True}, {"no": ">1", "yes": "<=1"}, {"yes": ">=2"}])
 def test_sparse_entries_go_straight_to_the_bits_of_the_dense_matrix(options):
     values = RNG.choice([0, 1, np.nan] if "yes" not in options else [0, 1, 2, 3], 300)
-    places = divmod(RNG.choice(70 * 9, 300, replace=False), 9)
+    places = divmod(RNG.choice(1100 * 9, 300, replace=False), 9)
     halves = np.tile(values / 2, 2), tuple(np.tile(axis, 2) for axis in places)
-    for matrix in (sp.coo_array((values, places), (70, 9)), sp.coo_array(halves, (70, 9))):
-        for kind in (sp.coo_array, sp.csc_matrix):
+    for matrix in (sp.coo_array((values, places), (1100, 9)), sp.coo_array(halves, (1100, 9))):
+        for kind in (sp.coo_array, sp.csc_matrix, sp.csr_array):
             assert ri.as_samples(kind(matrix), **options) == ri.as_samples(matrix.toarray(), **options)
 
 

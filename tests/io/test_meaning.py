@@ -191,6 +191,9 @@ def test_a_row_that_could_be_header_or_respondent_is_asked_about(saved):
     with pytest.raises(ri.InputError, match="Line 2 could belong to the header") as asked:
         ri.read_samples(path, exclude="age")
     assert [len(ri.read_samples(path, exclude="age", **way)) for way in advice(asked)] == [2, 3]
+    options = "id,drink,food\n,Tea,Rice\n" + "".join(f"{at},Tea,\n{at}0,,Rice\n" for at in range(1, 4))
+    with pytest.raises(ri.InputError, match="Line 2 could belong to the header"):
+        ri.read_samples(saved(options), exclude="id", yes="*", no="")
     events = saved("cart,item\nc0,saffron\n" + "c1,rice\nc1,tea\nc2,rice\n" * 3)
     assert ri.read_samples(events, long="cart,item", all_samples=3).shape == (3, 3)
 

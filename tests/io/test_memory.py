@@ -7,7 +7,7 @@ import scipy.sparse as sp
 import rayising as ri
 from rayising.api.data import as_source
 from rayising.core.labels import match
-from rayising.io.samples import cells, postprocess
+from rayising.io.samples import cells
 
 ONES = np.random.default_rng(0).integers(0, 2, (200, 5))
 SPINS = 2 * ONES - 1
@@ -17,7 +17,6 @@ NAMES = tuple("abcde")
 @pytest.fixture(autouse=True)
 def _small_batches(monkeypatch):
     monkeypatch.setattr(cells, "_BATCH_CELLS", 400)
-    monkeypatch.setattr(postprocess, "_ROWS_AT_ONCE", 128)
 
 
 @pytest.mark.parametrize("dtype", ["?", "u1", "i1", ">i4", "u8", "f2", "f4", "g", "c8", "O", "U1", "S1"])
@@ -89,7 +88,7 @@ def test_ordinary_parquet_and_npy(tmp_path):
 
 
 def test_counts_and_strata_as_arrays():
-    counts = np.arange(200) % 4
+    counts = np.arange(200) % 4 * np.where(np.arange(200) % 7, 1, 64)
     sites = np.array(["b", "a", "c", "a"] * 50)
     x = ri.as_samples(ONES, counts=counts, strata=sites)
     assert np.array_equal(x.to_numpy(), np.repeat(SPINS, counts, axis=0))

@@ -11,12 +11,14 @@ import numpy as np
 from rayising.arrays import Array
 from rayising.core.errors import InputError, some
 from rayising.core.model import IsingModel
+from rayising.data.limits import check_memory
 from rayising.io.models.declarations import say_of_model
 from rayising.io.questions import Unsettled
 from rayising.io.tables import from_text
 from rayising.io.text.records import Record, find_separator, records, usual_width
 
 MOST_SPINS = 10**8
+_BYTES_A_SPIN = 48
 _WEIGHT_NAMES = r"(?i)j(_?ij|_?uv)?|w|weights?|couplings?|bias|value"
 
 
@@ -239,4 +241,5 @@ def _numbered(names: list[str], n_spins: int | None, numbering: str | None) -> t
             f"Spins {low:,} to {high:,} do not fit {n_spins:,} positions counted from {first}; a model may have "
             f"{MOST_SPINS:,}."
         )
+    check_memory(_BYTES_A_SPIN * n_spins, f"{n_spins:,} spins", "Check their numbers.")
     return [number - first for number in numbers], range(n_spins)

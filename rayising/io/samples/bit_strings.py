@@ -35,9 +35,9 @@ def _as_array(strings: list[Any], width: int | None = None) -> Array:
     """(strings, bits) of 0 and 1. Blanks part registers, and are no spins."""
     width = len(strings[0].replace(" ", "")) if width is None else width
     text = "\n".join([*map(str, strings), ""]).replace(" ", "")
-    characters = np.frombuffer(text.encode(errors="replace"), np.uint8) - np.uint8(ord("0"))
+    characters = np.frombuffer(text.encode(errors="replace"), np.uint8)
     fits = len(characters) == len(strings) * (width + 1)
-    if not fits or (bits := characters.reshape(-1, width + 1)[:, :-1].copy()).max(initial=0) > 1:
+    if not fits or (bits := characters.reshape(-1, width + 1)[:, :-1] - np.uint8(ord("0"))).max(initial=0) > 1:
         odd = next(str(one) for one in strings if not re.fullmatch(f"[01]{{{width}}}", str(one).replace(" ", "")))
         raise InputError(
             f"Bit strings must all be {width:,} characters of 0 and 1, like the first, but one is {odd[:40]!r}. "

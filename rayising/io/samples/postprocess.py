@@ -15,9 +15,8 @@ from rayising.io.options import Options
 from rayising.io.samples.columns import Header
 from rayising.io.samples.groups import crossed
 from rayising.io.samples.subjects import Ids, subjects_of
-from rayising.kernels.bits.reorder import take_samples
-
-_ROWS_AT_ONCE = 2**20
+from rayising.kernels.bits.packing import trimmed
+from rayising.kernels.bits.repeat import repeat_samples
 
 
 def chosen_spins(samples: Samples, options: Options) -> Integers:
@@ -80,19 +79,14 @@ def counted(samples: Samples, options: Options, left_out: Iterable[tuple[object,
     if not counts.all():
         samples = samples.take(np.flatnonzero(counts))
         counts = counts[counts > 0]
-    ends = np.cumsum(counts)
-    sources = [plane for plane in (samples.bits, samples.observed) if plane is not None]
-    planes = np.empty((len(sources), samples.n_spins, -(-ends[-1] // 64)), np.uint64)
-    for start in range(0, ends[-1], _ROWS_AT_ONCE):
-        stop = min(start + _ROWS_AT_ONCE, ends[-1])
-        rows = np.arange(np.searchsorted(ends, start, "right"), np.searchsorted(ends, stop) + 1)
-        index = np.repeat(rows, np.diff(np.minimum(ends[rows], stop), prepend=start))
-        for plane, source in zip(planes, sources, strict=True):
-            plane[:, start // 64 : -(-stop // 64)] = take_samples(source, index)
-    changes: dict[str, Any] = {"bits": planes[0], "observed": planes[1] if samples.has_missing else None}
+    starts = np.cumsum(counts) - counts
+    n_samples = int(counts.sum())
+    changes: dict[str, Any] = {}
+    for name, plane in (("bits", samples.bits), ("observed", samples.observed)):
+        changes[name] = None if plane is None else trimmed(repeat_samples(plane, starts, n_samples), n_samples)
     for name, values in (("strata", samples.strata), ("subjects", samples.subjects)):
         changes[name] = None if values is None else np.repeat(values, counts)
-    return samples.replace(**changes, n_samples=int(ends[-1]), rows="independent", info=samples.info)
+    return samples.replace(**changes, n_samples=n_samples, rows="independent", info=samples.info)
 
 
 def _has_keys(options: Options, n_rows: int) -> Array:

@@ -58,14 +58,18 @@ def _judged(row: Record, body: list[Record], coding: AnyCoding) -> Literal["head
     """What a row of text is, by the columns below it that hold only values, or under "*" only a few answers."""
     over_values = []
     over_answers = []
+    shares_an_answer = False
+    lacks_an_id = False
     for column, cell in enumerate(row.cells[:JUDGED_COLUMNS]):
         below = [other for other in column_of(body, column) if other]
-        if cell in below:
-            return "sample"
+        shares_an_answer |= cell in below
+        lacks_an_id |= not cell and len(set(below)) == len(body) > 4
         if below and all(_is_value(other, coding) for other in set(below)):
             over_values.append(cell)
         elif coding.takes_any_text and 0 < 2 * len(set(below)) <= len(below):
             over_answers.append(cell)
+    if shares_an_answer:  # SurveyMonkey's second row names the options, as the ticked cells below it do.
+        return "either" if lacks_an_id else "sample"
     if len(over_values) > 1 and all(over_values):
         return "header"
     is_partly_filled = any(over_values) and not all(over_values)
