@@ -130,6 +130,7 @@ class Use(NamedTuple):
     seconds: float
     driver_seconds: float
     megabytes: float
+    driver_megabytes: float
     answer: object
 
 
@@ -143,7 +144,8 @@ def measured(case, files):
     answer = case.function(*arguments, **case.options)
     seconds = [sum(process.cpu_times()[:2]) - start for process, start in zip(processes, before, strict=True)]
     peaks = [re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text()) for process in processes]
-    return Use(sum(seconds), seconds[0], max(int(peak[1]) for peak in peaks) * 1024 / 1e6, answer)
+    megabytes = [int(peak[1]) * 1024 / 1e6 for peak in peaks]
+    return Use(sum(seconds), seconds[0], max(megabytes), megabytes[0], answer)
 
 
 def check(name, case, files, targets, settings):
@@ -152,7 +154,7 @@ def check(name, case, files, targets, settings):
         tenth = measured(case, files._replace(gib=files.gib / 10))
     start = time.perf_counter()
     whole = measured(case, files)
-    figures = {"MB": (whole.megabytes, 1000)}
+    figures = {f"MB ({whole.driver_megabytes:,.0f} in the driver)": (whole.megabytes, 1000)}
     if not settings.threads:
         figures["% in the driver"] = 100 * whole.driver_seconds / whole.seconds, 10
     if not settings.once:

@@ -10,8 +10,10 @@ from rayising.data.views import View
 
 MAX_STREAMED_SPINS = 2048
 """Up to here a stream is added up as it is drawn. A wider one is stored first."""
-LOAD_BYTES = 2**28
-"""The most bits that a method brings into memory by itself."""
+LOAD_BYTES = 2**26
+"""A larger copy goes to a spool. In memory it would be sent to the workers again, and stay in their object store."""
+HELD_BYTES = 2**28
+"""The most bits that a method which takes its data whole brings into memory."""
 
 
 def make_rereadable(source: Source) -> Source:
@@ -28,7 +30,7 @@ def stored(source: Source) -> Source:
 
 def copied(source: Source) -> Source:
     """The source, read or drawn once into memory or, past LOAD_BYTES, into a spool."""
-    return load(source) if _fits(source) else spool(source)
+    return load(source) if _plane_bytes(source) <= LOAD_BYTES else spool(source)
 
 
 def held_if_small(source: Source) -> Source:
@@ -42,13 +44,13 @@ def held(source: Source, advice: str = "") -> Samples:
     """The source in memory, for a route that takes its data whole, as resampling does."""
     if type(source) is View:
         source = source.source
-    if not (isinstance(source, Samples) or _fits(source)):
+    if not (isinstance(source, Samples) or _plane_bytes(source) <= HELD_BYTES):
         raise InputError(
-            f"This method holds its data in memory, and takes at most {LOAD_BYTES // 2**20} MiB from a file or a "
+            f"This method holds its data in memory, and takes at most {HELD_BYTES // 2**20} MiB from a file or a "
             f"stream, but {source.n_samples:,} rows of {source.n_spins:,} spins are more. {advice}".strip()
         )
     return load(source)
 
 
-def _fits(source: Source) -> bool:
-    return n_bytes(source) * (1 + source.has_missing) <= LOAD_BYTES
+def _plane_bytes(source: Source) -> int:
+    return n_bytes(source) * (1 + source.has_missing)

@@ -146,7 +146,7 @@ def test_sorted_rows_keep_the_level_and_the_power(large):
 
 def test_resampling_refuses_a_large_file_before_reading_it(monkeypatch):
     monkeypatch.setattr(ranges, "SMALL_BYTES", 0)
-    monkeypatch.setattr(rereadable, "LOAD_BYTES", 0)
+    monkeypatch.setattr(rereadable, "HELD_BYTES", 0)
     unreadable = InStrips(table("plain", 0))
     for test, second in ((ri.independence_test, []), (ri.identity_test, [MODEL]), (ri.two_sample_test, [unreadable])):
         with pytest.raises(ri.InputError, match="holds its data in memory"):
