@@ -5,7 +5,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ContextDecorator, contextmanager
 from contextvars import ContextVar
 from functools import cache, lru_cache
 from typing import Any, Protocol, TypeVar
@@ -51,7 +51,7 @@ def _as_controlling_thread() -> Iterator[None]:
     OpenBLASController.clear_controlling_thread()
 
 
-class _OneBlasThread:
+class _OneBlasThread(ContextDecorator):
     """While units run, BLAS gets one thread: the cores are taken, and its sums depend on how many it has.
 
     The setting belongs to the process and loops may end in any order, so the last one out restores it.

@@ -8,6 +8,7 @@ from rayising.core.model import IsingModel
 from rayising.core.seeds import derive
 from rayising.data.rereadable import held, held_if_small, make_rereadable
 from rayising.data.source import Source
+from rayising.engine.workers import one_blas_thread
 from rayising.inference.identity.exchangeable_pairs import all_pairs_test, swap_tests
 from rayising.inference.identity.monte_carlo import (
     MAX_REDRAWN_SPINS,
@@ -30,6 +31,7 @@ _BUDGET_NANOSECONDS = 1e10
 _SPREAD = "root mean square error in the fields and edges beyond chance"
 
 
+@one_blas_thread
 def combined_test(source: Source, model: IsingModel, question: Question, *, fit_temperature: bool) -> Evidence:
     """Compare complete data with resamples while that is cheap, and with one partner for each row beyond."""
     data = make_rereadable(held_if_small(source))

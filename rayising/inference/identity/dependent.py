@@ -22,6 +22,7 @@ from rayising.data.runs import end_to_end
 from rayising.data.source import Source
 from rayising.data.views import TwoGroups
 from rayising.engine.run import Summary
+from rayising.engine.workers import one_blas_thread
 from rayising.inference.identity.residuals import Conditionals
 from rayising.kernels.bits.packing import trimmed
 from rayising.kernels.pairs.counts import count_ones
@@ -43,6 +44,7 @@ _DRAWS_PER_ROW = 3
 """Small data are compared with this many fresh draws a row, whose noise then adds little to their own."""
 
 
+@one_blas_thread
 def dependent_rows_test(
     source: Source, batches: Batches, model: IsingModel, independent: Evidence, seed: int
 ) -> Evidence:

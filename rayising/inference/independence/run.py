@@ -3,6 +3,7 @@
 from functools import partial
 
 from rayising.core.result import Result
+from rayising.engine.workers import one_blas_thread
 from rayising.inference.guarantees import Alternative, Guarantee
 from rayising.inference.independence.combined import combined_test
 from rayising.inference.independence.dependent import dependent_rows_test
@@ -12,6 +13,7 @@ from rayising.inference.question import Question
 from rayising.theory.alternatives import ZERO_FIELD_METHODS
 
 
+@one_blas_thread
 def run_independence(question: Question, prepared: Prepared, alternative: Alternative) -> Result:
     guarantee = Guarantee.of(question, prepared, alternative)
     prepared = guarantee.prepared

@@ -68,7 +68,7 @@ def _agreement(source: Source, masks: Words) -> Floats:
     some = take_spins(source, np.arange(0, source.n_spins, -(-source.n_spins // _AGREEING_SPINS)))
     block = some.block(range(some.n_spins), range(source.n_samples))
     values, seen, rows = (
-        unpack(plane, source.n_samples).astype(np.float32) for plane in (block.bits, observed_cells(block), masks)
+        unpack(plane, source.n_samples).astype(float) for plane in (block.bits, observed_cells(block), masks)
     )
     centred = values - seen * (values.sum(axis=0) / np.maximum(seen.sum(axis=0), 1))
     products = centred.sum(axis=1) ** 2 - (centred**2).sum(axis=1)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from rayising.core.result import Result
+from rayising.engine.workers import one_blas_thread
 from rayising.inference.prepare import Prepared
 from rayising.inference.question import Question
 from rayising.inference.two_sample.combined import combined_test
@@ -18,6 +19,7 @@ _VERDICTS = {
 }
 
 
+@one_blas_thread
 def run_two_sample(question: Question, first: Prepared, second: Prepared) -> Result:
     pooled = pool(first.data, second.data)
     evidence = combined_test(pooled.data, pooled.sizes, question)

@@ -1,11 +1,11 @@
-"""The top eigenvalue of a symmetric matrix, by a fixed number of Lanczos steps."""
+"""The top eigenvalue of a symmetric matrix, by a fixed number of Lanczos steps, rounded alike on every CPU."""
 
 import math
 
 import numpy as np
 
 from rayising.arrays import Array, Floats
-from rayising.kernels.base.jit import helper, reordered
+from rayising.kernels.base.jit import helper, kernel
 from rayising.kernels.base.simd import F32, Code, Memory, Value, vector, vectorised
 
 STEPS = 16
@@ -22,6 +22,15 @@ def _multiply(code: Code, matrix: Memory, factor: Memory, n_rows: Value, width: 
             with code.loop(0, n_rows) as u:
                 total.value += matrix.row(u).load(vector(F32, lanes), v) * factor.load(F32, u)
             out.store(total.value, v)
+
+
+@vectorised
+def _dot(code: Code, one: Memory, other: Memory, width: Value, out: Memory) -> None:
+    kind = vector(F32, 16)
+    total = code.zero(kind)
+    with code.loop(0, width, 16) as u:
+        total.value += one.load(kind, u) * other.load(kind, u)
+    out.store(total.value.halved(1))
 
 
 @helper
@@ -48,7 +57,7 @@ def _top_of_tridiagonal(diagonal: Floats, squares: Floats) -> float:
     return value
 
 
-@reordered
+@kernel
 def top_eigenvalue(matrix: Array) -> float:
     """`matrix` is float32 (n, n padded with zeros to 16), filled above its zero diagonal. The rest is filled here."""
     n_spins, width = matrix.shape
@@ -60,6 +69,7 @@ def top_eigenvalue(matrix: Array) -> float:
     previous = vectors[0]
     current = vectors[1]
     product = vectors[2]
+    dot = np.empty(1, np.float32)
     length = 0.0
     for u in range(n_spins):
         product[u] = (u + 1) * 0.6180339887 % 1 - 0.3
@@ -71,13 +81,12 @@ def top_eigenvalue(matrix: Array) -> float:
         for u in range(width):
             previous[u], current[u] = current[u], product[u] * inverse
         _multiply(matrix, current, n_spins, width, product)
-        along = norm = np.float32(0)
-        for u in range(width):
-            along += product[u] * current[u]
+        _dot(product, current, width, dot)
+        along = dot[0]
         for u in range(width):
             product[u] -= along * current[u] + back * previous[u]
-            norm += product[u] * product[u]
-        length = float(norm)
+        _dot(product, product, width, dot)
+        length = float(dot[0])
         steps = steps + 1
         tridiagonal[0, steps - 1] = along
         tridiagonal[1, steps] = length
