@@ -244,7 +244,7 @@ CELLS = [
     _plain("random walks at 10 sites", WITH_LONE_SPINS, 2000, partial(at_sites, wandering, 10), intervals=False),
     _plain("time series at 10 sites", CHAIN, 2000, partial(at_sites, partial(sticky, stay=0.5), 10)),
     _tall(_plain("tall lattice", WIDE_LATTICE, 8000)),
-    _tall(_plain("tall, with rare items", RARE_RING, 16000)),
+    _tall(_plain("tall, with rare items", RARE_RING, 16000, intervals=False)),
     _tall(_plain("tall time series", WIDE_LATTICE, 8000, sticky, cost=4)),
     _tall(_plain("tall and dense", ferromagnet_with_zeros(28, 1.0), 8192, cost=8)),
     _tall(ClaimsCell("network, tall with a covariate", partial(with_covariate, LATTICE, 8192), 4), cells=2**10),

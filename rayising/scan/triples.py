@@ -15,13 +15,14 @@ from rayising.data.ranges import is_small, row_ranges
 from rayising.data.runs import RowLabels, Runs, count_labels
 from rayising.data.source import Source
 from rayising.data.views import take_spins
-from rayising.engine.run import Summary
+from rayising.engine.run import Summary, each
 from rayising.kernels.bits.packing import all_up, unpack
-from rayising.kernels.tails.pooled import NO_SPIN, add_tables, moments_of_tables, neg_log_ps_of_tables
+from rayising.kernels.tails.pooled import NO_SPIN, add_tables, moments_of_tables, tables_neg_log_p
 from rayising.scan.labelled import Segments
 from rayising.scan.strata import Pooled, SortedRows
 
 _MOST_TABLES = 2**19
+_UNIT_TAILS = 64
 _WORD_NANOSECONDS = 1.5
 
 
@@ -77,7 +78,15 @@ class FoldedRows:
         return Pooled(*sums), n_rows
 
     def neg_log_ps(self, u: ArrayLike, v: ArrayLike, given: ArrayLike = NO_SPIN) -> Floats:
-        return np.concatenate([np.empty(0), *map(neg_log_ps_of_tables, self.tables(u, v, given))])
+        found = [np.empty(0)]
+        for tables in self.tables(u, v, given):
+            found += each(partial(_exact_tails, frozen(tables)), -(-len(tables) // _UNIT_TAILS), "exact tails")
+        return np.concatenate(found)
+
+
+def _exact_tails(tables: Integers, index: int) -> Floats:
+    some = tables[index * _UNIT_TAILS : (index + 1) * _UNIT_TAILS]
+    return np.array([tables_neg_log_p(own[own[:, 3] > 0]) for own in some])
 
 
 def _merge(left: Summary, right: Summary) -> Summary:

@@ -10,6 +10,7 @@ from rayising.core.seeds import derive
 from rayising.data.rereadable import held_if_small, stored
 from rayising.data.source import Source
 from rayising.data.views import View, take_rows
+from rayising.engine.workers import one_blas_thread
 from rayising.fitting.columns import Columns
 from rayising.fitting.estimators import default_estimator
 from rayising.fitting.missing import filled_from, missing_notes
@@ -39,7 +40,8 @@ def run_fit_test(question: Question, prepared: Prepared) -> Result:
     if data.strata is not None and np.bincount(data.strata).max() < _SMALLEST_STRATUM:
         evidence = undecided(f"no stratum has {_SMALLEST_STRATUM} rows")
     else:
-        evidence = _test(free, prepared.batches is not None, question.seed)
+        with one_blas_thread:  # A lone chunk is scored here, and sums depend on the number of threads.
+            evidence = _test(free, prepared.batches is not None, question.seed)
     return question.result(
         evidence.noting(*_what_fails(evidence, question.alpha), *notes),
         replace(prepared, data=_Complete(data)),

@@ -101,6 +101,8 @@ class NetworkEdges:
 
     def verified(self, bound: Evidence, alpha: float) -> Evidence:
         """A test by a bound alone, whose witnesses are then tested as edges."""
+        if bound.pvalue > alpha and len(bound.witnesses.u) > _FEW_PAIRS and self._regressor.tallest.is_tall:
+            return self.doubted(bound, alpha)  # The witnesses of no finding are not worth the whole network.
         return _shown_by(bound, self.judged(bound.witnesses), alpha)
 
     def doubted(self, screened: Evidence, alpha: float) -> Evidence:

@@ -16,6 +16,7 @@ from rayising.data.rereadable import held_if_small, stored
 from rayising.data.source import Block, Source
 from rayising.data.views import pick_rows, take_spins
 from rayising.engine.run import each
+from rayising.engine.workers import one_blas_thread
 from rayising.inference.network.dependence import Dependence
 from rayising.inference.prepare import Prepared
 from rayising.kernels.bits.packing import unpack
@@ -141,7 +142,10 @@ class Group:
 
     def each(self, unit: Callable[[int], T], n_units: int, label: str) -> Iterator[T]:
         """The engine's `each`. The units of a tall group run here, and send its rows to the workers."""
-        return map(unit, range(n_units)) if self.is_tall else each(unit, n_units, label)
+        if not self.is_tall:
+            return each(unit, n_units, label)
+        with one_blas_thread:
+            return iter([unit(index) for index in range(n_units)])
 
     @cached_property
     def typical_effect(self) -> float:

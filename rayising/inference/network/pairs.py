@@ -25,7 +25,7 @@ from rayising.inference.network.gates import Gates
 from rayising.inference.network.groups import Neighbours, items_of
 from rayising.inference.network.regressions import Findings, Regression, Regressor
 from rayising.inference.network.residuals import pair_keys, product_tests, selected_pairs
-from rayising.inference.network.saturated import CHEAP, NEEDED, Saturated
+from rayising.inference.network.saturated import CHEAP, NEEDED, Saturated, is_dense
 from rayising.inference.network.selection import clear_neighbours, find_neighbours
 from rayising.inference.network.sides import Sides, sides_of
 
@@ -69,8 +69,11 @@ class Conditioning:
         searches = [find_neighbours(group, known, saturated.unsettled(n_spins)) for group in regressor.groups]
         neighbours = [tuple(dict.fromkeys(chain(*own))) for own in zip(*(found for found, _ in searches), strict=True)]
         self = cls(regressor, neighbours, np.hstack([proposed for _, proposed in searches]), saturated, gates)
+        if regressor.tallest.is_tall and is_dense(neighbours):
+            self = replace(self, saturated=Saturated.allowed(regressor, CHEAP, however_dear=True))
         if self._measured_spread() > 1:
-            self = replace(self, saturated=Saturated.allowed(regressor, NEEDED))
+            however_dear = regressor.tallest.is_tall and n_spins <= CHEAP.max_spins
+            self = replace(self, saturated=Saturated.allowed(regressor, NEEDED, however_dear=however_dear))
             self = replace(self, spread=self._measured_spread())
         if len(gates.gated) and regressor.model is None and len(regressor.groups) == 1:
             others = replace(regressor.groups[0], data=take_spins(regressor.groups[0].data, gates.ungated))
@@ -88,6 +91,8 @@ class Conditioning:
         """The pairs to test, with u < v, sorted. Leaving the others out costs only power."""
         n_spins = len(self.neighbours)
         ends = np.hstack([selected_pairs(self.neighbours), self.proposed])
+        if self.held is not None:  # These are tested at no cost.
+            ends = np.hstack([ends, np.nonzero(np.triu(~np.isnan(self.held[1]), 1))])
         u, v = np.divmod(np.unique(pair_keys(ends, n_spins)), n_spins)
         if len(self.regressor.groups) == 1 or self.regressor.tallest.is_tall:
             return u, v

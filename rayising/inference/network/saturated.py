@@ -19,6 +19,8 @@ from rayising.kernels.pairs.counts import count_ones
 from rayising.scan.margins import Margins, margins_of
 
 _MAX_TABLE_CELLS = 2**24
+_TABLED_TERMS = 12
+"""A regression on so few spins has a small table of patterns, and costs little however many the rows."""
 
 
 class Demand(NamedTuple):
@@ -44,11 +46,11 @@ class Saturated:
     responses: tuple[int, ...] = ()
 
     @classmethod
-    def allowed(cls, regressor: Regressor, demand: Demand) -> Self:
+    def allowed(cls, regressor: Regressor, demand: Demand, *, however_dear: bool = False) -> Self:
         groups = regressor.groups
         n_spins = groups[0].data.n_spins
         cells = max(min(group.data.n_samples, len(group.background.stratum) << n_spins) for group in groups)
-        if n_spins > demand.max_spins or n_spins * cells > _MAX_TABLE_CELLS:
+        if n_spins > demand.max_spins or (n_spins * cells > _MAX_TABLE_CELLS and not however_dear):
             return cls()
         core = np.arange(n_spins)
         for group in groups:
@@ -101,6 +103,12 @@ class Saturated:
             terms = self.terms(spin, neighbours)
             regressions.append(Regression(spin, terms, np.eye(len(terms), 1 + len(terms), 1), tested=True))
         return regressor.run(regressions)
+
+
+def is_dense(neighbours: Neighbours) -> bool:
+    """Whether, among many rows, one regression for each spin costs less than one for each of its neighbours."""
+    degrees = np.array([len(terms) for terms in neighbours])
+    return int((degrees[degrees > _TABLED_TERMS] ** 3).sum()) > len(neighbours) ** 3
 
 
 def _complete_margins(data: Source, spins: Integers) -> Margins:

@@ -34,9 +34,7 @@ def find_neighbours(group: Group, known: Neighbours, spins: Integers) -> tuple[N
     n_spins = group.data.n_spins
     if group.is_tall:
         start = find_neighbours(group.sample, known, spins)[0]
-        neighbours, proposed = _completed(group, known, start, spins, np.arange(n_spins))
-        # The pairs of a saturated regression are tested at no cost.
-        return neighbours, np.array(np.triu_indices(n_spins, 1)) if len(spins) < n_spins else proposed
+        return _completed(group, known, start, spins, np.arange(n_spins))
     if n_spins <= MAX_UNSCREENED_SPINS:
         return neighbours_among(group, known, spins, np.arange(n_spins)), np.array(np.triu_indices(n_spins, 1))
     bar = _z_for(_CHANCE_NEIGHBOURS / n_spins)

@@ -183,8 +183,3 @@ def moments_of_tables(tables: Integers) -> Floats:
     for i in range(len(tables)):
         _add_moments(tables[i], sums[i])
     return sums
-
-
-def neg_log_ps_of_tables(tables: Integers) -> Floats:
-    """The same for `pooled_neg_log_ps`."""
-    return np.array([tables_neg_log_p(own[own[:, 3] > 0]) for own in tables])
