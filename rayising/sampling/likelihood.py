@@ -4,7 +4,6 @@ import math
 from functools import partial
 
 import numpy as np
-from scipy.special import logsumexp
 
 from rayising.arrays import Array, Floats, Integers, Words, frozen
 from rayising.core.estimated import Estimated
@@ -15,6 +14,7 @@ from rayising.data.samples import Samples
 from rayising.data.source import Source
 from rayising.engine.run import Summary, add, each, fold
 from rayising.kernels.bits.packing import all_up
+from rayising.kernels.elimination.missing_spins import sum_out
 from rayising.kernels.mcmc.scaled import exponents
 from rayising.kernels.pairs.counts import count_ones
 from rayising.kernels.tails.conditional_independence import pair_tables
@@ -83,7 +83,11 @@ def _log_weights(
     if observed is None:
         return {"sums": sums}
     spins = Samples(bits, n_rows, observed=observed).to_numpy()[:, order]
-    incomplete, repeats = np.unique(spins[~spins.all(axis=1)], axis=0, return_counts=True)
+    couplings = model.couplings
+    graph = couplings.indptr.astype(np.int64), couplings.indices.astype(np.int64), frozen(couplings.data)
+    is_left = np.zeros(n_rows, bool)
+    sums[0] += sum_out(*graph, frozen(model.fields), frozen(spins), _MOST_ENUMERATED, is_left)
+    incomplete, repeats = np.unique(spins[is_left], axis=0, return_counts=True)
     for number, (row, count) in enumerate(zip(incomplete, repeats, strict=True)):
         found = _summed_out(model, row, derive(seed, "missing cells", index, number), budget)
         sums += count * found, (count * found.error) ** 2
@@ -104,8 +108,4 @@ def _summed_out(model: IsingModel, row: Array, seed: int, budget: float) -> Esti
     missing = np.flatnonzero(row == 0)
     couplings = model.couplings[missing]
     fields = model.fields[missing] + couplings @ row
-    if len(missing) > _MOST_ENUMERATED:
-        return estimate_log_partition(IsingModel(couplings[:, missing], fields), seed, budget)
-    states = 2.0 * (np.arange(2 ** len(missing))[:, None] >> np.arange(len(missing)) & 1) - 1
-    local_fields = fields + states @ couplings[:, missing].toarray() / 2
-    return Estimated(float(logsumexp((states * local_fields).sum(axis=1))))
+    return estimate_log_partition(IsingModel(couplings[:, missing], fields), seed, budget)
