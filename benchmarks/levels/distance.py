@@ -10,8 +10,8 @@ import rayising as ri
 from benchmarks.levels import ALPHAS, ClaimsCell
 from rayising.inference.distance.run import Measured
 from rayising.inference.identity.modes import BUDGET
+from rayising.inference.identity.order import prepare_against
 from rayising.inference.methods import find_method
-from rayising.inference.prepare import prepare
 
 M = ri.models
 GRID = M.grid((8, 8), 0.3)
@@ -103,7 +103,7 @@ def incomplete(source, n_samples, seed, skip_logic=False):
 
 
 def measured(data, model, seed, fit_temperature=False):
-    prepared = prepare(ri.as_samples(data), find_method("distance"), seed)
+    prepared = prepare_against(ri.as_samples(data), find_method("distance"), model, seed)
     return Measured.of(prepared, model, fit_temperature=fit_temperature, budget=BUDGET, seed=seed)
 
 
@@ -133,6 +133,7 @@ def curie_weiss_cell(n_spins, first, second, n_samples, cost):
 
 
 _NOISY = noisy(SMALL_GRID, 0.06, 0.03)
+_VERY_RARE = M.chain(50, 0.2, -1.5)
 _KINDS = {
     "sorted rows": sorted_rows,
     "sticky rows, 0.5": partial(sticky, stay=0.5),
@@ -149,6 +150,11 @@ CELLS = [
     cell("8 x 8 grid, a faint extra edge", changed(GRID, 9, 27, 0.07), GRID, 4000, cost=2),
     cell("8 x 8 grid, a dead coupler", changed(GRID, 27, 28, -0.3), GRID, 4000, cost=2),
     cell("8 x 8 grid, 200 rows", noisy(GRID, 0.1), GRID, 200, cost=2),
+    cell("very rare items", _VERY_RARE, _VERY_RARE, 300, truth=0.0),
+    cell("very rare items, with noise", noisy(_VERY_RARE, 0.1), _VERY_RARE, 3000, cost=2),
+    cell("locked pairs", M.chain(10, 4.0), M.chain(10, 4.0), 2000),
+    cell("locked pairs, a wrong field", M.chain(10, 5.0, 0.012), M.chain(10, 5.0), 20_000, cost=4),
+    cell("a nearly stuck spin", M.empty(3, [4.0, 0, 0]), M.empty(3, [1.0, 0, 0]), 1000),
     cell("2 spins", M.chain(2, 0.3), M.chain(2, 0.3), 200),
     cell("3 spins, far", M.chain(3, 0.6, 0.2), M.chain(3, 0.3), 200),
     *(

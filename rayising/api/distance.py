@@ -9,8 +9,8 @@ from rayising.core.seeds import resolve_seed
 from rayising.inference.distance.result import Distance
 from rayising.inference.distance.run import Measured
 from rayising.inference.identity.modes import BUDGET
+from rayising.inference.identity.order import prepare_against
 from rayising.inference.methods import find_method
-from rayising.inference.prepare import prepare
 
 
 def distance(
@@ -67,6 +67,6 @@ def distance(
     alpha = check_number("alpha", alpha, 0, 1)
     budget = check_number("budget", budget, 0)
     seed = resolve_seed(seed)
-    prepared = prepare(as_source(data), find_method("distance"), seed)
-    measured = Measured.of(prepared, check_model(model), fit_temperature=fit_temperature, budget=budget, seed=seed)
+    prepared = prepare_against(as_source(data), find_method("distance"), check_model(model), seed)
+    measured = Measured.of(prepared, model, fit_temperature=fit_temperature, budget=budget, seed=seed)
     return measured.distance(alpha, seed, prepared.notes)

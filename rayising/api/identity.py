@@ -11,8 +11,8 @@ from rayising.core.model import IsingModel
 from rayising.core.result import Result
 from rayising.inference.guarantees import Alternative
 from rayising.inference.identity.modes import BUDGET
+from rayising.inference.identity.order import prepare_against
 from rayising.inference.identity.run import run_identity
-from rayising.inference.prepare import prepare
 from rayising.inference.question import Question
 from rayising.theory.alternatives import Bounds
 
@@ -98,7 +98,7 @@ def identity_test(
             raise InputError(
                 f"A {say('tolerance')} has a method of its own. Leave out {say('method')} and {say('epsilon')}."
             )
-    prepared = prepare(as_source(data), question.method, question.seed)
+    prepared = prepare_against(as_source(data), question.method, model, question.seed)
     alternative = Alternative(bounds, epsilon, power, hypotheses)
     exact_test = partial(
         run_identity, question, prepared, model, alternative, fit_temperature=fit_temperature, budget=budget

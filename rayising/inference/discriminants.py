@@ -28,8 +28,9 @@ from rayising.sampling.best_effort import Draws, annealed_rows
 from rayising.sampling.chains import edge_arrays
 
 FEWEST_ROWS = 32
-_MOST_ROWS = 2**15
-_MOST_CELLS = 2**22
+_MOST_ROWS = 2**20
+_MOST_CELLS = 2**26
+_MOST_SCREENING_ROWS = 2**14
 _ENOUGH_ROWS = 1024
 _SCREENED_WORDS = 2**24
 _MOST_SCREENED = 2**16
@@ -57,7 +58,7 @@ class Discriminant(NamedTuple):
         own = self.in_data.var() / len(self.in_data) + self.in_draws.var() / len(self.in_draws)
         return float(gap / math.sqrt(max(pooled, own, 1e-300)))
 
-    def _bound(self) -> Estimated:
+    def bound(self) -> Estimated:
         """The symmetric KL divergence is at least this, by Nguyen, Wainwright and Jordan (2010)."""
         sides = [ratio + 1 - np.exp(-ratio) for ratio in (self.in_data, -self.in_draws)]
         variance = sum(side.var() / len(side) + np.ptp(side) ** 2 / len(side) ** 2 for side in sides)
@@ -65,12 +66,12 @@ class Discriminant(NamedTuple):
 
     def least_divergence(self, risk: float) -> float:
         """A lower limit on the symmetric KL divergence, which is too high with at most this probability."""
-        bound = self._bound()
+        bound = self.bound()
         return float(bound + ndtri(risk) * bound.error)
 
     def above(self, divergence: float) -> float:
         """The p-value of the hypothesis that it is at most this."""
-        bound = self._bound()
+        bound = self.bound()
         return float(ndtr((divergence - bound) / bound.error))
 
 
@@ -135,7 +136,7 @@ def _binned(name: str, ours: Array, theirs: Array, edges: Floats, their_energies
 def _products(model: IsingModel, n_rows: int, seed: int) -> Iterator[tuple[str, Integers]]:
     """The spins, pairs and triplets to screen, as (any, 3), padded with spin number n. Past a limit, a choice."""
     n_spins = model.n_spins
-    most = max(min(_SCREENED_WORDS // -(-n_rows // 128), _MOST_SCREENED), 4 * n_spins)
+    most = max(min(_SCREENED_WORDS // -(-min(n_rows // 2, _MOST_SCREENING_ROWS) // 64), _MOST_SCREENED), 4 * n_spins)
     rng = numpy_generator(seed, "products to screen")
     for size, name in enumerate(("spins", "pairs", "triplets")[:n_spins], 1):
         if math.comb(n_spins, size) <= most:
@@ -162,7 +163,7 @@ def _all_subsets(n_spins: int, size: int) -> Integers:
 def _votes(sides: tuple[Samples, Samples], triples: Integers) -> list[Array]:
     """In each row, how many of the products that differ most in the first halves take the data's side."""
     padded = [np.vstack([side.bits, np.zeros_like(side.bits[:1])]) for side in sides]
-    sizes = np.array([len(side) // 2 for side in sides])
+    sizes = np.array([min(len(side) // 2, _MOST_SCREENING_ROWS) for side in sides])
     halves = [take_samples(bits, np.arange(size)) for bits, size in zip(padded, sizes, strict=True)]
     counts = np.array([odd_counts(half, triples) for half in halves])
     pooled = (counts.sum(axis=0) + 2) / (sizes.sum() + 4)

@@ -38,6 +38,7 @@ def read_state(file: Location, model: IsingModel) -> MonitorState:
     arrays: dict[str, Any] = {row["name"]: np.reshape(row["values"], row["shape"]) for row in table.to_pylist()}
     arrays["beginnings"] = arrays["beginnings"].astype(np.int64)
     arrays |= {name: int(arrays[name]) for name in ("n_rows", "n_batches")}
+    arrays["log_tested"] = float(arrays["log_tested"])
     names = None if header["names"] is None else tuple(header["names"])
     return MonitorState(
         Detector(**arrays), header["model"], header["run_length"], header["seed"], names, header["extra"]

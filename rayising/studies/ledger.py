@@ -6,6 +6,7 @@ batches, so the last name is the state to go on from. A tick that is in that his
 
 import hashlib
 import json
+import re
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self, TypeAlias
 
@@ -26,16 +27,30 @@ Record: TypeAlias = dict[str, Any]
 
 KEPT_TICKS = 400
 """The length of the history in each file."""
+_NAME = re.compile(r"\d{9}_[^_]+_[^_]+\.parquet")
 _ATTEMPTS = 3
 _TELLING_CELLS = 256
 """With fewer cells in complete rows, two batches may be alike by chance."""
 
 
 class Counted(NamedTuple):
-    """`history` ends with the batch whose status now holds. `repeats` is an earlier tick that had these rows."""
+    """`history` ends with the batch whose status is the answer. `repeats` is an earlier tick that had these rows."""
 
     history: list[Record]
     repeats: str | None = None
+
+
+class _Entry(NamedTuple):
+    """What a file's name says."""
+
+    n_batches: int
+    tick: str
+    checksum: str
+
+    @classmethod
+    def of(cls, name: str) -> Self:
+        number, tick, checksum = name.removesuffix(".parquet").split("_")
+        return cls(int(number), tick, checksum)
 
 
 @dataclass(frozen=True)
@@ -57,14 +72,11 @@ class Ledger:
         checksum = found["checksum"] if found["n_samples"] * batch.n_spins >= _TELLING_CELLS else tick
         distance = None
         for attempts_left in reversed(range(_ATTEMPTS)):
-            names = self.folder.names()
-            own = [name for name in names if name.split("_")[1:2] == [tick]]
-            state = self._read((own or names)[-1]) if names else self.first
+            names = [name for name in self.folder.names() if _NAME.fullmatch(name)]
+            state = self._latest(names)
             history = state.extra or []
-            if places := [place for place, record in enumerate(history) if record["tick"] == tick]:
-                return Counted(history[: places[0] + 1])
-            if repeated := [name.split("_")[1] for name in names if name.endswith(f"_{checksum}.parquet")]:
-                return Counted(history, repeated[0])
+            if (counted := self._counted(tick, checksum, names, history)) is not None:
+                return counted
             state, status = update(state, batch, self.model)
             distance = distance or self._distance(batch, seed)
             history = [*history, _record(tick, status, history) | distance][-KEPT_TICKS:]
@@ -77,6 +89,28 @@ class Ledger:
             # Another tick went on from the same state, so this one takes its turn after it.
             (self.folder / name).delete()
         return Counted(history)
+
+    def _latest(self, names: list[str]) -> MonitorState:
+        """Of files with as many batches, the first to be written stands. The others' ticks give way to it."""
+        if not names:
+            return self.first
+        last = [name for name in names if _Entry.of(name).n_batches == _Entry.of(names[-1]).n_batches]
+        return self._read(min(last, key=lambda name: (self.folder / name).stamp()[1]))
+
+    def _counted(self, tick: str, checksum: str, names: list[str], history: list[Record]) -> Counted | None:
+        """The earlier count of this tick or, failing that, of these rows."""
+        places = {record["tick"]: place for place, record in enumerate(history)}
+        if tick in places:
+            return Counted(history[: places[tick] + 1])
+        for name in names:
+            entry = _Entry.of(name)
+            if entry.tick != tick and entry.checksum != checksum:
+                continue
+            if entry.tick in places or entry.n_batches < history[0]["n_batches"]:
+                return Counted(self._read(name).extra, None if entry.tick == tick else entry.tick)
+            if entry.tick == tick:  # It clashed with another tick, and was stopped before it could give way.
+                (self.folder / name).delete()
+        return None
 
     def _read(self, name: str) -> MonitorState:
         try:

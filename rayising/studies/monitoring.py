@@ -66,7 +66,7 @@ def _monitor_tables(counted: Counted) -> tuple[dict[str, pa.Table], str]:
     latest = counted.history[-1]
     text = latest["text"]
     if counted.repeats is not None:
-        text = f"not counted, as {counted.repeats} had the same rows. As of {latest['tick']}: {text}"
+        text = f"not counted, as {counted.repeats} had the same rows. They gave: {text}"
     elif latest["distance"] is not None:
         text += f"\n  distance {latest['distance']:.3g}"
     results = result_row("monitor", text, latest["notes"], {name: latest[name] for name in _DETAILS})

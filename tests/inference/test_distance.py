@@ -151,3 +151,39 @@ def test_the_commands_and_their_gate(cli, tmp_path):
     gate = ["test", "identity", data, "--model", model, "--seed", 0, "--fail-unless-within"]
     assert [cli(*gate, "--tolerance", size)[0] for size in (1, json.loads(out)["estimate"], 1e-4)] == [0, 3, 3]
     assert cli(*gate)[0] == 2
+
+
+def test_patterns_that_never_occur_are_no_evidence_unless_they_should():
+    rare = M.chain(50, 0.2, -1.5)
+    for seed in range(5):
+        found = ri.distance(ri.sample(rare, 300, seed=seed), rare, alpha=0.01)
+        assert found.low == found.coupling_error.low == 0
+    stuck = ri.sample(SMALL_GRID, 2000, seed=0).to_numpy()
+    stuck[:, 3] = 1
+    found = ri.distance(stuck, SMALL_GRID)
+    assert (found.low > 0.5, found.high) == (True, math.inf)
+
+
+def test_a_burst_of_bad_reads_counts_against_within():
+    cells = ri.sample(model := M.grid((4, 4), 0.2), 20_000, seed=0).to_numpy()
+    assert ri.identity_test(cells, model, tolerance=0.02, seed=0).within
+    cells[5000:5200] = np.resize([1, -1, 1, -1, -1, 1, -1, 1], 16)
+    assert not ri.identity_test(cells, model, tolerance=0.02, seed=0).within
+
+
+def test_coin_flips_are_not_within_a_model_at_some_temperature():
+    result = ri.identity_test(ri.sample(M.empty(16), 5000, seed=0), SMALL_GRID, tolerance=0.1, fit_temperature=True)
+    assert result.conclusion == "undecided: the rows show no trace of the model"
+
+
+def test_reads_that_are_sorted_by_energy_are_independent_draws():
+    cells = ri.sample(SMALL_GRID.scaled(1.3), 1000, seed=0).to_numpy()
+    cells = cells[np.argsort(SMALL_GRID.energy(cells))]
+    result = ri.identity_test(cells, SMALL_GRID, seed=0)
+    assert (result.reject, result.effective_samples) == (True, 1000)
+    assert ri.distance(cells, SMALL_GRID).low > 0.1
+    assert ri.Monitor(SMALL_GRID, seed=0).update(cells).alarm
+
+
+def test_one_spin_can_differ():
+    assert ri.identity_test(ri.sample(M.empty(1, 0.5), 500, seed=0), M.empty(1), tolerance=0.01, seed=0).reject

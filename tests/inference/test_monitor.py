@@ -61,8 +61,9 @@ def test_a_drift_that_no_batch_shows_adds_up():
 
 def test_a_large_model_has_its_other_pairs_watched_by_the_identity_test():
     model = ri.models.chain(150, 0.2)
-    [status] = feed(ri.Monitor(model, seed=0), changed(model, 5, 120, 1.0), 1, 1000)
+    [status] = feed(monitor := ri.Monitor(model, seed=0), changed(model, 5, 120, 1.0), 1, 1000)
     assert status.conclusion == "alarm: a change in the fields or couplings 5 - 120, since about batch 1"
+    assert not feed(monitor, model, 5, 200)[-1].alarm
 
 
 def test_a_saved_monitor_goes_on_as_the_first_would(tmp_path):

@@ -74,6 +74,30 @@ def test_overlapping_ticks_take_turns(night, monkeypatch):
     assert days(night(4)) == [1, 3, 2, 4]
 
 
+def test_a_tick_that_was_stopped_in_a_clash_is_counted_on_its_retry(night, monkeypatch):
+    night(1)
+    write_state = ledger.write_state
+
+    def stopped_after_a_rival(state, file):
+        monkeypatch.setattr(ledger, "write_state", write_state)
+        night(2)
+        write_state(state, file)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(ledger, "write_state", stopped_after_a_rival)
+    with pytest.raises(KeyboardInterrupt):
+        night(3)
+    assert days(night(3)) == [1, 2, 3]
+
+
+def test_a_device_that_dies_again_gives_its_alarm_again(night):
+    dead = ri.models.empty(6, -50.0)
+    assert [night(day, dead if day in (1, 6) else MODEL).results["reject"][0].as_py() for day in range(1, 7)][-2:] == [
+        False,
+        True,
+    ]
+
+
 def test_a_new_model_starts_a_new_monitor(night, tmp_path):
     night(1)
     ri.write_model(MODEL.scaled(1.1), tmp_path / "q.parquet")

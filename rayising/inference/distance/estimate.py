@@ -18,6 +18,7 @@ from rayising.core.model import IsingModel
 from rayising.core.seeds import derive
 from rayising.data.rereadable import stored
 from rayising.inference.distance.deviations import Deviations
+from rayising.inference.distance.rare import RareTerms
 from rayising.inference.distance.regressions import Regressions
 from rayising.inference.distance.remainder import SIDE, Tiles, remainder
 from rayising.inference.distance.terms import Terms
@@ -55,6 +56,7 @@ class Estimates:
     total: Quadratic
     share_of_pairs: float
     """Of the pairs outside the regressions, the share that was visited."""
+    rare: RareTerms
     field_squares: Quadratic
     coupling_squares: Quadratic | None
     """The mean squared errors in the model's fields, and on its edges."""
@@ -103,18 +105,22 @@ def estimate(
     on_edges = np.isin(keys, _keys(own)) & ~is_field
     rest = _summed(others, rows)
     overfit = _overfit(rest, terms, rows.n_samples)
+    rare = RareTerms.of(fits, moments, rows.n_samples)
     regressed = _summed(inner, rows)
+    # A rare term varies as much as any other, though its folds may all agree.
+    unseen = 2 * rare.faint.sum() / rows.n_samples**2
     if rows.batches is not None:
         # What the corrections leave is of the order of the plain product's bias times a spin's leverage.
-        leverage = 4 * regressed.bias / terms.n_spins
-        regressed = replace(regressed, noise=regressed.noise + (leverage * regressed.bias) ** 2)
+        unseen += (4 * regressed.bias**2 / terms.n_spins) ** 2
+    total = _corrected(_summed(inner + others, rows), overfit, tiles.share)
     return Estimates(
-        regressed=regressed,
+        regressed=regressed.widened(unseen),
         remainder=_corrected(rest, overfit, tiles.share),
-        total=_corrected(_summed(inner + others, rows), overfit, tiles.share),
+        total=total.widened(unseen),
         share_of_pairs=tiles.share,
-        field_squares=_mean_square(errors, is_field, rows),
-        coupling_squares=_mean_square(errors, on_edges, rows) if on_edges.any() else None,
+        rare=rare,
+        field_squares=_mean_square(errors, is_field, rare, rows),
+        coupling_squares=_mean_square(errors, on_edges, rare, rows) if on_edges.any() else None,
         lacking=_still_clear(errors, keys, clear, terms.n_spins),
         factor_change=factor_change,
     )
@@ -135,14 +141,12 @@ def _with_lacking_pairs(deviations: Deviations, model: IsingModel, terms: Terms,
     clear = np.empty((2, 0), np.int64)
     for rounds_left in reversed(range(_MOST_ROUNDS)):
         fits = Regressions.fitted(rows, terms, terms.values(model))
-        if (
-            tiles.share < 1
-            and rounds_left
-            and (added := _affordable(terms, _screened(fits, rows), rows.n_samples)).size
-        ):
-            clear = np.hstack([clear, added])
-            terms = terms.with_pairs(*added)
-            continue
+        if tiles.share < 1 and rounds_left:
+            added = _affordable(terms, _screened(fits, rows), rows.n_samples)
+            if added.size:
+                clear = np.hstack([clear, added])
+                terms = terms.with_pairs(*added)
+                continue
         moments = deviations.of_terms(terms)
         if len(terms) == terms.n_spins**2:
             return _Fitted(fits, moments, np.zeros((rows.n_folds + 1,) * 2), clear)
@@ -177,8 +181,12 @@ def _summed(inner: Floats, rows: RowFolds) -> Quadratic:
     return Quadratic.of(inner, rows.shares, ordered=rows.ordered)
 
 
-def _mean_square(errors: Folded, chosen: Array, rows: RowFolds) -> Quadratic:
-    some = Folded(errors.value[chosen], errors.influences[:, chosen])
+def _mean_square(errors: Folded, among: Array, rare: RareTerms, rows: RowFolds) -> Quadratic:
+    """Over those of the terms that the rows can tell."""
+    told = among & ~rare.faint
+    if not told.any():
+        return Quadratic(0.0, math.inf, 0.0)
+    some = Folded(errors.value[told], errors.influences[:, told])
     return _summed(products(some, some) / len(some.value), rows)
 
 

@@ -1,7 +1,7 @@
 """What is known of a distance: its estimates, and all that widens their limits."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -31,8 +31,12 @@ class _LowerBound(NamedTuple):
 class Limits:
     estimates: Estimates
     discriminants: list[Discriminant]
-    is_bounded: bool
+    """On independent rows. They give lower limits."""
+    ceilings: list[Discriminant]
+    """On all rows. The upper limit must leave room for what they see."""
+    is_examined: bool
     """Whether the model's modes were examined. Without that there is no upper limit."""
+    n_samples: int
     usual_share: float = 1.0
     least_share: float = 1.0
     """Missing cells are drawn from the model. That leaves about the first share of an error, or the second."""
@@ -56,15 +60,32 @@ class Limits:
         change = math.sqrt(2 * estimate)
         return estimate - estimate / (1 + change), estimate / (1 - min(change, 0.5)) - estimate
 
+    @property
+    def is_bounded(self) -> bool:
+        return self.is_examined and not self.estimates.rare.runaway.any()
+
+    @property
+    def _rare_excess(self) -> float:
+        """The logarithm of a small count is biased, by at most about what one row is worth."""
+        return float(self.estimates.rare.faint.sum()) / self.n_samples
+
     def _lower_bounds(self) -> list[_LowerBound]:
         """The regressions' part alone is the sharper one, unless the remainder is large."""
         found = self.estimates
+        excess = self._rare_excess + self._curvature[0]
         if not found.remainder.noise or found.remainder.below(0) < SHOWN:
-            return [_LowerBound(found.total, self._curvature[0], 1 - _DISCRIMINANT_SHARE)]
-        return [_LowerBound(found.regressed, 0.0, 0.7), _LowerBound(found.total, self._curvature[0], 0.2)]
+            return [_LowerBound(found.total, excess, 1 - _DISCRIMINANT_SHARE)]
+        return [_LowerBound(found.regressed, self._rare_excess, 0.7), _LowerBound(found.total, excess, 0.2)]
 
-    def _ising_high(self, risk: float) -> float:
-        return max(self.estimates.regressed.high(risk), self.estimates.total.high(risk) + self._curvature[1])
+    def upper_bounds(self) -> list[Quadratic]:
+        """Each is too low if anything, so the highest limit counts. The first two assume an Ising source."""
+        found = self.estimates
+        total = replace(found.total, estimate=found.total.floored().estimate + self._curvature[1])
+        bounds = [part.floored().widened(found.rare.prior_variance) for part in (found.regressed, total)]
+        for one in self.ceilings:
+            bound = one.bound()
+            bounds.append(Quadratic(bound - (self.saved_by_temperature or 0), bound.error**2, 0.0).floored())
+        return bounds
 
     @property
     def _floors(self) -> list[Discriminant]:
@@ -75,7 +96,9 @@ class Limits:
     def misfit(self) -> Discriminant | None:
         """A discriminant that shows more distance than an Ising model with the data's couplings could have."""
         floors = [one.least_divergence(_NOT_ISING_RISK / len(self.discriminants)) for one in self.discriminants]
-        if not floors or max(floors) <= self._ising_high(0.01) + (self.saved_by_temperature or 0):
+        if not floors or max(floors) <= 0 or self.estimates.rare.runaway.any():
+            return None
+        if max(floors) <= max(bound.high(0.01) for bound in self.upper_bounds()[:2]) + (self.saved_by_temperature or 0):
             return None
         return self.discriminants[int(np.argmax(floors))]
 
@@ -85,16 +108,22 @@ class Limits:
             low = max(low, one.least_divergence(_DISCRIMINANT_SHARE * alpha / 2 / len(self._floors)))
         if self.misfit is not None:
             return Interval(max(low, self.misfit.least_divergence(0.5)), low, math.inf)
-        high = self._undiluted(self._ising_high(alpha / 2)) if self.is_bounded else math.inf
+        high = max(bound.high(alpha / 2) for bound in self.upper_bounds()) if self.is_bounded else math.inf
+        high = max(self._undiluted(high), low)
         shown = self.estimates.total if self.estimates.remainder.above(0) < alpha / 2 else self.estimates.regressed
-        return Interval(min(max(shown.estimate / self.usual_share**2, low), max(high, low)), low, max(high, low))
+        return Interval(min(max(shown.estimate / self.usual_share**2, low), high), low, high)
 
-    def part(self, found: Quadratic, alpha: float, *, is_square: bool = False) -> Interval:
-        """For another figure. Of a mean square, it gives the root."""
-        power = 0.5 if is_square else 1.0
+    def on_edges(self, alpha: float) -> Interval:
+        found = self.estimates.regressed
+        return self._part(found, found.low(alpha / 2) - self._rare_excess, self.upper_bounds()[0].high(alpha / 2))
+
+    def root_of(self, square: Quadratic, alpha: float) -> Interval:
+        return Interval(*map(math.sqrt, self._part(square, square.low(alpha / 2), square.high(alpha / 2))))
+
+    def _part(self, found: Quadratic, low: float, high: float) -> Interval:
         estimate = max(found.estimate, 0) / self.usual_share**2
-        high = self._undiluted(found.high(alpha / 2))
-        return Interval(estimate**power, found.low(alpha / 2) ** power, max(high, estimate) ** power)
+        high = math.inf if self.estimates.rare.runaway.any() else self._undiluted(high)
+        return Interval(estimate, max(low, 0.0), max(high, estimate))
 
     def _undiluted(self, high: float) -> float:
         return high / self.least_share**2 if self.least_share > 0 else math.inf
@@ -111,9 +140,6 @@ class Limits:
         room = tolerance * max(self.least_share, 0) ** 2
         if self.misfit is not None:
             room -= _MISFIT_MARGIN * self.misfit.least_divergence(0.5)
-        if not self.is_bounded or room <= self._curvature[1]:
+        if not self.is_bounded or room <= 0:
             return 1.0
-        return max(
-            self.estimates.regressed.floored().below(room),
-            self.estimates.total.floored().below(room - self._curvature[1]),
-        )
+        return max(bound.below(room) for bound in self.upper_bounds())

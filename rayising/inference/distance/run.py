@@ -31,6 +31,11 @@ _LONG_MEMORY = (
 )
 _SAMPLED = "All pairs were searched for clear couplings, and a random {:.1%} of them for faint ones."
 _ROUGH = "The model lacks more couplings than could be fitted. Their part is rough, and the limits allow for that."
+_DIAGNOSED = "The model has no exact sampler, so it was drawn from by chains that passed their diagnostics."
+_FAINT = "{:,} fields and couplings are opposed too seldom to be told, so the root mean squares leave them out."
+_FACTOR_ERRORS = 4.0
+NO_TRACE = "rows show no trace of the model"
+NO_PATTERN = "rows lack a pattern that the model often gives"
 _DILUTED = "Drawn cells agree with the model, so the upper limits allow for the errors that they hide."
 
 
@@ -40,6 +45,8 @@ class Measured:
 
     limits: Limits
     factor: float | None
+    shows_model: bool
+    """Whether that factor is clearly above 0. Fair coins follow every model at an infinite temperature."""
     labels: Labels
     n_samples: int
     notes: tuple[str, ...]
@@ -61,9 +68,10 @@ class Measured:
         filled = imputed(prepared.data, model, seed, fit_temperature=fit_temperature)
         data = held_if_small(stored(filled.data))
         factor = 1.0
+        factor_error = 0.0
         scaling = None
         if fit_temperature:
-            factor, _ = fit_factor(Conditionals.of(model), data)
+            factor, factor_error = fit_factor(Conditionals.of(model), data)
             some = some_rows(data, seed)
             scaling = Scaling(model, float(energies(model, some.bits, len(some)).var()))
             model = model.scaled(factor)
@@ -76,40 +84,33 @@ class Measured:
             scaling if factor else None,
             1e9 * budget if thorough else 0.0,
         )
-        independent = independent_rows(prepared, data, seed)
-        examined = examine(some_rows(data, seed) if independent is None else independent, model, draws, budget, seed)
+        on_all = examine(some_rows(data, seed), model, draws, budget, seed)
+        examined = on_all
+        if prepared.batches is not None and (independent := independent_rows(prepared, data, seed)) is not None:
+            examined = examine(independent, model, draws, budget, seed)
         limits = Limits(
             found,
             examined.discriminants,
+            on_all.discriminants,
             examined.obstacle is None,
+            data.n_samples,
             *shares_left(prepared.data, terms),
             saved_by_temperature=None if scaling is None else scaling.energy_variance * found.factor_change**2,
         )
-        if independent is None and limits.misfit is not None:
-            # Few subjects or stretches differ from any model by themselves, so this shows nothing either way.
-            examined = examine(None, model, draws, budget, seed)
-            limits = replace(limits, discriminants=[], is_bounded=False)
-        notes = [*examined.notes, *filled.notes]
-        if limits.misfit is not None:
-            notes.insert(0, _not_ising(limits.misfit.name))
-        if math.isinf(found.total.noise):
-            notes.insert(0, _LONG_MEMORY)
-        elif prepared.batches is not None:
-            notes.append("The rows may depend on each other, and the intervals allow for it.")
-        if found.share_of_pairs < 1:
-            notes.append(_SAMPLED.format(found.share_of_pairs))
-        if limits.remainder_is_shown:
-            notes.append(_ROUGH)
-        if prepared.data.has_missing:
-            notes.append(_DILUTED)
-        notes += (*fitted_distance_notes(given), *constant_notes(prepared.data))
+        if prepared.batches is not None and examined is on_all:
+            # Few subjects or stretches differ from any model by themselves, so a misfit shows nothing either way.
+            if limits.misfit is not None:
+                examined = examine(None, model, draws, budget, seed)
+            limits = replace(limits, discriminants=[], is_examined=examined.obstacle is None)
+        notes = [*_notes(limits, prepared), *examined.notes, *filled.notes, *fitted_distance_notes(given)]
         if draws is not None and draws.is_diagnosed:
-            notes.append(
-                "The model has no exact sampler, so it was drawn from by chains that passed their diagnostics."
-            )
+            notes.append(_DIAGNOSED)
+        if factor <= _FACTOR_ERRORS * factor_error:
+            notes.insert(0, f"The {NO_TRACE}: the fitted inverse temperature cannot be told from 0.")
         best_factor = max(factor + found.factor_change, 0.0) if limits.misfit is None else factor
         labels = model.labels if are_names(model.labels) else data.labels
-        return cls(limits, best_factor if fit_temperature else None, labels, data.n_samples, tuple(notes))
+        shows_model = factor > _FACTOR_ERRORS * factor_error
+        return cls(limits, best_factor if fit_temperature else None, shows_model, labels, data.n_samples, tuple(notes))
 
     def distance(self, alpha: float, seed: int, further_notes: tuple[str, ...]) -> Distance:
         limits = self.limits
@@ -119,9 +120,9 @@ class Measured:
         return Distance(
             **limits.interval(alpha)._asdict(),
             alpha=alpha,
-            on_edges=limits.part(found.regressed, alpha),
-            coupling_error=None if squares is None else limits.part(squares, alpha, is_square=True),
-            field_error=limits.part(found.field_squares, alpha, is_square=True),
+            on_edges=limits.on_edges(alpha),
+            coupling_error=None if squares is None else limits.root_of(squares, alpha),
+            field_error=limits.root_of(found.field_squares, alpha),
             lacking=pa.table(
                 {
                     "u": label_column(self.labels, u),
@@ -135,6 +136,28 @@ class Measured:
             seed=seed,
             notes=(*self.notes, *further_notes),
         )
+
+
+def _notes(limits: Limits, prepared: Prepared) -> list[str]:
+    found = limits.estimates
+    notes = []
+    if limits.misfit is not None:
+        notes.append(_not_ising(limits.misfit.name))
+    if found.rare.runaway.any():
+        notes.append(f"The {NO_PATTERN}, as with a stuck spin. The distance may be infinite.")
+    if math.isinf(found.total.noise + found.regressed.noise):
+        notes.append(_LONG_MEMORY)
+    elif prepared.batches is not None:
+        notes.append("The rows may depend on each other, and the intervals allow for it.")
+    if found.rare.faint.any():
+        notes.append(_FAINT.format(found.rare.faint.sum()))
+    if found.share_of_pairs < 1:
+        notes.append(_SAMPLED.format(found.share_of_pairs))
+    if limits.remainder_is_shown:
+        notes.append(_ROUGH)
+    if prepared.data.has_missing:
+        notes.append(_DILUTED)
+    return [*notes, *constant_notes(prepared.data)]
 
 
 def _not_ising(statistic: str) -> str:

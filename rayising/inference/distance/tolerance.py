@@ -8,11 +8,12 @@ from scipy.special import ndtri
 from rayising.core.result import Result
 from rayising.inference.distance.limits import Limits
 from rayising.inference.distance.result import finite_or_none
-from rayising.inference.distance.run import Measured
+from rayising.inference.distance.run import NO_PATTERN, NO_TRACE, Measured
 from rayising.inference.identity.modes import UNEXAMINED
 from rayising.inference.prepare import Prepared
 from rayising.inference.question import Question
 from rayising.stats.evidence import SMALLEST_PVALUE, Component, Evidence
+from rayising.stats.quadratic import Quadratic
 
 _POWER = 0.8
 _MOST_ROWS_FACTOR = 1e4
@@ -23,7 +24,7 @@ def tolerance_test(question: Question, prepared: Prepared, measured: Measured, t
     limits = measured.limits
     interval = limits.interval(question.alpha)
     farther = limits.farther(tolerance)
-    within = max(limits.within(tolerance), SMALLEST_PVALUE)
+    within = max(limits.within(tolerance), SMALLEST_PVALUE) if measured.shows_model else 1.0
     is_within = within <= question.alpha < farther
     details: dict[str, Any] = {
         "tolerance": tolerance,
@@ -40,9 +41,9 @@ def tolerance_test(question: Question, prepared: Prepared, measured: Measured, t
     kept = f"within {tolerance:g} of the model"
     if not is_within and farther > question.alpha:
         factor = _rows_factor(limits, interval.estimate, tolerance, question.alpha)
-        if factor is not None:
+        if factor is not None and measured.shows_model:
             details["rows_needed"] = int(float(f"{factor * measured.n_samples:.2g}"))
-        kept = f"undecided: {_why_undecided(limits, details.get('rows_needed'))}"
+        kept = f"undecided: {_why_undecided(measured, details.get('rows_needed'))}"
     evidence = Evidence(
         pvalue=farther,
         calibration="approximate",
@@ -57,11 +58,16 @@ def tolerance_test(question: Question, prepared: Prepared, measured: Measured, t
     return question.result(evidence, prepared, kept=kept, rejected=f"farther than {tolerance:g} from the model")
 
 
-def _why_undecided(limits: Limits, rows_needed: float | None) -> str:
+def _why_undecided(measured: Measured, rows_needed: float | None) -> str:
+    limits = measured.limits
+    if not measured.shows_model:
+        return f"the {NO_TRACE}"
     if limits.misfit is not None:
         return "the rows are not near an Ising model"
-    if not limits.is_bounded:
+    if not limits.is_examined:
         return UNEXAMINED
+    if not limits.is_bounded:
+        return f"the {NO_PATTERN}"
     if rows_needed is not None:
         return f"about {rows_needed:,} rows would settle it"
     if math.isinf(limits.estimates.total.noise):
@@ -74,13 +80,19 @@ def _rows_factor(limits: Limits, distance: float, tolerance: float, alpha: float
     if limits.misfit is not None or not limits.is_bounded:
         return None
     seen = distance * limits.usual_share**2
-    found = limits.estimates.regressed if distance > tolerance else limits.estimates.total
-    border = tolerance if distance > tolerance else tolerance * max(limits.least_share, 0) ** 2
-    gap = seen - border if distance > tolerance else border - seen
+    if distance > tolerance:
+        needs = [(limits.estimates.regressed, seen, tolerance)]
+    else:
+        room = tolerance * max(limits.least_share, 0) ** 2
+        needs = [(bound, min(seen, room), room) for bound in limits.upper_bounds()]
     factor = 1.25
-    while factor < _MOST_ROWS_FACTOR:
-        spreads = (math.sqrt(found.variance(truth, factor)) for truth in (border, seen))
-        if -ndtri(alpha) * next(spreads) + ndtri(_POWER) * next(spreads) <= gap:
-            return factor
+    while not all(_is_settled(*need, factor, alpha) for need in needs):
         factor *= 1.1
-    return None
+        if factor > _MOST_ROWS_FACTOR:
+            return None
+    return factor
+
+
+def _is_settled(found: Quadratic, truth: float, border: float, rows_factor: float, alpha: float) -> bool:
+    margin = -ndtri(alpha) * math.sqrt(found.variance(border, rows_factor))
+    return bool(margin + ndtri(_POWER) * math.sqrt(found.variance(truth, rows_factor)) <= abs(border - truth))

@@ -15,15 +15,16 @@ from scipy.special import logsumexp
 
 from rayising.arrays import Floats, Integers
 from rayising.inference.monitor.bets import Features, Table
-from rayising.inference.monitor.strategies import STRATEGIES, History, next_bets
+from rayising.inference.monitor.strategies import STRATEGIES, History, next_bets, usable_strategies
 
 N_ROUNDS = 12
 MOST_ACCOUNTS = 6
 _NEWEST_KEPT = 2
-_MOST_EXCESS = 20.0
-"""After an alarm the total is cut to this many times its limit, so that the alarm ends soon after its cause does."""
+_MOST_EXCESS = 10.0
+"""An alarm's total is halved at each batch, and cut to this many times its limit, so that it ends with its cause."""
+_NOTHING = -1000.0
 _TEST_SHARE = 0.1
-"""The share of a new account that goes to the identity test's p-value, where that test is run."""
+"""The share of a new account that goes to the identity test's p-value. It is lost where that test is not run."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class Detector:
     account_rows: Floats
     variance_sums: Floats
     spin_sums: Floats
+    log_tested: float = _NOTHING
+    """The wealth of one more account, which bets on the identity test."""
     n_rows: int = 0
     n_batches: int = 0
 
@@ -54,26 +57,31 @@ class Detector:
 
     @property
     def log_total(self) -> float:
-        return float(logsumexp(self.log_wealth)) if self.n_batches else -math.inf
+        return float(logsumexp(np.append(self.log_wealth, self.log_tested)))
 
     @property
     def history(self) -> History:
         return History(self.deviations, self.account_rows, self.variance_sums / max(self.n_rows, 1))
 
-    def opened(self, limit: float, *, with_test: bool) -> Self:
+    def opened(self, limit: float, features: Features) -> Self:
         """Ready for a new batch: with its account, and no more than MOST_ACCOUNTS."""
-        log_wealth = self.log_wealth - max(self.log_total - math.log(_MOST_EXCESS * limit), 0)
+        cut = 0.0
+        if self.log_total >= math.log(limit):
+            cut = max(self.log_total - math.log(_MOST_EXCESS * limit), math.log(2))
+        log_wealth = self.log_wealth - cut
         kept = np.arange(len(log_wealth))
         if len(kept) == MOST_ACCOUNTS:
             totals = logsumexp(log_wealth, axis=1)
             closed = int(np.argmin(totals[:-_NEWEST_KEPT] + self._promise()[:-_NEWEST_KEPT]))
             log_wealth[closed + 1] = np.logaddexp(log_wealth[closed + 1], log_wealth[closed])
             kept = np.delete(kept, closed)
-        stake = math.log((1 - _TEST_SHARE if with_test else 1) / len(STRATEGIES))
+        usable = usable_strategies(features)
+        stakes = np.where(usable, math.log((1 - _TEST_SHARE) / usable.sum()), _NOTHING)
         return replace(
             self,
             beginnings=np.append(self.beginnings[kept], self.n_batches + 1),
-            log_wealth=np.vstack([log_wealth[kept], np.full(len(STRATEGIES), stake)]),
+            log_wealth=np.vstack([log_wealth[kept], stakes]),
+            log_tested=float(np.logaddexp(self.log_tested - cut, math.log(_TEST_SHARE))),
             deviations=np.vstack([self.deviations[kept], np.zeros(len(self.variance_sums))]),
             account_rows=np.append(self.account_rows[kept], 0),
             n_batches=self.n_batches + 1,
@@ -99,9 +107,7 @@ class Detector:
             )
         return state
 
-    def with_pvalue(self, pvalue: float) -> Self:
-        """The newest account gains its share that was bet on the identity test. 1 / sqrt(p) - 1 has a mean of 1."""
-        log_wealth = self.log_wealth.copy()
-        gain = _TEST_SHARE * (pvalue**-0.5 - 1) / len(STRATEGIES)
-        log_wealth[-1] = np.logaddexp(log_wealth[-1], math.log(gain + 1e-300))
-        return replace(self, log_wealth=log_wealth)
+    def with_pvalue(self, pvalue: float | None) -> Self:
+        """1 / sqrt(p) - 1 has a mean of at most 1."""
+        payoff = 0.0 if pvalue is None else pvalue**-0.5 - 1
+        return replace(self, log_tested=self.log_tested + math.log(payoff) if payoff > 0 else _NOTHING)

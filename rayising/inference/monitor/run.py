@@ -17,6 +17,7 @@ from rayising.data.views import take_spins
 from rayising.fitting.provenance import fitted_notes, refuse_if_fitted_to
 from rayising.inference.guarantees import Alternative
 from rayising.inference.identity.imputation import imputed
+from rayising.inference.identity.order import prepare_against
 from rayising.inference.identity.run import run_identity
 from rayising.inference.methods import find_method
 from rayising.inference.monitor.bets import MAX_SPINS_WITH_ALL_PAIRS, Features, Table
@@ -24,7 +25,6 @@ from rayising.inference.monitor.detector import N_ROUNDS, Detector
 from rayising.inference.monitor.state import MonitorState
 from rayising.inference.monitor.status import MonitorStatus
 from rayising.inference.monitor.strategies import STRATEGIES
-from rayising.inference.prepare import prepare
 from rayising.inference.question import Question
 from rayising.sampling.choose import trusted_sampler
 from rayising.theory.alternatives import Bounds
@@ -40,25 +40,25 @@ def update(state: MonitorState, batch: Source, model: IsingModel) -> tuple[Monit
     batch = _in_order(batch, state.names or model.labels, "the earlier batches" if state.names else "the model")
     if not are_names(model.labels) and are_names(batch.labels):
         state = replace(state, names=tuple(batch.labels))
-    prepared = prepare(batch, find_method("monitor"), key)
+    prepared = prepare_against(batch, find_method("monitor"), model, key)
     # The identity test sees what the bets cannot: further pairs, the weights of modes, and rows that were thinned out.
     with_test = model.n_spins > MAX_SPINS_WITH_ALL_PAIRS or prepared.thinned or not trusted_sampler(model)
-    detector = state.detector.opened(state.run_length, with_test=with_test)
     features = Features.of(model)
+    detector = state.detector.opened(state.run_length, features)
     filled = imputed(prepared.data, model, key)
-    if prepared.exchangeable or not prepared.thinned:
+    is_judged = prepared.exchangeable or not prepared.thinned
+    if is_judged:
         detector = detector.played(
             Table.of(held_if_small(stored(filled.data)), model, features, N_ROUNDS, key), features
         )
     notes = [*fitted_notes(model), *filled.notes, *prepared.dependence_notes(None), *prepared.notes]
-    tested = None
-    before = detector.log_total
-    if with_test:
-        tested = _identity_test(batch, model, key)
-        detector = detector.with_pvalue(tested.pvalue)
+    tested = _identity_test(batch, model, key) if with_test else None
+    detector = detector.with_pvalue(None if tested is None else tested.pvalue)
+    if tested is not None:
         notes += [note for note in tested.notes if "modes" in note]
     status = _status(detector, features, state.names or model.labels, state.run_length, tuple(dict.fromkeys(notes)))
-    if tested is not None and status.alarm and detector.log_total > before + math.log(2):
+    status = replace(status, is_judged=is_judged)
+    if tested is not None and status.alarm and detector.log_tested > detector.log_wealth.max():
         status = _blaming(status, tested)
     return replace(state, detector=detector), status
 
@@ -72,7 +72,9 @@ def _identity_test(batch: Source, model: IsingModel, seed: int) -> Result:
     """Only a p-value far below the usual levels can raise an alarm, and those come from bounds, not from resamples."""
     question = Question.checked("identity", "one-pass", 0.01, seed, 499)
     alternative = Alternative(Bounds.checked("auto", model.n_spins, None, None, None, None), None, 0.8, None)
-    return run_identity(question, prepare(batch, question.method, seed), model, alternative, fit_temperature=False)
+    return run_identity(
+        question, prepare_against(batch, question.method, model, seed), model, alternative, fit_temperature=False
+    )
 
 
 def _status(

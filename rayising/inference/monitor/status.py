@@ -28,6 +28,8 @@ class MonitorStatus:
     moved
         With an alarm: (u, v, change, z), the means and covariances that have moved most since then. v is null for a
         mean. They are suspects, with no error rate; `network(batch, against=model)` tests couplings.
+    is_judged
+        False for a batch whose rows depend on each other so much that none could be bet on.
     notes
         How the batch was read, and what could not be seen.
     """
@@ -39,13 +41,14 @@ class MonitorStatus:
     began: int | None
     cause: str | None
     moved: pa.Table
+    is_judged: bool = True
     notes: tuple[str, ...]
 
     @property
     def conclusion(self) -> str:
         if self.alarm:
             return f"alarm: a change in {self.cause}, since about batch {self.began:,}"
-        return "no alarm"
+        return "no alarm" if self.is_judged else "no alarm, but the batch has too few independent rows to be judged"
 
     def to_dict(self) -> dict[str, Any]:
         """The status as plain Python values, ready for JSON.

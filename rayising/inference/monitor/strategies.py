@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp
 
-from rayising.arrays import Floats
+from rayising.arrays import Array, Floats
 from rayising.inference.monitor.bets import Bets, Features
 
 STRATEGIES = (
@@ -33,6 +33,11 @@ class History(NamedTuple):
     @property
     def z(self) -> Floats:
         return np.asarray(self.deviations / np.sqrt(np.outer(self.n_rows, self.variances) + DAMPING))
+
+
+def usable_strategies(features: Features) -> Array:
+    """A mask of those that have something to bet on."""
+    return np.array([features.values.any(), True, True, (features.values[features.v >= 0] == 0).any(), True])
 
 
 def next_bets(history: History, features: Features, centres: Floats, batch_rows: int) -> Bets:

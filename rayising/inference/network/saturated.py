@@ -89,7 +89,7 @@ class Saturated:
         units = regressor.units(len(self.responses), 1, len(self.responses) if regressor.tallest.is_tall else 1)
         unit = partial(self._regress, regressor, neighbours, units)
         terms = [self.terms(spin, neighbours) for spin in self.responses]
-        places = np.repeat(self.responses, list(map(len, terms))), np.concatenate(terms)
+        places = np.repeat(self.responses, list(map(len, terms))), np.concatenate(terms).astype(np.int64)
         directed[:, *places] = np.hstack(list(regressor.tallest.each(unit, len(units), "regressions")))
         directed[1] **= 0.5
         mirrored = directed.swapaxes(1, 2)
