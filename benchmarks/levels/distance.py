@@ -155,6 +155,7 @@ CELLS = [
     cell("locked pairs", M.chain(10, 4.0), M.chain(10, 4.0), 2000),
     cell("locked pairs, a wrong field", M.chain(10, 5.0, 0.012), M.chain(10, 5.0), 20_000, cost=4),
     cell("a nearly stuck spin", M.empty(3, [4.0, 0, 0]), M.empty(3, [1.0, 0, 0]), 1000),
+    cell("pinned spins that flip", M.chain(10, 0.2, 2.5), M.chain(10, 0.2, 10.0), 500),
     cell("2 spins", M.chain(2, 0.3), M.chain(2, 0.3), 200),
     cell("3 spins, far", M.chain(3, 0.6, 0.2), M.chain(3, 0.3), 200),
     *(

@@ -25,6 +25,7 @@ _MOST_STEPS = 100
 _LONGEST_STEP = 1.0
 _SETTLED = 0.05
 """A fit ends once a spin's next step would gain about this much deviance."""
+_MOST_BIAS = 0.5
 _NEGLIGIBLE = 0.05
 """A bias of under this many standard errors is not worth a pass over the rows."""
 
@@ -131,7 +132,10 @@ class Regressions:
             return 0.0
         noise = numpy_generator(rows.seed, "signs").choice([-1.0, 1.0], len(influences)) @ influences
         mean_score = (self._scores(rows, noise) + self._scores(rows, -noise)).sum(axis=0) / 2
-        return self.inverses.times(mean_score - PRIOR_PRECISION * self.errors)
+        bias = self.inverses.times(mean_score - PRIOR_PRECISION * self.errors)
+        # The expansion fails for a spin that changes in a handful of rows, and then gives more than the noise.
+        holds = self.terms.by_spin(bias**2) < np.minimum(self.terms.by_spin((influences**2).sum(axis=0)), _MOST_BIAS**2)
+        return np.asarray(bias * holds[self.terms.owners])
 
     def model(self) -> IsingModel:
         terms = self.terms
