@@ -26,11 +26,14 @@ from rayising.kernels.mcmc.scaled import exponents
 from rayising.kernels.statistics.distance import odd_counts
 from rayising.sampling.best_effort import Draws, annealed_rows
 from rayising.sampling.chains import edge_arrays
+from rayising.stats.quadratic import Quadratic
 
 FEWEST_ROWS = 32
 _MOST_ROWS = 2**20
 _MOST_CELLS = 2**26
 _MOST_SCREENING_ROWS = 2**14
+_CHEAP_CELLS = 2**19
+"""Small data are compared with up to four draws a row, whose noise then adds little to their own."""
 _ENOUGH_ROWS = 1024
 _SCREENED_WORDS = 2**24
 _MOST_SCREENED = 2**16
@@ -50,6 +53,8 @@ class Discriminant(NamedTuple):
     in_draws: Floats
     temperature_slope: float
     """How fast its mean under the model changes with a factor on the model."""
+    divergence: Quadratic
+    """The symmetric KL divergence between the two histograms."""
 
     def z(self, factor_error: float = 0.0) -> float:
         """How clearly it tells them apart, if the model may be scaled by up to 1 +- `factor_error`."""
@@ -58,7 +63,7 @@ class Discriminant(NamedTuple):
         own = self.in_data.var() / len(self.in_data) + self.in_draws.var() / len(self.in_draws)
         return float(gap / math.sqrt(max(pooled, own, 1e-300)))
 
-    def bound(self) -> Estimated:
+    def _bound(self) -> Estimated:
         """The symmetric KL divergence is at least this, by Nguyen, Wainwright and Jordan (2010)."""
         sides = [ratio + 1 - np.exp(-ratio) for ratio in (self.in_data, -self.in_draws)]
         variance = sum(side.var() / len(side) + np.ptp(side) ** 2 / len(side) ** 2 for side in sides)
@@ -66,12 +71,12 @@ class Discriminant(NamedTuple):
 
     def least_divergence(self, risk: float) -> float:
         """A lower limit on the symmetric KL divergence, which is too high with at most this probability."""
-        bound = self.bound()
+        bound = self._bound()
         return float(bound + ndtri(risk) * bound.error)
 
     def above(self, divergence: float) -> float:
         """The p-value of the hypothesis that it is at most this."""
-        bound = self.bound()
+        bound = self._bound()
         return float(ndtr((divergence - bound) / bound.error))
 
 
@@ -89,17 +94,21 @@ def energies(model: IsingModel, bits: Words, n_rows: int) -> Floats:
 
 def against_draws(rows: Samples, model: IsingModel, draws: Draws, seed: int) -> list[Discriminant]:
     """`rows` are independent, and in random order."""
-    fresh = held(draws.stream(max(len(rows), 256), derive(seed, "draws to discriminate")))
+    n_draws = max(len(rows), min(4 * len(rows), _CHEAP_CELLS // model.n_spins), 256)
+    fresh = held(draws.stream(n_draws, derive(seed, "draws to discriminate")))
     sides = rows, fresh
     by_energy = [energies(model, side.bits, len(side)) for side in sides]
     statistics = {"energy": by_energy, "sum of the spins": [row_sums(side.bits, len(side)) for side in sides]}
+    fixed = set(statistics)
     for name, triples in _products(model, len(rows), seed):
         statistics[name] = _votes(sides, triples)
     found = []
     for name, (ours, theirs) in statistics.items():
         learning = np.append(_first_half(ours), _first_half(theirs))
         quantiles = [q for q in _QUANTILES if min(q, 1 - q) * len(learning) >= _ROWS_PER_BIN]
-        found.append(_binned(name, ours, theirs, np.quantile(learning, quantiles), by_energy[1]))
+        found.append(
+            _binned(name, ours, theirs, np.quantile(learning, quantiles), by_energy[1], is_fixed=name in fixed)
+        )
     return found
 
 
@@ -112,15 +121,17 @@ def against_annealing(rows: Samples, model: IsingModel, budget: float) -> list[D
     if np.median(_first_half(ours)) <= np.median(_first_half(theirs)):
         return []
     middle = (np.median(_first_half(ours)) + np.median(_first_half(theirs))) / 2
-    return [_binned("energy, against slow annealing", ours, theirs, np.array([middle]), theirs)]
+    return [_binned("energy, against slow annealing", ours, theirs, np.array([middle]), theirs, is_fixed=True)]
 
 
 def _first_half(values: Array) -> Array:
     return values[: len(values) // 2]
 
 
-def _binned(name: str, ours: Array, theirs: Array, edges: Floats, their_energies: Floats) -> Discriminant:
-    """A value that is an edge has a bin of its own."""
+def _binned(
+    name: str, ours: Array, theirs: Array, edges: Floats, their_energies: Floats, *, is_fixed: bool
+) -> Discriminant:
+    """A value that is an edge has a bin of its own. A statistic that `is_fixed` was not learnt from any row."""
     edges = np.unique(edges.astype(np.float32))
     bins = [
         np.searchsorted(edges, values.astype(np.float32)) + np.searchsorted(edges, values.astype(np.float32), "right")
@@ -130,7 +141,20 @@ def _binned(name: str, ours: Array, theirs: Array, edges: Floats, their_energies
     shares = counts / counts.sum(axis=1, keepdims=True) + _PSEUDO_ROWS / counts.sum(axis=1).min()
     ratios = np.log(shares[0] / shares[1])
     in_data, in_draws = (ratios[own[len(own) // 2 :]] for own in bins)
-    return Discriminant(name, in_data, in_draws, float(np.cov(ratios[bins[1]], their_energies)[0, 1]))
+    slope = float(np.cov(ratios[bins[1]], their_energies)[0, 1])
+    unused = [np.bincount(own[0 if is_fixed else len(own) // 2 :], minlength=len(ratios)) for own in bins]
+    return Discriminant(name, in_data, in_draws, slope, _divergence(np.array(unused)))
+
+
+def _divergence(counts: Integers) -> Quadratic:
+    """Between the two histograms (2, bins). Chance alone makes it a chi-square variable, in units of `unit`."""
+    sizes = counts.sum(axis=1)
+    unit = float((1 / sizes).sum())
+    shares = counts / sizes[:, None]
+    smoothed = shares + 0.5 / sizes.min()
+    plain = float((shares[0] - shares[1]) @ np.log(smoothed[0] / smoothed[1]))
+    freedom = np.count_nonzero(counts.sum(axis=0)) - 1
+    return Quadratic(plain - freedom * unit, 2 * freedom * unit**2, unit)
 
 
 def _products(model: IsingModel, n_rows: int, seed: int) -> Iterator[tuple[str, Integers]]:

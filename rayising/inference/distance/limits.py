@@ -83,8 +83,8 @@ class Limits:
         total = replace(found.total, estimate=found.total.floored().estimate + self._curvature[1])
         bounds = [part.floored().widened(found.rare.prior_variance) for part in (found.regressed, total)]
         for one in self.ceilings:
-            bound = one.bound()
-            bounds.append(Quadratic(bound - (self.saved_by_temperature or 0), bound.error**2, 0.0).floored())
+            seen = one.divergence.estimate - (self.saved_by_temperature or 0)
+            bounds.append(replace(one.divergence, estimate=seen).floored())
         return bounds
 
     @property
