@@ -24,9 +24,9 @@ from rayising.data.views import take_spins
 from rayising.inference.network.gates import Gates
 from rayising.inference.network.groups import Neighbours, items_of
 from rayising.inference.network.regressions import Findings, Regression, Regressor
-from rayising.inference.network.residuals import pair_keys, product_tests, selected_pairs
+from rayising.inference.network.residuals import SPREAD_SPINS, pair_keys, product_tests, selected_pairs
 from rayising.inference.network.saturated import CHEAP, NEEDED, Saturated, is_dense
-from rayising.inference.network.selection import clear_neighbours, find_neighbours
+from rayising.inference.network.selection import Search, clear_neighbours, find_neighbours
 from rayising.inference.network.sides import Sides, sides_of
 
 _BORROWED = 3
@@ -34,10 +34,8 @@ _BORROWED = 3
 _HUB = 6
 """A spin with more neighbours lends none: each says little of it, and was selected partly by chance."""
 _LEAST_SPREAD_SPINS = 3
-_SPREAD_SPINS = 96
-"""The spread is measured on the pairs among at most this many spins."""
 _TALL_SPREAD_PAIRS = 256
-"""Among many rows, where pairs are dear, it is measured on about this many pairs and one more for each spin."""
+"""Among many dependent rows, the spread is measured on about this many pairs and one more for each spin."""
 _MEDIAN_ERROR = 1.166
 """The relative standard error of the median of one |z|, asymptotically."""
 _HALF_OF_A_DIFFERENCE = 2.0
@@ -67,14 +65,16 @@ class Conditioning:
         saturated = Saturated.allowed(regressor, CHEAP)
         known = regressor.model_neighbours()
         searches = [find_neighbours(group, known, saturated.unsettled(n_spins)) for group in regressor.groups]
-        neighbours = [tuple(dict.fromkeys(chain(*own))) for own in zip(*(found for found, _ in searches), strict=True)]
-        self = cls(regressor, neighbours, np.hstack([proposed for _, proposed in searches]), saturated, gates)
+        neighbours = [
+            tuple(dict.fromkeys(chain(*own))) for own in zip(*(one.neighbours for one in searches), strict=True)
+        ]
+        self = cls(regressor, neighbours, np.hstack([one.proposed for one in searches]), saturated, gates)
         if regressor.tallest.is_tall and is_dense(neighbours):
             self = replace(self, saturated=Saturated.allowed(regressor, CHEAP, however_dear=True))
-        if self._measured_spread() > 1:
+        if self._measured_spread(searches) > 1:
             however_dear = regressor.tallest.is_tall and n_spins <= CHEAP.max_spins
             self = replace(self, saturated=Saturated.allowed(regressor, NEEDED, however_dear=however_dear))
-            self = replace(self, spread=self._measured_spread())
+            self = replace(self, spread=self._measured_spread(searches))
         if len(gates.gated) and regressor.model is None and len(regressor.groups) == 1:
             others = replace(regressor.groups[0], data=take_spins(regressor.groups[0].data, gates.ungated))
             self = replace(self, ungated=cls.of(Regressor((others,)), Gates.none(others.data.n_spins)))
@@ -106,6 +106,8 @@ class Conditioning:
         """Each pair's z, and its degrees of freedom."""
         found, rest = self._held_findings(u, v)
         products = rest & self._null_is_no_edge(u, v)
+        if self.regressor.tallest.is_tall and not self.regressor.tallest.dependence:
+            products[:] = False  # Among so many rows neighbourhoods are whole, and regressions need only tables.
         regressed = rest & ~products
         found[2:, products] = product_tests(self.regressor.groups[0], self.neighbours, u[products], v[products])
         found[:, regressed] = self._regressed(u[regressed], v[regressed], tested=True)
@@ -156,7 +158,7 @@ class Conditioning:
             [np.empty((len(Findings._fields), 0)), *self.regressor.tallest.each(unit, len(units), "couplings")]
         )
 
-    def _measured_spread(self) -> float:
+    def _measured_spread(self, searches: list[Search]) -> float:
         """The median |z| of pairs given their clear neighbours, over that of chance. It is 1 unless clearly more.
 
         Neighbours that chance helped to select would hide a common cause from most pairs, and leave it to a few.
@@ -165,14 +167,17 @@ class Conditioning:
         spins = np.setdiff1d(np.arange(n_spins), self.saturated.responses)
         if len(spins) < _LEAST_SPREAD_SPINS:
             return 1.0
-        most = _SPREAD_SPINS
+        most = SPREAD_SPINS
         if self.regressor.tallest.is_tall:
             most = min(most, math.isqrt(2 * (_TALL_SPREAD_PAIRS + n_spins)))
         spins = spins[:: math.ceil(len(spins) / most)]
         known = self.regressor.model_neighbours()
         u, v = spins[np.array(np.triu_indices(len(spins), 1))]
         scores = []
-        for group in self.regressor.groups:
+        for group, search in zip(self.regressor.groups, searches, strict=True):
+            if search.left_over is not None:
+                scores.append(search.left_over)
+                continue
             clear = clear_neighbours(group, known, self.neighbours, spins)
             apart = ~np.isin(u * n_spins + v, pair_keys(selected_pairs(clear), n_spins))
             scores.append(product_tests(group, clear, u[apart], v[apart])[0])

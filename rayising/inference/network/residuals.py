@@ -30,11 +30,23 @@ from rayising.kernels.regression.neighbourhoods import fill_residuals
 from rayising.kernels.tails.saddlepoint import add_product_moments, normal_scores
 from rayising.scan.tiles import Tiling
 
+SPREAD_SPINS = 96
+"""How widely z spread is measured on the pairs among at most this many spins."""
 _TILE_CELLS = 2**25
 _TALL_SIDE = 2048
 _STRIP = 512
 _NEARBY = 64
 """Pairs are tested in squares of this side, so that a unit's pairs share their regressions."""
+
+
+class Scanned(NamedTuple):
+    """Pairs with their |z|, strongest first. This z serves only to propose them."""
+
+    u: Integers
+    v: Integers
+    scores: Floats
+    typical: Floats
+    """For a tall group, the |z| of the pairs among some evenly spaced spins, however small."""
 
 
 def selected_pairs(neighbours: Neighbours) -> Integers:
@@ -143,8 +155,7 @@ class ResidualScan:
     spins: Integers
     """Those whose pairs are scanned, rising."""
 
-    def run(self) -> tuple[Integers, Integers, Floats]:
-        """(u, v, |z|), strongest first. This z serves only to propose pairs."""
+    def run(self) -> Scanned:
         data = self.group.data
         # A tile refits its own spins' regressions, so large tiles pay; but a few must be left for the workers.
         side = min(int(np.clip(data.n_spins // 4, 2048, 8192)), max(64, _TILE_CELLS // data.n_samples))
@@ -153,7 +164,7 @@ class ResidualScan:
         n_samples = data.n_samples if self.group.is_tall else 1
         found = Tiling(len(self.spins), side).fold(reduce, self._merge, "residuals", n_samples=n_samples)
         score, u, v = found["pairs"].T
-        return u.astype(np.int64), v.astype(np.int64), score
+        return Scanned(u.astype(np.int64), v.astype(np.int64), score, found["typical"])
 
     def _scores(self, rows: range, columns: range) -> Iterator[tuple[int, int, Array]]:
         """A tile's z in blocks, each with the places of its first row and column among `spins`."""
@@ -173,17 +184,27 @@ class ResidualScan:
             yield rows.start + top, columns.start + first, left[top : top + _STRIP] @ right[first:].T
 
     def _reduce(self, selected: Integers, rows: range, columns: range) -> Summary:
-        kept = {"pairs": np.empty((0, 3))}
+        kept = {"pairs": np.empty((0, 3)), "typical": np.empty(0)}
+        step = math.ceil(len(self.spins) / SPREAD_SPINS)
         for top, first, scores in self._scores(rows, columns):
             np.abs(scores, out=scores)
             i, j = np.divmod(np.flatnonzero(scores >= self.floor), scores.shape[1])
-            pairs = np.column_stack([scores[i, j], self.spins[top + i], self.spins[first + j]])
-            keys = pair_keys(pairs[:, 1:].T, len(self.neighbours))
-            is_new = np.searchsorted(selected, keys, "left") == np.searchsorted(selected, keys, "right")
-            kept = self._merge(kept, {"pairs": pairs[is_new & (pairs[:, 1] < pairs[:, 2])]})
+            found = {"pairs": self._new_pairs(selected, scores[i, j], top + i, first + j), "typical": np.empty(0)}
+            if self.group.is_tall:
+                i, j = np.mgrid[-top % step : len(scores) : step, -first % step : scores.shape[1] : step].reshape(2, -1)
+                found["typical"] = self._new_pairs(selected, scores[i, j], top + i, first + j)[:, 0]
+            kept = self._merge(kept, found)
         return kept
+
+    def _new_pairs(self, selected: Integers, scores: Array, rows: Integers, columns: Integers) -> Floats:
+        """(score, u, v) for those of these cells that are pairs, and are not `selected`."""
+        pairs = np.column_stack([scores, self.spins[rows], self.spins[columns]])
+        keys = pair_keys(pairs[:, 1:].T, len(self.neighbours))
+        is_new = np.searchsorted(selected, keys, "left") == np.searchsorted(selected, keys, "right")
+        return np.asarray(pairs[is_new & (rows < columns)])
 
     def _merge(self, left: Summary, right: Summary) -> Summary:
         pairs = ranked(np.concatenate([left["pairs"], right["pairs"]]))
         u, v = pairs[:, 1:].T.astype(np.int64, order="C")
-        return {"pairs": pairs[among_first(u, v, self.group.data.n_spins, self.count)]}
+        typical = np.concatenate([left["typical"], right["typical"]])
+        return {"pairs": pairs[among_first(u, v, self.group.data.n_spins, self.count)], "typical": typical}

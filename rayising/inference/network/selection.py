@@ -4,11 +4,12 @@ import math
 from collections.abc import Iterable
 from functools import partial
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
-from rayising.arrays import Integers
+from rayising.arrays import Floats, Integers
 from rayising.engine.run import each
 from rayising.inference.network.groups import Group, Neighbours, items_of
 from rayising.inference.network.residuals import ResidualScan, product_tests, selected_pairs
@@ -29,34 +30,42 @@ _SETTLED = 0.005
 """The residuals are scanned again while the last scan found a clear edge for more than this share of the spins."""
 
 
-def find_neighbours(group: Group, known: Neighbours, spins: Integers) -> tuple[Neighbours, Integers]:
-    """The `known` neighbours and those selected for `spins`, and further pairs (2, pairs) that deserve a test."""
+class Search(NamedTuple):
+    neighbours: Neighbours
+    proposed: Integers
+    """(2, pairs): further pairs that deserve a test."""
+    left_over: Floats | None = None
+    """For a tall group of independent rows, the |z| of some pairs that are not neighbours."""
+
+
+def find_neighbours(group: Group, known: Neighbours, spins: Integers) -> Search:
+    """The `known` neighbours and those selected for `spins`."""
     n_spins = group.data.n_spins
     if group.is_tall:
-        start = find_neighbours(group.sample, known, spins)[0]
+        start = find_neighbours(group.sample, known, spins).neighbours
         return _completed(group, known, start, spins, np.arange(n_spins))
     if n_spins <= MAX_UNSCREENED_SPINS:
-        return neighbours_among(group, known, spins, np.arange(n_spins)), np.array(np.triu_indices(n_spins, 1))
+        return Search(neighbours_among(group, known, spins, np.arange(n_spins)), np.array(np.triu_indices(n_spins, 1)))
     bar = _z_for(_CHANCE_NEIGHBOURS / n_spins)
     floor = _z_for(_CHANCE_CANDIDATES / n_spins)
     neighbours = known
     if not any(known):
         neighbours = _grown(group, known, _by_spin(*_correlated(group, floor)), bar)
     for _ in range(_MAX_SCANS):
-        u, v, scores = ResidualScan(group, neighbours, floor, _PARTNERS, np.arange(n_spins)).run()
+        u, v, scores, _ = ResidualScan(group, neighbours, floor, _PARTNERS, np.arange(n_spins)).run()
         neighbours = _grown(group, neighbours, _by_spin(u, v), bar)
         clear = scores >= _clear_z(n_spins)
         found = sum(a in neighbours[b] and b in neighbours[a] for a, b in zip(u[clear], v[clear], strict=True))
         if found <= _SETTLED * n_spins:
             break
-    return neighbours, np.stack([u, v])
+    return Search(neighbours, np.stack([u, v]))
 
 
 def neighbours_among(group: Group, known: Neighbours, spins: Integers, candidates: Integers) -> Neighbours:
     """The `known` neighbours and, for `spins`, those that are selected among the same few candidates."""
     if group.is_tall:
         start = neighbours_among(group.sample, known, spins, candidates)
-        return _completed(group, known, start, spins, np.union1d(spins, candidates))[0]
+        return _completed(group, known, start, spins, np.union1d(spins, candidates)).neighbours
     bar = _z_for(_CHANCE_NEIGHBOURS / group.data.n_spins)
     return _grown(group, known, dict.fromkeys(spins.tolist(), candidates.tolist()), bar)
 
@@ -68,29 +77,26 @@ def clear_neighbours(group: Group, known: Neighbours, neighbours: Neighbours, sp
     return _grown(group, known, {spin: neighbours[spin] for spin in spins.tolist()}, _clear_z(len(known)))
 
 
-def _completed(
-    group: Group, known: Neighbours, start: Neighbours, spins: Integers, among: Integers
-) -> tuple[Neighbours, Integers]:
+def _completed(group: Group, known: Neighbours, start: Neighbours, spins: Integers, among: Integers) -> Search:
     """For a tall group: what its sample clearly showed of the neighbours at the `start`, and those that all rows add.
 
-    Scans of the residuals of the spins `among` propose them, and the last scan's pairs (2, pairs) are returned too.
+    Scans of the residuals of the spins `among` propose them.
     """
     n_spins = len(known)
-    pairs = np.empty((2, 0), np.int64)
     if not len(spins):
-        return known, pairs
+        return Search(known, np.empty((2, 0), np.int64))
     neighbours = _joined(known, known, selected_pairs(clear_neighbours(group.sample, known, start, spins)))
     bar = _z_for(_CHANCE_NEIGHBOURS / n_spins)
     floor = _z_for(min(_CHANCE_CANDIDATES / n_spins, 1.0))
     for _ in range(_MAX_SCANS):
-        u, v, scores = ResidualScan(group, neighbours, floor, _PARTNERS, among).run()
+        u, v, scores, typical = ResidualScan(group, neighbours, floor, _PARTNERS, among).run()
         pairs = np.array([u, v])
         likely = pairs[:, scores >= bar * math.sqrt(group.typical_effect)]
         z = abs(product_tests(group, neighbours, *likely)[0])
         neighbours = _joined(known, neighbours, likely[:, z >= bar])
         if np.count_nonzero(z >= _clear_z(n_spins) + 1) <= _SETTLED * n_spins:
             break
-    return neighbours, pairs
+    return Search(neighbours, pairs, None if group.dependence else typical)
 
 
 def _joined(known: Neighbours, neighbours: Neighbours, pairs: Integers) -> Neighbours:
