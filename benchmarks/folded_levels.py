@@ -47,7 +47,7 @@ learning = partial(ri.independence_test, method="learn-then-test", hypotheses=2)
 FREE = ri.models.empty(6, -0.3)
 CELLS = [
     two_sample("sorted rows", 3000, sort=True),
-    two_sample("20 strata, sorted rows", 12_000, n_strata=20, sort=True),
+    two_sample("13 strata, sorted rows", 7000, n_strata=13, sort=True),
     two_sample("30% v 5% missing", 2000, missing=0.05, first={"missing": 0.3}),
     two_sample("time series", 3000, rows="time-series"),
     alone("identity, sorted rows", identity, 2000, sort=True),
