@@ -150,6 +150,8 @@ def test_thresholds_from_a_second_file(saved, fields):
         ("0 99999999999 1\n", EXPONENT | {"numbering": 0}, "may have"),
         ("NA .1 .2 .3\n.1 0 1 1\n.2 1 0 1\n.3 1 1 0\n", EXPONENT, "neither a square matrix"),
         ("", EXPONENT, "no numbers"),
+        ("#a", EXPONENT | {"layout": "matrix"}, "neither a square matrix"),
+        ("# vartype=BINARY\n0 1 -1e308\n", {"temperature": 1}, "Line 2 has '-1e308'"),
     ],
 )
 def test_refusals(saved, content, options, message):

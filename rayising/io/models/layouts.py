@@ -19,6 +19,8 @@ from rayising.io.text.records import Record, find_separator, records, usual_widt
 
 MOST_SPINS = 10**8
 _BYTES_A_SPIN = 48
+_LARGEST = 1e150
+"""Sums of larger numbers could overflow."""
 _WEIGHT_NAMES = r"(?i)j(_?ij|_?uv)?|w|weights?|couplings?|bias|value"
 
 
@@ -43,7 +45,7 @@ def number_in(cell: str) -> float | None:
 def floats_in(row: Record, cells: Sequence[str]) -> list[float]:
     numbers = list(map(number_in, cells))
     for cell, number in zip(cells, numbers, strict=True):
-        if number is None or not math.isfinite(number):
+        if number is None or not abs(number) < _LARGEST:
             raise InputError(f"Line {row.line + 1:,} has {cell[:30]!r} where a plain finite number belongs.")
     return [number for number in numbers if number is not None]
 
@@ -98,7 +100,8 @@ def read_matrix(rows: list[Record], pairs: str | None) -> Numbers:
     check_widths(body, width, "a matrix")
     beside = width - len(body)
     numbers_above = headed and any(number_in(cell) is not None and not cell.isdigit() for cell in top)
-    if beside not in (0, 1) or numbers_above or (beside and not headed and number_in(top[0]) is not None):
+    numbers_beside = beside and not headed and number_in(top[0]) is not None
+    if not body or beside not in (0, 1) or numbers_above or numbers_beside:
         raise InputError(
             f"These {len(rows):,} rows of {width:,} cells are neither a square matrix of numbers nor an edge list, "
             "which has three columns."
@@ -175,7 +178,11 @@ def read_plain_edges(lines: list[str]) -> Numbers | None:
         return None
     n_spins = len(spins := np.unique([u, v]))
     pairs = np.sort(np.minimum(u, v) * n_spins + np.maximum(u, v))
-    if (spins[0], spins[-1]) != (0, n_spins - 1) or (pairs[1:] == pairs[:-1]).any() or not np.isfinite(values).all():
+    if (
+        (spins[0], spins[-1]) != (0, n_spins - 1)
+        or (pairs[1:] == pairs[:-1]).any()
+        or not (abs(values) < _LARGEST).all()
+    ):
         return None
     return _edge_numbers(u, v, values, range(n_spins))
 
