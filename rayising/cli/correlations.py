@@ -7,6 +7,7 @@ import click
 import rayising as ri
 from rayising.cli.inputs import data_options
 from rayising.cli.options import computes
+from rayising.cli.report import Report, reports
 from rayising.core.errors import printable
 
 _SHOWN = 20
@@ -17,10 +18,17 @@ _SHOWN = 20
 @click.option("--top", type=int, help=f"Keep this many pairs. By default all are written, or {_SHOWN} are printed.")
 @click.option("--above", type=float, help="Keep the pairs whose correlation is above this in absolute value.")
 @click.option("-o", "--output", metavar="FILE", help="Write the pairs to a .parquet or .csv file.")
+@reports
 @data_options
 @computes
 def correlations(
-    data: str, top: int | None, above: float | None, output: str | None, reading: dict[str, Any], seed: int | None
+    data: str,
+    top: int | None,
+    above: float | None,
+    output: str | None,
+    reading: dict[str, Any],
+    seed: int | None,
+    report: Report,
 ) -> None:
     """List the most strongly correlated pairs of spins in DATA."""
     from rayising.data.constants import constant_notes
@@ -34,10 +42,12 @@ def correlations(
         top = _SHOWN
     samples = ri.open_samples(data, **reading)
     pairs = ri.correlations(samples, top=top, above=above)
-    for note in (*samples.info.get("notes", ()), *constant_notes(samples)):
-        click.echo(printable(f"note: {note}"), err=True)
+    notes = [*samples.info.get("notes", ()), *constant_notes(samples)]
     if dropped := samples.info.get("dropped_rows"):
-        click.echo(f"note: {dropped:,} rows with missing cells were dropped.", err=True)
+        notes.append(f"{dropped:,} rows with missing cells were dropped.")
+    for note in notes:
+        click.echo(printable(f"note: {note}"), err=True)
+    report("correlations", pairs.replace_schema_metadata({"notes": "\n".join(notes)}))
     if output is not None:
         write_table(pairs, output)
         click.echo(f"Wrote {len(pairs):,} pairs to {output}.", err=True)

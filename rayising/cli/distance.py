@@ -8,6 +8,7 @@ import click
 import rayising as ri
 from rayising.cli.inputs import data_options, model_options
 from rayising.cli.options import budget_option, computes, given
+from rayising.cli.report import Report, reports
 
 
 @click.command()
@@ -18,10 +19,17 @@ from rayising.cli.options import budget_option, computes, given
 @click.option("--alpha", default=0.05, show_default=True, help="The probability that an interval misses.")
 @budget_option
 @click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
+@reports
 @data_options
 @computes
 def distance(
-    data: str, model: str, model_reading: dict[str, Any], reading: dict[str, Any], as_json: bool, **options: Any
+    data: str,
+    model: str,
+    model_reading: dict[str, Any],
+    reading: dict[str, Any],
+    as_json: bool,
+    report: Report,
+    **options: Any,
 ) -> None:
     """How far DATA are from a model, in symmetric KL divergence.
 
@@ -29,6 +37,7 @@ def distance(
     """
     found = ri.distance(ri.open_samples(data, **reading), ri.read_model(model, **model_reading), **given(**options))
     click.echo(json.dumps(found.to_dict()) if as_json else str(found))
+    report("distance", found)
 
 
 COMMANDS = (distance,)

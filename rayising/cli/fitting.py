@@ -8,6 +8,7 @@ import click
 import rayising as ri
 from rayising.cli.inputs import data_options
 from rayising.cli.options import computes, given, method_help
+from rayising.cli.report import Report, reports
 
 
 @click.command()
@@ -20,6 +21,7 @@ from rayising.cli.options import computes, given, method_help
 @click.option("--form", type=click.Choice(["spin", "0/1"]), default="spin", help="The form on the screen and in CSV.")
 @click.option("--top", type=click.IntRange(0), default=20, show_default=True, help="Print this many of each kind.")
 @click.option("--json", "as_json", is_flag=True, help="Print the fit and all its values as one JSON object.")
+@reports
 @data_options
 @computes
 def fit(
@@ -28,6 +30,7 @@ def fit(
     form: str,
     top: int,
     as_json: bool,
+    report: Report,
     reading: dict[str, Any],
     seed: int | None,
     **options: Any,
@@ -49,6 +52,7 @@ def fit(
         click.echo(json.dumps(found.summary() | {"form": form, "values": found.to_arrow(form).to_pylist()}))
     else:
         click.echo(found.to_text(form, top))
+    report("fitting", found)
 
 
 COMMANDS = (fit,)

@@ -1,5 +1,6 @@
 """`rayising network` and `rayising associations`."""
 
+import itertools
 import json
 from typing import TYPE_CHECKING, Any
 
@@ -8,6 +9,7 @@ import click
 import rayising as ri
 from rayising.cli.inputs import data_options, model_options
 from rayising.cli.options import computes, given, stacked
+from rayising.cli.report import Report, reports
 from rayising.cli.two_sample import group_options, read_grouped, split
 from rayising.core.errors import printable
 
@@ -40,6 +42,7 @@ _error_options = stacked(
 @click.option("--plot", metavar="FILE", help="Draw the network to a .png, .pdf or .svg file.")
 @click.option("--plot-kind", type=click.Choice(["auto", "graph", "intervals", "heatmap"]), default="auto")
 @click.option("--json", "as_json", is_flag=True, help="Print the network and its tables as one JSON object.")
+@reports
 @data_options
 @computes
 def network(
@@ -50,6 +53,7 @@ def network(
     plot_kind: str,
     top: int,
     as_json: bool,
+    report: Report,
     **options: Any,
 ) -> None:
     """Find the pairs of DATA that are coupled, given all other spins.
@@ -83,6 +87,7 @@ def network(
     if written:
         click.echo(f"Wrote {', '.join(written)}.", err=True)
     click.echo(json.dumps(found.to_dict() | {"edges": pairs.to_pylist()}) if as_json else describe(found, top))
+    report("network", found)
 
 
 def _network(
@@ -124,10 +129,15 @@ def _network(
 @click.argument("data")
 @_error_options
 @click.option("-o", "--output", metavar="FILE", help="Write all the pairs to a .parquet or .csv file.")
+@reports
 @data_options
 @computes
-def associations(data: str, output: str | None, top: int, reading: dict[str, Any], **options: Any) -> None:
+def associations(
+    data: str, output: str | None, top: int, reading: dict[str, Any], report: Report, **options: Any
+) -> None:
     """List the pairs of spins in DATA that are dependent, with counts and odds ratios."""
+    import pyarrow as pa
+
     from rayising.io.paths import check_not_input
     from rayising.io.tables import check_table_path, write_batches
 
@@ -139,6 +149,9 @@ def associations(data: str, output: str | None, top: int, reading: dict[str, Any
     for note in described["notes"].splitlines():
         click.echo(printable(f"note: {note}"), err=True)
     n_pairs = int(described["n_pairs"])
+    first = list(itertools.islice(batches, 1))
+    report("associations", pa.Table.from_batches(first, batches.schema))
+    batches = pa.RecordBatchReader.from_batches(batches.schema, itertools.chain(first, batches))
     if output is not None:
         write_batches(batches, output)
         click.echo(f"Wrote {n_pairs:,} pairs to {output}.", err=True)

@@ -20,6 +20,7 @@ from rayising.cli.options import (
     resamples_option,
     stacked,
 )
+from rayising.cli.report import Report, reports
 from rayising.cli.two_sample import group_options, on_two_groups
 from rayising.inference.methods import Analysis, tests
 
@@ -78,14 +79,18 @@ def _command(analysis: Analysis) -> click.Command:
     @stacked(*(_OPTIONS[name] for name in analysis.options or ()))
     @click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
     @click.option("--fail-on-reject", is_flag=True, help="Exit with status 3 if the null is rejected.")
+    @reports
     @data_options
     @computes
-    def command(data: str, reading: dict[str, Any], as_json: bool, fail_on_reject: bool, **options: Any) -> int:
+    def command(
+        data: str, reading: dict[str, Any], as_json: bool, fail_on_reject: bool, report: Report, **options: Any
+    ) -> int:
         inputs = {name: options.pop(name) for name in input_names}
         if (gate := options.pop("fail_unless_within", False)) and options["tolerance"] is None:
             raise click.UsageError("--fail-unless-within needs --tolerance.")
         result = run(partial(analysis.load(), **given(**options)), data, reading, **inputs)
         click.echo(json.dumps(result.to_dict()) if as_json else str(result))
+        report(analysis.name, result)
         return 3 if (fail_on_reject and result.reject) or (gate and not result.within) else 0
 
     return command

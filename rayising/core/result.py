@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeAlias
 
 import pyarrow as pa
 
+from rayising.core.display import html_summary
 from rayising.core.errors import printable
 
 Calibration: TypeAlias = Literal["exact", "bound", "approximate"]
@@ -174,7 +175,7 @@ class Result:
         values = {name: getattr(self, name) for name in [*names, "reject"]}
         return {name: value.to_pylist() if isinstance(value, pa.Table) else value for name, value in values.items()}
 
-    def __repr__(self) -> str:
+    def _heading(self) -> list[str]:
         error = f" +- {self.mc_error:.1g}" if self.mc_error else ""
         if self.n_resamples:
             error += f", {self.n_resamples:,} resamples"
@@ -192,6 +193,15 @@ class Result:
             lines.append(
                 f"  power against the stated alternative is {'' if self.power_guaranteed else 'not '}guaranteed"
             )
+        return lines
+
+    def _repr_html_(self) -> str:
+        witnesses = self.witnesses if self.reject else None
+        tables = {"Each statistic on its own": self.components, "Witnesses, with adjusted p-values": witnesses}
+        return html_summary(self._heading(), tables, self.notes)
+
+    def __repr__(self) -> str:
+        lines = self._heading()
         for witness in self.witnesses.slice(0, 3 if self.reject else 0).to_pylist():
             where = " - ".join(str(witness[end]) for end in "uv" if witness[end] is not None)
             adjusted = "" if witness["pvalue"] is None else f", adjusted p = {witness['pvalue']:.3g}"

@@ -9,6 +9,7 @@ import pyarrow as pa
 from rayising.arrays import Floats
 from rayising.core.binary import thresholds
 from rayising.core.columns import float_column
+from rayising.core.display import html_summary
 from rayising.core.errors import InputError, check_choice, printable, some
 from rayising.core.labels import label_column
 from rayising.core.model import IsingModel
@@ -202,6 +203,13 @@ class Fit:
             for i in shown:
                 lines.append(f"    {sizes[i]:+8.4f}  {' - '.join(str(self.model.labels[end[i]]) for end in ends)}")
         return printable("\n".join([*lines, *(f"  note: {note}" for note in self.notes)]))
+
+    def _repr_html_(self) -> str:
+        values = self.to_arrow()
+        values = values.take(np.argsort(-abs(values["value"].to_numpy()), kind="stable"))
+        is_field = values["v"].is_null().to_numpy()
+        tables = {"Couplings, largest first": values.filter(~is_field), "Fields": values.filter(is_field)}
+        return html_summary(self._heading(), tables, self.notes)
 
     def __repr__(self) -> str:
         return self.to_text()

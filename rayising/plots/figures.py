@@ -6,32 +6,35 @@ from typing import Any
 import matplotlib
 import numpy as np
 import pyarrow as pa
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from rayising.core.errors import InputError
 from rayising.core.result import Result
 from rayising.fitting.fit import Fit
+from rayising.inference.distance.result import Distance
 from rayising.inference.network.result import Network
+from rayising.plots.distance import distance_figure
 from rayising.plots.fit import fit_figure
 from rayising.plots.network import network_figure
-from rayising.plots.style import PLAIN, SIGNIFICANT, STYLE, short
-
-_MAX_BARS = 12
+from rayising.plots.result import result_figure
+from rayising.plots.style import STYLE
 
 
 def plot(subject: Any, *, kind: str = "auto", layout: Any = None) -> Figure:
-    """Draw a test's result, a network, a fit or a power study.
+    """Draw a test's result, a network, a fit, a distance or a power study.
 
-    A result shows each statistic's p-value and the witnesses' effects. A study shows power against sample size, and the
+    A result shows its statistics against their null distributions, where they were resampled, with their p-values and
+    the witnesses' effects. A distance shows its intervals.
+    A study shows power against sample size, and the
     distribution of p-values at the largest size, which under a true null stays on or below the diagonal. A fit shows
     draws from its model against the data: rates, pairs, triplets and the distribution of the sum.
 
     Parameters
     ----------
     subject
-        A test's `Result`, a `Network`, a `Fit`, a table from `power`, or a study job's run or its `results`.
+        A test's `Result`, a `Network`, a `Fit`, a `Distance`, a table from `power`, or
+        a study job's run or its `results`.
     kind
         For a network: "graph", "intervals" for its edges with theirs, or "heatmap". "auto" is the graph up to 80 spins.
     layout
@@ -57,45 +60,18 @@ def plot(subject: Any, *, kind: str = "auto", layout: Any = None) -> Figure:
         return fit_figure(subject)
     if isinstance(subject, Result):
         title = f"{subject.test} test: {subject.conclusion} (p = {subject.pvalue:.3g})"
-        return result_figure(subject.components, subject.witnesses, subject.alpha, title)
+        resampled = pa.table({}) if subject.null_distribution is None else subject.null_distribution
+        null = {name: resampled[name].to_numpy() for name in resampled.column_names}
+        return result_figure(subject.components, subject.witnesses, null, subject.alpha, title)
+    if isinstance(subject, Distance):
+        return distance_figure(subject.to_dict())
     table = getattr(subject, "results", subject)
     if not (isinstance(table, pa.Table) and {"power", "pvalues"} <= set(table.column_names)):
         raise InputError(
-            f"plot takes a test's result, a network, a fit or a power study's table, not this {type(subject).__name__}."
+            "plot takes a test's result, a network, a fit, a distance or a power study's table, "
+            f"not this {type(subject).__name__}."
         )
     return study_figure(table)
-
-
-def result_figure(components: pa.Table, witnesses: pa.Table, alpha: float, title: str = "") -> Figure:
-    """Bars for each statistic's p-value and each witness's effect. The first column of `components` holds names."""
-    statistics = components.to_pylist()
-    blamed = witnesses.slice(0, _MAX_BARS).to_pylist()
-    with matplotlib.rc_context(STYLE):
-        figure = Figure((9, 1.4 + 0.22 * max(len(statistics), len(blamed), 3)), layout="constrained")
-        left, right = figure.subplots(1, 2)
-        if title:
-            figure.suptitle(title)
-        _bars(
-            left,
-            statistics,
-            components[0].to_pylist(),
-            [-np.log10(row["pvalue"]) for row in statistics],
-            alpha,
-        )
-        left.axvline(-np.log10(alpha), color="black", linestyle=":", linewidth=1)
-        left.set(title="Each statistic on its own", xlabel=f"-log10 p (dotted: {alpha:g})")
-        names = [" – ".join(short(row[end]) for end in "uv" if row[end] is not None) for row in blamed]
-        _bars(right, blamed, names, [row["effect"] for row in blamed], alpha)
-        right.axvline(0, color="black", linewidth=0.8)
-        right.set(title="Witnesses" if blamed else "No witnesses", xlabel=f"effect (orange: adjusted p <= {alpha:g})")
-    return figure
-
-
-def _bars(axes: Axes, rows: list[dict[str, Any]], names: list[str], lengths: list[float], alpha: float) -> None:
-    colours = [SIGNIFICANT if row["pvalue"] is not None and row["pvalue"] <= alpha else PLAIN for row in rows]
-    axes.barh(range(len(rows)), lengths, color=colours)
-    axes.set_yticks(range(len(rows)), names)
-    axes.set_ylim(max(len(rows), 3) - 0.4, -0.6)
 
 
 def _curves(table: pa.Table) -> Iterator[tuple[str, list[dict[str, Any]]]]:

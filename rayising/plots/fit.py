@@ -20,14 +20,20 @@ def fit_figure(fit: Fit) -> Figure:
     """Rates and pairs, which a fit should match, beside triplets and the sum, which a pairwise model may miss."""
     if not fit.check.num_rows:
         raise InputError(f"The fit has no draws to show, as {fit.failure}.")
+    verdict = "passed its check" if fit.failure is None else f"FAILED ITS CHECK, as {fit.failure}"
+    return check_figure(fit.check, f"Fit by {ESTIMATORS[fit.method]}\n{verdict}")
+
+
+def check_figure(check: pa.Table, heading: str = "") -> Figure:
+    """The same figure, from the table `Fit.check`."""
     with matplotlib.rc_context(STYLE):
         figure = Figure((8, 7.2), layout="constrained")
         *scatters, sums = figure.subplots(2, 2).ravel()
-        verdict = "passed its check" if fit.failure is None else f"FAILED ITS CHECK, as {fit.failure}"
-        figure.suptitle(f"Fit by {ESTIMATORS[fit.method]}\n{verdict}")
+        if heading:
+            figure.suptitle(heading)
         for axes, (kind, title) in zip(scatters, _PANELS.items(), strict=True):
-            _scatter(axes, _of_kind(fit.check, kind), title)
-        _sums(sums, _of_kind(fit.check, "sum"))
+            _scatter(axes, _of_kind(check, kind), title)
+        _sums(sums, _of_kind(check, "sum"))
     return figure
 
 

@@ -6,9 +6,8 @@ import pyarrow as pa
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from rayising.plots.style import PLAIN, SIGNIFICANT, STYLE
+from rayising.plots.style import INK, PLAIN, SIGNIFICANT, STYLE
 
-_INK = "#0f172a"
 _MOST_DECADES = 3
 """Evidence is drawn up to so many powers of ten above the alarm."""
 
@@ -20,7 +19,7 @@ def history_figure(history: pa.Table) -> Figure:
     distance, low, high, evidence, limit = (
         np.array(history[name].to_pylist(), float) for name in ("distance", "low", "high", "evidence", "run_length")
     )
-    colours = [SIGNIFICANT if alarm else _INK for alarm in history["alarm"].to_pylist()]
+    colours = [SIGNIFICANT if alarm else INK for alarm in history["alarm"].to_pylist()]
     with matplotlib.rc_context(STYLE):
         figure = Figure((8, 4.6), layout="constrained")
         upper, lower = figure.subplots(2, sharex=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from rayising.arrays import Floats
 from rayising.core.errors import InputError, some
-from rayising.inference.network.result import Network
+from rayising.plots.stored import AnyNetwork
 
 _SPREADING_ROUNDS = 200
 
@@ -20,9 +20,9 @@ def spacing(n_spins: int) -> float:
 
 def positions(labels: Sequence[object], layout: Any) -> Floats:
     """(spins, 2) within -1 to 1, for these labels. `layout` is a network, several networks, or points by label."""
-    if isinstance(layout, Network):
+    if isinstance(layout, AnyNetwork):
         layout = [layout]
-    if isinstance(layout, list | tuple) and layout and all(isinstance(one, Network) for one in layout):
+    if isinstance(layout, list | tuple) and layout and all(isinstance(one, AnyNetwork) for one in layout):
         layout = _laid_out(layout)
     if not isinstance(layout, Mapping):
         raise InputError("layout must be a network, a list of networks, or a dict from each label to its (x, y).")
@@ -36,7 +36,7 @@ def positions(labels: Sequence[object], layout: Any) -> Floats:
     return _fitted(points)
 
 
-def _laid_out(networks: Sequence[Network]) -> dict[str, Floats]:
+def _laid_out(networks: Sequence[AnyNetwork]) -> dict[str, Floats]:
     """Springs as strong as the edges, added up over the networks."""
     graph: nx.Graph[str] = nx.Graph()
     for network in networks:

@@ -19,6 +19,7 @@ from rayising.core.errors import InputError, check_choice
 from rayising.inference.network.result import Network
 from rayising.inference.network.text import EDGE_NAMES, headline
 from rayising.plots.layout import positions, spacing
+from rayising.plots.stored import AnyNetwork
 from rayising.plots.style import STYLE, short
 
 KINDS = ("auto", "graph", "intervals", "heatmap")
@@ -38,23 +39,28 @@ _INCHES = 6.0
 
 
 def network_figure(network: Network, kind: str, layout: Any) -> Figure:
-    if check_choice("kind", kind, KINDS) == "auto":
-        kind = "graph" if network.n_spins <= MAX_DRAWN_SPINS else "heatmap"
+    figure = draw_network(network, kind, layout)
     with matplotlib.rc_context(STYLE):
-        if kind == "graph":
-            figure = _graph(network, network if layout is None else layout)
-        else:
-            figure = _intervals(network) if kind == "intervals" else _heatmap(network)
         figure.suptitle(headline(network), fontsize=10)
     return figure
 
 
-def _quantity(network: Network) -> str:
+def draw_network(network: AnyNetwork, kind: str, layout: Any = None) -> Figure:
+    """The figure without its title."""
+    if check_choice("kind", kind, KINDS) == "auto":
+        kind = "graph" if network.n_spins <= MAX_DRAWN_SPINS else "heatmap"
+    with matplotlib.rc_context(STYLE):
+        if kind == "graph":
+            return _graph(network, network if layout is None else layout)
+        return _intervals(network) if kind == "intervals" else _heatmap(network)
+
+
+def _quantity(network: AnyNetwork) -> str:
     name = EDGE_NAMES[network.form]
     return name if network.against is None else f"difference in {name}"
 
 
-def _community_numbers(network: Network) -> Array:
+def _community_numbers(network: AnyNetwork) -> Array:
     """Each spin's community, and -1 for a spin that is alone in it."""
     if network.against is not None:
         return np.full(network.n_spins, -1)
@@ -62,7 +68,7 @@ def _community_numbers(network: Network) -> Array:
     return np.where(network.nodes["degree"].to_numpy() > 0, numbers, -1)
 
 
-def _graph(network: Network, layout: Any) -> Figure:
+def _graph(network: AnyNetwork, layout: Any) -> Figure:
     if network.n_spins > _MAX_GRAPH_SPINS:
         raise InputError(f"A graph of {network.n_spins:,} spins is too large to draw. Draw a heat map instead.")
     points = positions(network.labels, layout)
@@ -97,10 +103,10 @@ def _font_size(radius: float, texts: list[str]) -> float:
     return min(11.0, diameter / 0.7 / max(*map(len, texts), 2.4))
 
 
-def _largest(network: Network, layout: Any) -> float:
+def _largest(network: AnyNetwork, layout: Any) -> float:
     """The size that gets the widest line. Networks that share a layout share it."""
     shared = layout if isinstance(layout, list | tuple) else [layout]
-    networks = [network, *(one for one in shared if isinstance(one, Network) and one.form == network.form)]
+    networks = [network, *(one for one in shared if isinstance(one, AnyNetwork) and one.form == network.form)]
     return float(max(abs(one.to_scipy()).max() for one in networks))
 
 
@@ -115,7 +121,7 @@ def _line_style(values: Floats, largest: float) -> dict[str, Any]:
     }
 
 
-def _draw_edges(axes: Axes, network: Network, points: Floats, largest: float) -> None:
+def _draw_edges(axes: Axes, network: AnyNetwork, points: Floats, largest: float) -> None:
     edges = network.to_scipy().tocoo()
     upper = np.flatnonzero(edges.row < edges.col)
     if not len(upper):
@@ -131,7 +137,7 @@ def _draw_edges(axes: Axes, network: Network, points: Floats, largest: float) ->
     axes.figure.legend(handles, [f"{value:+g}" for value in shown], loc="outside lower center", **options)
 
 
-def _intervals(network: Network) -> Figure:
+def _intervals(network: AnyNetwork) -> Figure:
     rows = network.edges.drop_null().slice(0, _MAX_INTERVALS).sort_by([("coupling", "descending")]).to_pylist()
     figure = Figure((6.5, 1.3 + 0.17 * max(len(rows), 3)), dpi=150, layout="constrained")
     axes = figure.subplots()
@@ -148,7 +154,7 @@ def _intervals(network: Network) -> Figure:
     return figure
 
 
-def _heatmap(network: Network) -> Figure:
+def _heatmap(network: AnyNetwork) -> Figure:
     """Where spins outnumber the pixels, each pixel shows the largest of its couplings."""
     couplings = network.to_scipy()
     order, ordering = _heatmap_order(network)
@@ -178,7 +184,7 @@ def _heatmap(network: Network) -> Figure:
     return figure
 
 
-def _heatmap_order(network: Network) -> tuple[Array, str]:
+def _heatmap_order(network: AnyNetwork) -> tuple[Array, str]:
     """The data's own order if most edges join nearby spins, as along a genome; else one that brings them together."""
     couplings = network.to_scipy()
     edges = couplings.tocoo()

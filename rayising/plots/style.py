@@ -2,7 +2,9 @@
 
 from typing import Any
 
-SIGNIFICANT, PLAIN = "#c2410c", "#94a3b8"
+SIGNIFICANT = "#c2410c"
+PLAIN = "#94a3b8"
+INK = "#0f172a"
 STYLE: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False, "font.size": 9}
 
 

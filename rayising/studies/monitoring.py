@@ -1,6 +1,6 @@
 """The steps of a job that measure from a model: a distance, and a monitor."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -12,7 +12,7 @@ from rayising.data.source import Source
 from rayising.engine.storage import Location
 from rayising.inference.monitor.state import DEFAULT_RUN_LENGTH, MonitorState
 from rayising.studies.ledger import Counted, Ledger
-from rayising.studies.tables import result_row
+from rayising.studies.tables import answer_tables, result_row
 
 HISTORY = pa.schema(
     {
@@ -28,7 +28,7 @@ HISTORY = pa.schema(
 )
 _DETAILS = ("evidence", "run_length", "n_batches", "began", "cause", "distance", "low", "high")
 
-Work = Callable[[Source], tuple[dict[str, pa.Table], str]]
+Work = Callable[[Source], tuple[Mapping[str, pa.Table | None], str]]
 
 
 class Schedule(NamedTuple):
@@ -42,14 +42,7 @@ class Schedule(NamedTuple):
 def distance_work(model: IsingModel, options: dict[str, Any], seed: int) -> Work:
     check_call(ri.distance, 2, options, "distance option")
     options = {"seed": seed} | options
-
-    def run(data: Source) -> tuple[dict[str, pa.Table], str]:
-        found = ri.distance(data, model, **options)
-        text = str(found).partition(": ")[2]
-        details = {name: value for name, value in found.to_dict().items() if name not in ("lacking", "notes")}
-        return {"pairs": found.lacking, "results": result_row("distance", text, found.notes, details)}, text
-
-    return run
+    return lambda data: answer_tables("distance", ri.distance(data, model, **options))
 
 
 def monitor_work(model: IsingModel, options: dict[str, Any], seed: int, name: str, schedule: Schedule | None) -> Work:

@@ -1,4 +1,4 @@
-"""One self-contained HTML page for a run folder."""
+"""One self-contained HTML page for a run folder, or for the answer of one command."""
 
 import base64
 import io
@@ -12,15 +12,26 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from matplotlib.figure import Figure
 
+from rayising.core.display import cell_text, html_table
 from rayising.core.errors import without_secrets
 from rayising.io.paths import locate
-from rayising.plots.figures import result_figure, study_figure
+from rayising.plots.distance import distance_figure, tolerance_figure
+from rayising.plots.figures import study_figure
+from rayising.plots.fit import check_figure
 from rayising.plots.history import history_figure
+from rayising.plots.network import draw_network
+from rayising.plots.result import result_figure
+from rayising.plots.stored import StoredNetwork
 from rayising.studies.runs import Run
 
+ENDINGS = (".html", ".htm")
 _CURVES_A_FIGURE = 8
-_WITNESSES_SHOWN = 10
-_PAIRS_SHOWN = 20
+_TITLES_OF_PAIRS = {
+    "network": "Edges",
+    "distance": "Couplings that the model lacks",
+    "monitor": "What has moved most",
+    "fitting": "The model's values",
+}
 
 
 def write_report(run: Run, folder: str, output: str | None) -> str:
@@ -28,7 +39,7 @@ def write_report(run: Run, folder: str, output: str | None) -> str:
     file = locate(output or folder)
     if output is None:
         file = replace(file / "report.html", name=f"{without_secrets(folder).rstrip('/')}/report.html")
-    file.ending(".html", ".htm")
+    file.ending(*ENDINGS)
     page = render(run).encode()
     with file.writing() as stream:
         stream.write(page)
@@ -38,42 +49,69 @@ def write_report(run: Run, folder: str, output: str | None) -> str:
 def render(run: Run) -> str:
     """The page. Every text of the user's is escaped, and nothing is fetched."""
     results = run.results
-    tests = []
-    analyses = []
+    steps = []
+    studies = []
     figures = []
     if "power" in results.column_names:
+        studies = results.to_pylist()
         names = pc.unique(results["name"])
         for start in range(0, len(names), _CURVES_A_FIGURE):
-            figures.append(
-                _image(study_figure(results.filter(pc.is_in(results["name"], names[start:][:_CURVES_A_FIGURE]))))
-            )
+            figures.append(study_figure(results.filter(pc.is_in(results["name"], names[start:][:_CURVES_A_FIGURE]))))
     else:
-        for row in results.to_pylist():
-            if row.get("pvalue") is None:
-                history = _of(run.history, row["name"])
-                figure = _image(history_figure(history)) if len(history) else None
-                analyses.append(row | _first_pairs(_of(run.pairs, row["name"])) | {"figure": figure})
-                continue
-            components, witnesses = (_of(table, row["name"]) for table in (run.components, run.witnesses))
-            shown = {
-                "witnesses": witnesses.slice(0, _WITNESSES_SHOWN).to_pylist(),
-                "details": json.loads(row["details"]),
-            }
-            tests.append(row | shown | {"figure": _image(result_figure(components, witnesses, row["alpha"]))})
+        steps = [_step(run, row) for row in results.to_pylist()]
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    environment.filters["number"] = _number
+    environment.filters |= {"number": cell_text, "image": _image}
+    environment.globals["html_table"] = html_table
     page = environment.from_string(resources.files(__package__).joinpath("report.html").read_text("utf-8"))
-    studies = results.to_pylist() if figures else []
     manifest = json.dumps(run.manifest, indent=2, ensure_ascii=False)
-    return page.render(
-        finished=run.finished, tests=tests, analyses=analyses, figures=figures, studies=studies, manifest=manifest
-    )
+    return page.render(finished=run.finished, steps=steps, figures=figures, studies=studies, manifest=manifest)
 
 
-def _first_pairs(pairs: pa.Table) -> dict[str, Any]:
-    """The first rows, without the columns that only other steps have."""
-    filled = [name for name in pairs.column_names if pairs[name].null_count < len(pairs)]
-    return {"n_pairs": len(pairs), "pairs": pairs.select(filled).slice(0, _PAIRS_SHOWN).to_pylist()}
+def _step(run: Run, row: dict[str, Any]) -> dict[str, Any]:
+    """A row of `results`, with its figures by description and its tables by title."""
+    name = row["name"]
+    row = row | {"details": json.loads(row["details"]), "is_test": row.get("pvalue") is not None}
+    tables = {
+        "Witnesses, with adjusted p-values": _of(run.witnesses, name),
+        _TITLES_OF_PAIRS.get(row["test"], "Pairs"): _of(run.pairs, name),
+        "Spins": _of(run.nodes, name),
+        "The networks as a whole": pa.Table.from_pylist(row["details"].get("overall") or []),
+    }
+    figures = _test_figures(run, row) if row["is_test"] else _analysis_figures(run, row)
+    return row | {"figures": figures, "tables": tables}
+
+
+def _test_figures(run: Run, row: dict[str, Any]) -> dict[str, Figure]:
+    details = row["details"]
+    figures = {}
+    if details.get("tolerance") is not None and row["effect"] is not None:
+        distance = {"estimate": row["effect"], "low": details["distance_low"], "high": details["distance_high"]}
+        figures["The distance beside the tolerance"] = tolerance_figure(distance, details["tolerance"])
+    components = _of(run.components, row["name"]).rename_columns({"component": "name"})
+    witnesses = _of(run.witnesses, row["name"])
+    resampled = _of(run.null_distributions, row["name"]).group_by("component").aggregate([("value", "list")])
+    null = {name.as_py(): values.values.to_numpy() for name, values in zip(*resampled.columns, strict=True)}
+    figures["The statistics and the witnesses"] = result_figure(components, witnesses, null, row["alpha"])
+    return figures
+
+
+def _analysis_figures(run: Run, row: dict[str, Any]) -> dict[str, Figure]:
+    name = row["name"]
+    details = row["details"]
+    if len(history := _of(run.history, name)):
+        return {"The distance from the model and the evidence of a change, tick by tick": history_figure(history)}
+    if len(check := _of(run.checks, name)):
+        return {"Draws from the model against the data": check_figure(check)}
+    if row["test"] == "distance":
+        return {"The distance and the errors, with their intervals": distance_figure(details)}
+    if row["test"] == "network" and len(edges := _of(run.pairs, name)):
+        edges = edges.select(["u", "v", "coupling", "low", "high"])
+        network = StoredNetwork(edges, _of(run.nodes, name), details["alpha"], details["form"], details["against"])
+        return {
+            "The network": draw_network(network, "auto"),
+            "The edges, with their intervals": draw_network(network, "intervals"),
+        }
+    return {}
 
 
 def _of(table: pa.Table, name: str) -> pa.Table:
@@ -84,9 +122,3 @@ def _image(figure: Figure) -> str:
     png = io.BytesIO()
     figure.savefig(png, format="png", dpi=160, metadata={"Software": None})
     return "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()
-
-
-def _number(value: object) -> str:
-    if isinstance(value, float):
-        return f"{value:.3g}"
-    return "" if value is None else f"{value:,}" if type(value) is int else str(value)

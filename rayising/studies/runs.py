@@ -33,6 +33,8 @@ _EMPTY = {
     "pairs": pa.schema({"name": pa.string(), "u": pa.string(), "v": pa.string()}),
     "nodes": pa.schema({"name": pa.string(), "spin": pa.string()}),
     "history": pa.schema({"name": pa.string(), "tick": pa.string()}),
+    "null_distributions": pa.schema({"name": pa.string(), "component": pa.string(), "value": pa.float64()}),
+    "checks": pa.schema({"name": pa.string(), "kind": pa.string()}),
 }
 _MANIFEST = "manifest.json"
 _FINISHED = "finished.json"
@@ -57,6 +59,10 @@ class Run:
         one table of any other analysis.
     history
         For each monitor, behind its `name`: the latest counted ticks, with their evidence and their distance.
+    null_distributions
+        For each test that resampled: (name, component, value), from at most its first 10,000 resamples.
+    checks
+        For each fit, behind its `name`: the table `Fit.check`.
     """
 
     manifest: dict[str, Any]
@@ -68,6 +74,17 @@ class Run:
     pairs: pa.Table
     nodes: pa.Table
     history: pa.Table
+    null_distributions: pa.Table
+    checks: pa.Table
+
+    @classmethod
+    def of_steps(cls, manifest: dict[str, Any], finished: bool, steps: list[dict[str, pa.Table]]) -> "Run":
+        """Stack the steps' tables, kind by kind."""
+        tables = {}
+        for kind, schema in _EMPTY.items():
+            found = [step[kind] for step in steps if kind in step]
+            tables[kind] = pa.concat_tables(found, promote_options="permissive") if found else schema.empty_table()
+        return cls(manifest, finished, **tables)
 
     def __repr__(self) -> str:
         state = "finished" if self.finished else "unfinished"
@@ -195,12 +212,7 @@ class RunFolder:
             steps = [int(name.partition("-")[0]) for name in names if name.endswith("-results.parquet")]
         else:
             steps = list(range(finished["steps"]))
-        by_step = [self._step(manifest, step) for step in steps]
-        tables = {}
-        for kind, schema in _EMPTY.items():
-            found = [step[kind] for step in by_step if kind in step]
-            tables[kind] = pa.concat_tables(found, promote_options="permissive") if found else schema.empty_table()
-        return Run(manifest, finished is not None, **tables)
+        return Run.of_steps(manifest, finished is not None, [self._step(manifest, step) for step in steps])
 
     def _step(self, manifest: dict[str, Any], step: int) -> dict[str, pa.Table]:
         """A step's tables by kind."""
@@ -257,7 +269,7 @@ def read_run(folder: PathLike) -> Run:
     -------
     Run
         Its `manifest`, whether it is `finished`, and the Arrow tables `results`, `witnesses`, `components`,
-        `hypotheses`, `pairs`, `nodes` and `history` of the steps that are done.
+        `hypotheses`, `pairs`, `nodes`, `history`, `null_distributions` and `checks` of the steps that are done.
 
     Examples
     --------

@@ -24,7 +24,7 @@ from rayising.io.paths import blaming
 from rayising.studies import jobs, power
 from rayising.studies.inputs import Inputs
 from rayising.studies.monitoring import Schedule, distance_work, monitor_work
-from rayising.studies.tables import analysis_tables, named
+from rayising.studies.tables import answer_tables, named
 
 Tables = dict[str, pa.Table]
 
@@ -94,9 +94,8 @@ def _test_step(spec: jobs.Test, data: jobs.Data, inputs: Inputs, seed: int) -> S
 
     def run() -> tuple[Tables, str]:
         result = test(*(opened() for opened in opens), *models, **({"seed": seed} | options))
-        components = result.components.rename_columns({"name": "component"})
-        found = {"witnesses": result.witnesses, "components": components, "hypotheses": result.hypotheses}
-        return named(name, found | {"results": result.to_arrow()}), str(result).partition(": ")[2]
+        tables, text = answer_tables(spec.test, result)
+        return named(name, tables), text
 
     return Step(name, run)
 
@@ -142,7 +141,7 @@ def _analysis_step(spec: jobs.Test, data: jobs.Data, inputs: Inputs, seed: int) 
         further = {} if spec.other is None else {"against": sources[1]}
         if columns:
             further["covariates"] = covariates[0] if spec.other is None else covariates
-        tables, text = analysis_tables(spec.test, function(sources[0], **options, **further))
+        tables, text = answer_tables(spec.test, function(sources[0], **options, **further))
         return named(name, tables), text
 
     return Step(name, run)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from rayising.core.display import html_summary
 from rayising.core.errors import printable
 
 
@@ -100,7 +101,7 @@ class Distance:
         """
         return {item.name: _plain(getattr(self, item.name)) for item in fields(self)}
 
-    def __repr__(self) -> str:
+    def _heading(self) -> list[str]:
         lines = [
             f"distance from the model, in nats of symmetric KL: {Interval(self.estimate, self.low, self.high)}",
             f"  {100 * (1 - self.alpha):g}% intervals; {self.n_samples:,} samples of {self.n_spins:,} spins, "
@@ -112,6 +113,13 @@ class Distance:
         lines.append(f"  root mean square error in the fields: {self.field_error}")
         if self.inverse_temperature is not None:
             lines.append(f"  inverse temperature: {self.inverse_temperature:.4g}")
+        return lines
+
+    def _repr_html_(self) -> str:
+        return html_summary(self._heading(), {"Couplings that the model lacks": self.lacking}, self.notes)
+
+    def __repr__(self) -> str:
+        lines = self._heading()
         for row in self.lacking.slice(0, 3).to_pylist():
             lines.append(f"  the model lacks {row['u']} - {row['v']}: coupling {row['coupling']:+.3g}")
         if len(self.lacking) > 3:

@@ -6,6 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from rayising.core.display import html_summary
 from rayising.core.errors import printable
 
 
@@ -67,11 +68,17 @@ class MonitorStatus:
         """
         return {item.name: getattr(self, item.name) for item in fields(self)} | {"moved": self.moved.to_pylist()}
 
-    def __repr__(self) -> str:
-        lines = [
+    def _heading(self) -> list[str]:
+        return [
             f"monitor, batch {self.n_batches:,}: {self.conclusion}",
             f"  evidence {self.evidence:.3g}; an alarm takes {math.ceil(self.run_length):,}",
         ]
+
+    def _repr_html_(self) -> str:
+        return html_summary(self._heading(), {"What has moved most": self.moved}, self.notes)
+
+    def __repr__(self) -> str:
+        lines = self._heading()
         for row in self.moved.slice(0, 3).to_pylist():
             what = f"mean of {row['u']}" if row["v"] is None else f"covariance of {row['u']} - {row['v']}"
             lines.append(f"  {what}: {row['change']:+.3g} (z = {row['z']:+.1f})")

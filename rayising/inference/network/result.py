@@ -11,6 +11,7 @@ import scipy.sparse as sp
 
 from rayising.arrays import Array, Floats, Integers
 from rayising.core.columns import float_column, number_column, text_column
+from rayising.core.display import html_summary
 from rayising.core.errors import InputError
 from rayising.core.labels import Labels, label_column, pair_positions
 from rayising.data.distinct import Distinct
@@ -18,7 +19,7 @@ from rayising.inference.network.communities import communities
 from rayising.inference.network.family import Family
 from rayising.inference.network.nodes import EdgeSums, fields, symmetric
 from rayising.inference.network.regressions import UNINFORMED, Findings
-from rayising.inference.network.text import describe
+from rayising.inference.network.text import EDGE_NAMES, describe, heading
 from rayising.scan.strongest import MAX_PAIRS
 from rayising.stats.wald import half_width
 
@@ -222,6 +223,14 @@ class Network:
         tables = {"edges": self.edges, "nodes": self.nodes, "overall": self.overall}
         rows = {name: None if table is None else table.to_pylist() for name, table in tables.items()}
         return {name: getattr(self, name) for name in names} | {"notes": list(self.notes)} | rows
+
+    def _repr_html_(self) -> str:
+        kind = f"{EDGE_NAMES[self.form]}s" if self.against is None else f"differences in {EDGE_NAMES[self.form]}s"
+        tables = {f"Edges: {kind}, with {100 * (1 - self.alpha):g}% intervals": self.edges}
+        if self.against is not None:
+            tables["Differences in fields, clearest first"] = self.nodes.sort_by("pvalue")
+            tables["The networks as a whole"] = self.overall
+        return html_summary(heading(self), tables, self.notes)
 
     def __repr__(self) -> str:
         return describe(self)

@@ -25,11 +25,15 @@ def headline(network: "Network") -> str:
     return f"{found} at a {ERROR_RATES[network.error]} of {network.alpha:g}"
 
 
+def heading(network: "Network") -> list[str]:
+    against = "" if network.against is None else f" against a {network.against}"
+    return [f"network{against}: {headline(network)}", f"  {network.n_samples:,} samples of {network.n_spins:,} spins"]
+
+
 def describe(network: "Network", top: int = 20) -> str:
     """The headline, the `top` clearest edges and differences in fields, and the notes."""
-    against = "" if network.against is None else f" against a {network.against}"
     prefix = "" if network.against is None else "differences in "
-    lines = [f"network{against}: {headline(network)}", f"  {network.n_samples:,} samples of {network.n_spins:,} spins"]
+    lines = heading(network)
     edges = network.edges.select(["coupling", "low", "high", "adjusted", "u", "v"])
     lines += _listed(f"{prefix}{EDGE_NAMES[network.form]}s", edges, top, network.alpha)
     if network.against is not None:
