@@ -47,8 +47,9 @@ def test_missing_cells(data):
 
 
 @pytest.mark.parametrize("kind", [sp.csr_matrix, sp.csc_array, sp.coo_array])
-def test_sparse(kind):
-    assert ri.as_samples(kind(ONES), labels=NAMES) == ri.Samples.from_numpy(ONES, labels=NAMES)
+@pytest.mark.parametrize("dtype", [bool, int, float])
+def test_sparse(kind, dtype):
+    assert ri.as_samples(kind(ONES.astype(dtype)), labels=NAMES) == ri.Samples.from_numpy(ONES, labels=NAMES)
 
 
 def test_pandas_and_its_index(tmp_path):

@@ -65,7 +65,7 @@ def from_sparse(matrix: Any, options: Options, labels: list[object] | None) -> S
     codings = _codings(n_spins, options, labels)
     coding = codings.codings[0]
     codes = coding.encode_numbers(entries.data)
-    absent = coding.learn(0) if entries.nnz < n_rows * n_spins else int(codes[0])
+    absent = coding.learn(matrix.dtype.type(0).item()) if entries.nnz < n_rows * n_spins else int(codes[0])
     held = np.bitwise_or.reduce(codes) | absent
     if held & UNKNOWN or held & (ZERO | MINUS) == ZERO | MINUS:
         return None
