@@ -51,7 +51,7 @@ def _colour(pvalue: float | None, alpha: float) -> str:
 def _against_null(axes: Axes, row: dict[str, Any], values: Floats, alpha: float) -> None:
     """A statistic so far out that it would flatten the histogram is an arrow at the edge."""
     values = values[np.isfinite(values)]
-    span = np.ptp(values)
+    span = float(np.ptp(values))
     if span <= 1e-9 * abs(values).max():  # Too narrow to cut into bins.
         span = max(abs(values).max(), 1.0)
     axes.hist(values, 30, range=(values.min(), values.min() + 1.001 * span), color=PLAIN)

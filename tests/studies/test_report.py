@@ -5,6 +5,7 @@ import pytest
 
 import rayising as ri
 from rayising.studies.runs import RunFolder
+from rayising.studies.tables import answer_tables
 
 LABELS = ["<script>alert(1)</script>", r"$\nosuch$", "c"]
 
@@ -37,14 +38,19 @@ def named(table):
     return table.add_column(0, "name", [["<b>step</b>"] * len(table)])
 
 
+def safe(html):
+    page = Tags(html)
+    assert not page.names & {"script", "b", "link"}
+    assert all(source.startswith(("data:image/png", "#")) for source in page.sources)
+    return page
+
+
 def page_for(cli, folder, **tables):
     manifest = {"format": 1, "name": "job", "job": {}, "tick": None, "inputs": {}, "seed": 0, "versions": {}}
     run = RunFolder(folder)
     run.save(run.claim(manifest, any_seed=False), 0, {kind: named(table) for kind, table in tables.items()})
     assert cli("report", folder)[:2] == (0, f"{folder}/report.html\n")
-    page = Tags((folder / "report.html").read_text("utf-8"))
-    assert not page.names & {"script", "b", "link"}
-    assert all(source.startswith(("data:image/png", "#")) for source in page.sources)
+    page = safe((folder / "report.html").read_text("utf-8"))
     assert "img" in page.names
     assert "has not finished" in page.text
     return page.text
@@ -64,7 +70,68 @@ def test_a_studys_page_lists_its_rates(cli, tmp_path, study):
 def test_plots_show_the_values(result, study):
     figure = ri.plot(result)
     figure.savefig(io.BytesIO())
-    assert [bar.get_width() for bar in figure.axes[1].patches] == result.witnesses["effect"].to_pylist()
+    _, witnesses, decisive, *_ = sorted(figure.axes, key=lambda axes: bool(axes.patches))
+    assert list(witnesses.collections[0].get_offsets()[:, 0]) == result.witnesses["effect"].to_pylist()
+    assert sum(bar.get_height() for bar in decisive.patches) == len(result.null_distribution)
+    assert f"{result.statistic:.3g} in the data" in decisive.get_title()
     assert list(ri.plot(study).axes[0].lines[0].get_ydata()) == study["power"].to_pylist()
     with pytest.raises(ri.InputError, match="plot takes"):
         ri.plot([1, 2])
+
+
+def test_a_run_keeps_the_null_distribution(result):
+    kept = answer_tables("independence", result)[0]["null_distributions"].to_pylist()
+    assert [row["value"] for row in kept if row["component"] == "max"] == result.null_distribution["max"].to_pylist()
+
+
+@pytest.fixture
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    data = ri.sample(ri.models.chain(3, 1.0), 400, seed=0).replace(labels=LABELS)
+    model = ri.IsingModel.from_edges(3, [1], [2], [0.5], labels=LABELS)
+    ri.write_samples(data, "x.parquet")
+    ri.write_model(model, "q.parquet")
+    return data, model
+
+
+@pytest.mark.parametrize(
+    ("command", "n_figures"),
+    [
+        ("test independence", 1),
+        ("test identity --model q.parquet --tolerance 0.1", 2),
+        ("network", 2),
+        ("network --model q.parquet", 2),
+        ("fit --form 0/1", 1),
+        ("distance --model q.parquet", 1),
+        ("associations", 0),
+        ("correlations", 0),
+    ],
+)
+def test_a_command_writes_its_report_and_prints_the_same(command, n_figures, files, cli, tmp_path):
+    arguments = [*command.split(), "x.parquet", "--seed", 0]
+    assert cli(*arguments, "--report", "page.html")[:2] == (0, cli(*arguments)[1])
+    page = safe((tmp_path / "page.html").read_text("utf-8"))
+    assert len(page.sources) == n_figures
+    assert LABELS[0] in page.text
+
+
+def test_a_reports_name_is_checked_before_the_work(files, cli, tmp_path):
+    (tmp_path / "link.html").symlink_to("x.parquet")
+    assert cli("network", "x.parquet", "--report", "page.pdf")[:2] == (2, "")
+    assert "would destroy the input" in cli("network", "x.parquet", "--report", "link.html")[2]
+
+
+def test_a_notebook_shows_the_headline_and_keeps_labels_as_text(result, files):
+    data, model = files
+    status = ri.Monitor(model, run_length=10, seed=0).update(data)
+    for answer in (
+        result,
+        ri.network(data),
+        ri.network(data, against=model),
+        ri.fit(data),
+        ri.distance(data, model),
+        status,
+    ):
+        shown = safe(answer._repr_html_())
+        assert shown.text.startswith(str(answer).splitlines()[0])
+        assert LABELS[0] in shown.text
