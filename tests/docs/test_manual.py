@@ -1,6 +1,8 @@
-"""The manual's examples run, its links lead somewhere, and its reference is complete."""
+"""The manual's examples print what it shows, its links lead somewhere, and its reference is complete."""
 
+import csv
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -9,13 +11,13 @@ import rayising as ri
 from tests.examples import PYTHON, run_examples
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if PYTHON.search(page.read_text())], ids=lambda page: page.name
 )
-def test_examples_run(page, request):
+def test_examples_run_and_print_what_is_shown(page, request):
     run_examples(page, ROOT / "jobs/quickstart.toml", request)
 
 
@@ -32,3 +34,19 @@ def test_links_lead_somewhere(page):
 def test_every_public_name_imports_and_is_in_the_reference():
     reference = (ROOT / "docs/api.md").read_text()
     assert [name for name in ri.__all__ if not (getattr(ri, name) and re.search(rf"`{name}\b", reference))] == []
+
+
+@pytest.mark.parametrize(
+    "example", ["```python\nprint(1)\n```\n\n```text\n2\n```\n", "```console\n$ rayising --version\n2\n```\n"]
+)
+def test_a_wrong_output_is_seen(example, tmp_path, request):
+    (page := tmp_path / "page.md").write_text(example)
+    with pytest.raises(AssertionError, match="Expected"):
+        run_examples(page, None, request)
+
+
+@pytest.mark.parametrize("name", ["symptoms", "visits"])
+def test_the_data_files_are_what_their_script_makes(name):
+    rows = runpy.run_path(ROOT / "docs/examples/simulate.py")[name]()
+    stored = (ROOT / f"docs/examples/{name}.csv").read_text().splitlines()
+    assert list(csv.reader(stored)) == [list(map(str, row)) for row in rows]
