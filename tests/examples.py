@@ -34,7 +34,7 @@ def run_examples(page, quickstart, request):
     rows = [",".join(["DR"[i % 2], *("y" if vote > 0 else "n" for vote in row)]) for i, row in enumerate(votes)]
     Path("votes.csv").write_text("\n".join(["party,a,b,c,d", *rows]))
     shutil.copytree(Path(__file__).parents[1] / "docs/examples", "docs/examples")
-    names = {"ri": ri}
+    names = {"__name__": "__main__", "ri": ri}
     for example in examples:
         if example["command"]:
             _, printed, _ = request.getfixturevalue("cli")(*shlex.split(example["command"]))
