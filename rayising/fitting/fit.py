@@ -205,11 +205,15 @@ class Fit:
         return printable("\n".join([*lines, *(f"  note: {note}" for note in self.notes)]))
 
     def _repr_html_(self) -> str:
-        values = self.to_arrow()
-        values = values.take(np.argsort(-abs(values["value"].to_numpy()), kind="stable"))
-        is_field = values["v"].is_null().to_numpy()
-        tables = {"Couplings, largest first": values.filter(~is_field), "Fields": values.filter(is_field)}
-        return html_summary(self._heading(), tables, self.notes)
+        return html_summary(self._heading(), largest_values(self.to_arrow(), "spin"), self.notes)
 
     def __repr__(self) -> str:
         return self.to_text()
+
+
+def largest_values(values: pa.Table, form: str) -> dict[str, pa.Table]:
+    """The table of `Fit.to_arrow(form)` as two by title, one of edges and one of spins, each largest in size first."""
+    values = values.take(np.argsort(-abs(values["value"].to_numpy()), kind="stable"))
+    is_spin = values["v"].is_null().to_numpy()
+    of_spins, of_edges = (f"{kind.capitalize()}s, largest first" for kind in FORMS[form])
+    return {of_edges: values.filter(~is_spin), of_spins: values.filter(is_spin)}

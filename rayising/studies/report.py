@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 
 from rayising.core.display import cell_text, html_table
 from rayising.core.errors import without_secrets
+from rayising.fitting.fit import largest_values
 from rayising.io.paths import locate
 from rayising.plots.distance import distance_figure, tolerance_figure
 from rayising.plots.figures import study_figure
@@ -30,7 +31,6 @@ _TITLES_OF_PAIRS = {
     "network": "Edges",
     "distance": "Couplings that the model lacks",
     "monitor": "What has moved most",
-    "fitting": "The model's values",
 }
 
 
@@ -69,16 +69,27 @@ def render(run: Run) -> str:
 
 def _step(run: Run, row: dict[str, Any]) -> dict[str, Any]:
     """A row of `results`, with its figures by description and its tables by title."""
-    name = row["name"]
     row = row | {"details": json.loads(row["details"]), "is_test": row.get("pvalue") is not None}
-    tables = {
-        "Witnesses, with adjusted p-values": _of(run.witnesses, name),
-        _TITLES_OF_PAIRS.get(row["test"], "Pairs"): _of(run.pairs, name),
-        "Spins": _of(run.nodes, name),
-        "The networks as a whole": pa.Table.from_pylist(row["details"].get("overall") or []),
+    if row["is_test"]:
+        witnesses = _of(run.witnesses, row["name"])
+        return row | {"figures": _test_figures(run, row), "tables": {"Witnesses, with adjusted p-values": witnesses}}
+    return row | {"figures": _analysis_figures(run, row), "tables": _analysis_tables(run, row)}
+
+
+def _analysis_tables(run: Run, row: dict[str, Any]) -> dict[str, pa.Table]:
+    details = row["details"]
+    pairs = _of(run.pairs, row["name"])
+    if row["test"] == "fitting":
+        return largest_values(pairs, details.get("form", "spin"))
+    tables = {_TITLES_OF_PAIRS.get(row["test"], "Pairs"): pairs}
+    nodes = _of(run.nodes, row["name"])
+    if details.get("against") is None:
+        return tables | {"Spins": nodes}
+    overall = pa.Table.from_pylist(details.get("overall") or [])
+    return tables | {
+        "Differences in fields, clearest first": nodes.sort_by("pvalue"),
+        "The networks as a whole": overall,
     }
-    figures = _test_figures(run, row) if row["is_test"] else _analysis_figures(run, row)
-    return row | {"figures": figures, "tables": tables}
 
 
 def _test_figures(run: Run, row: dict[str, Any]) -> dict[str, Figure]:
