@@ -108,7 +108,7 @@ def estimate(
     rare = RareTerms.of(fits, moments, rows.n_samples)
     regressed = _summed(inner, rows)
     # A rare term varies as much as any other, though its folds may all agree.
-    unseen = 2 * rare.faint.sum() / rows.n_samples**2
+    unseen = 2 * rare.faint.sum() / rows.n_samples**2 + rare.prior_variance
     if rows.batches is not None:
         # What the corrections leave is of the order of the plain product's bias times a spin's leverage.
         unseen += (4 * regressed.bias**2 / terms.n_spins) ** 2

@@ -81,7 +81,7 @@ class Limits:
         """Each is too low if anything, so the highest limit counts. The first two assume an Ising source."""
         found = self.estimates
         total = replace(found.total, estimate=found.total.floored().estimate + self._curvature[1])
-        bounds = [part.floored().widened(found.rare.prior_variance) for part in (found.regressed, total)]
+        bounds = [found.regressed.floored(), total]
         for one in self.ceilings:
             seen = one.divergence.estimate - (self.saved_by_temperature or 0)
             bounds.append(replace(one.divergence, estimate=seen).floored())
