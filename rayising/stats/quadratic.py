@@ -135,6 +135,9 @@ class Quadratic:
         limit = 2 * abs(self.estimate) + 10 * (self.noise**0.5 + self.unit) + 1e-12
         return float(brentq(lambda truth: self.above(truth) - risk, 0, limit, xtol=1e-9 * limit))
 
+    def raised(self, amount: float) -> Self:
+        return replace(self, estimate=self.estimate + amount)
+
     def widened(self, variance: float) -> Self:
         return replace(self, noise=self.noise + variance)
 

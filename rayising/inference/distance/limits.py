@@ -1,7 +1,7 @@
 """What is known of a distance: its estimates, and all that widens their limits."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -80,11 +80,13 @@ class Limits:
     def upper_bounds(self) -> list[Quadratic]:
         """Each is too low if anything, so the highest limit counts. The first two assume an Ising source."""
         found = self.estimates
-        total = replace(found.total, estimate=found.total.floored().estimate + self._curvature[1])
-        bounds = [found.regressed.floored(), total]
+        shortfall = self._rare_excess + found.rare.prior_pull
+        bounds = [
+            found.regressed.floored().raised(shortfall),
+            found.total.floored().raised(shortfall + self._curvature[1]),
+        ]
         for one in self.ceilings:
-            seen = one.divergence.estimate - (self.saved_by_temperature or 0)
-            bounds.append(replace(one.divergence, estimate=seen).floored())
+            bounds.append(one.divergence.raised(-(self.saved_by_temperature or 0)).floored())
         return bounds
 
     @property

@@ -26,6 +26,8 @@ class RareTerms(NamedTuple):
     """Terms that only the prior bounds, because the data lack a pattern that the model often gives."""
     prior_variance: float
     """What the distance varies by, over the errors that the prior leaves open."""
+    prior_pull: float
+    """What the prior takes off the distance."""
 
     @classmethod
     def of(cls, fits: Regressions, deviations: Folded, n_samples: int) -> Self:
@@ -43,4 +45,6 @@ class RareTerms(NamedTuple):
         runaway = is_rare & is_clear[terms.owners]
         runaway |= runaway[terms.mirrors]
         prior_variance = PRIOR_PRECISION * float(direction @ direction)
-        return cls((is_rare & ~runaway)[terms.once], runaway[terms.once], prior_variance)
+        return cls(
+            (is_rare & ~runaway)[terms.once], runaway[terms.once], prior_variance, max(float(held_back.sum()), 0.0)
+        )
