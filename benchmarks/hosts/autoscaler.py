@@ -23,7 +23,9 @@ CONFIG = {
     "idle_timeout_minutes": 0.1,
     "upscaling_speed": 2.0,
     "provider": {
-        "type": "fake_multinode",
+        # Ray's wheel lacks the file of defaults that the type "fake_multinode" reads, so the class is named instead.
+        "type": "external",
+        "module": "ray.autoscaler._private.fake_multi_node.node_provider.FakeMultiNodeProvider",
         "use_node_id_as_ip": True,
         "disable_node_updaters": True,
         "disable_launch_config_check": True,
@@ -44,9 +46,6 @@ CONFIG = {
     "docker": {},
     "file_mounts": {},
     "cluster_synced_files": [],
-    "file_mounts_sync_continuously": False,
-    "rsync_exclude": [],
-    "rsync_filter": [],
 } | {
     f"{name}_commands": []
     for name in ("initialization", "setup", "head_setup", "worker_setup", "head_start_ray", "worker_start_ray")
@@ -98,7 +97,7 @@ def autoscaler(rig):
     options = ["--head", "--port", RAY_PORT, "--num-cpus", 0, "--include-dashboard=false"]
     host.start_ray(*options, "--autoscaling-config", rig.network.disk / "fake.json", environment=environment)
     driver = python(host, "-m", "benchmarks.hosts.autoscaler", address, environment={"RAYISING_PATIENCE": "120"})
-    said = driver.communicate()[0]
+    said = driver.communicate(timeout=400)[0]
     if driver.returncode:
         sys.exit(said + "".join(log.read_text()[-3000:] for log in host.disk.glob("ray/session_2*/logs/monitor.*")))
     rig.end("other")
