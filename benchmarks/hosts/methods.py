@@ -1,7 +1,8 @@
 """Every method in the table, from memory, a local file and S3, on whole, slowed and cut links.
 
 Run as a module, this is the driver on the head. It answers on threads first, and then does a round for each line of
-its input. The rows are just too many for a method to load them into the driver by itself.
+its input. The rows are just too many for a method to load them into the driver by itself. Methods that resample
+load theirs anyway, and get fewer.
 """
 
 import sys
@@ -17,10 +18,11 @@ from rayising.inference.methods import ANALYSES, methods_of
 from rayising.studies.exercises import ask
 
 METHODS = [method for analysis in ANALYSES for method in methods_of(analysis.name).values()]
-PLACES = ("memory", "file", "s3")
+PLACES = ("file", "s3", "memory")
 RATE = "20mbit"
 MODEL = ri.models.chain(5, 0.3)
 N_SAMPLES = SMALL_BYTES // 16 + 1001
+N_RESAMPLED = 20_001
 
 
 def plain(answer):
@@ -28,6 +30,10 @@ def plain(answer):
     if hasattr(answer, "to_dict"):
         return repr(answer.to_dict())
     return repr((answer if hasattr(answer, "to_pylist") else answer.to_arrow()).to_pylist())
+
+
+def answer(method, groups):
+    return plain(ask(method, *(groups[2:] if method.name in ("resampling", "permutation") else groups[:2]), MODEL))
 
 
 def placed(data, place, name):
@@ -44,7 +50,8 @@ def drive(address):
         groups = [
             ri.sample(ri.models.chain(5, coupling), N_SAMPLES, seed=seed) for seed, coupling in enumerate((0.302, 0.3))
         ]
-        expected = [plain(ask(method, *groups, MODEL)) for method in METHODS]
+        groups += [group.take(range(N_RESAMPLED)) for group in groups]
+        expected = [answer(method, groups) for method in METHODS]
     run.SEND_LONE_UNITS = True
     with ri.cluster(address, workers=2):
         pool = current().pool
@@ -56,9 +63,9 @@ def drive(address):
             while len({*each(lambda _: time.sleep(0.1) or __import__("platform").node(), 8, "hosts", most=1)}) < 2:
                 time.sleep(1)
             sources = [placed(data, line.strip(), f"{number}-{side}") for side, data in enumerate(groups)]
-            for method, answer in zip(METHODS, expected, strict=True):
+            for method, wanted in zip(METHODS, expected, strict=True):
                 tasks.clear()
-                same = plain(ask(method, *sources, MODEL)) == answer
+                same = answer(method, sources) == wanted
                 print("=", same, len(tasks), method.analysis, method.name)
 
 
@@ -76,8 +83,8 @@ def methods(rig):
     head, _, _ = rig.cluster()
     driver = python(head, "-m", "benchmarks.hosts.methods", rig.address)
     _report(driver)
-    for link in ("whole", "slowed", "cut"):
-        for place in PLACES:
+    for place in PLACES:
+        for link in ("whole", "slowed", "cut"):
             _, _, worker = rig.cluster()
             if link == "slowed":
                 worker.slow(RATE)
