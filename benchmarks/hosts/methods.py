@@ -1,16 +1,17 @@
 """Every method in the table, from memory, a local file and S3, on whole, slowed and cut links.
 
 Run as a module, this is the driver on the head. It answers on threads first, and then does a round for each line of
-its input. The rows are just too many for a method to load them into the driver by itself. Methods that resample
-load theirs anyway, and get fewer.
+its input. Every process has its limits lowered, so that a few rows take the routes of large data: they are not loaded
+into the driver, and are read in several strips.
 """
 
+import platform
 import sys
 import time
 
 import rayising as ri
 from benchmarks.hosts.rig import python, s3, targets
-from rayising.data.ranges import SMALL_BYTES
+from rayising.data import ranges
 from rayising.engine import run
 from rayising.engine.run import each
 from rayising.engine.workers import current
@@ -21,8 +22,7 @@ METHODS = [method for analysis in ANALYSES for method in methods_of(analysis.nam
 PLACES = ("file", "s3", "memory")
 RATE = "20mbit"
 MODEL = ri.models.chain(5, 0.3)
-N_SAMPLES = SMALL_BYTES // 16 + 1001
-N_RESAMPLED = 20_001
+N_SAMPLES = 140_001
 
 
 def plain(answer):
@@ -32,8 +32,12 @@ def plain(answer):
     return repr((answer if hasattr(answer, "to_pylist") else answer.to_arrow()).to_pylist())
 
 
-def answer(method, groups):
-    return plain(ask(method, *(groups[2:] if method.name in ("resampling", "permutation") else groups[:2]), MODEL))
+def lower_limits(_):
+    """Do so in this process, and give its host's name. It lasts long enough for the next call to go to another."""
+    ranges.SMALL_BYTES = 2**20
+    ranges.MAX_STRIP_ROWS = 2**15
+    time.sleep(0.1)
+    return platform.node()
 
 
 def placed(data, place, name):
@@ -46,12 +50,12 @@ def placed(data, place, name):
 
 
 def drive(address):
+    lower_limits(0)
     with ri.threads(1):
         groups = [
             ri.sample(ri.models.chain(5, coupling), N_SAMPLES, seed=seed) for seed, coupling in enumerate((0.302, 0.3))
         ]
-        groups += [group.take(range(N_RESAMPLED)) for group in groups]
-        expected = [answer(method, groups) for method in METHODS]
+        expected = [plain(ask(method, *groups, MODEL)) for method in METHODS]
     run.SEND_LONE_UNITS = True
     with ri.cluster(address, workers=2):
         pool = current().pool
@@ -60,12 +64,12 @@ def drive(address):
         pool.submit = lambda *task: tasks.append(None) or submit(*task)
         print("= ready")
         for number, line in enumerate(sys.stdin):
-            while len({*each(lambda _: time.sleep(0.1) or __import__("platform").node(), 8, "hosts", most=1)}) < 2:
+            while len({*each(lower_limits, 8, "hosts", most=1)}) < 2:
                 time.sleep(1)
             sources = [placed(data, line.strip(), f"{number}-{side}") for side, data in enumerate(groups)]
             for method, wanted in zip(METHODS, expected, strict=True):
                 tasks.clear()
-                same = answer(method, sources) == wanted
+                same = plain(ask(method, *sources, MODEL)) == wanted
                 print("=", same, len(tasks), method.analysis, method.name)
 
 
