@@ -14,6 +14,8 @@ from numba.core import event
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import register_jitable
 
+from rayising.kernels.base.cache import KernelCache
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _FEATURES = get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
@@ -51,15 +53,23 @@ def _fingerprint(module: str) -> int:
     return checksum
 
 
-def compiled(*signatures: Any, **options: Any) -> Callable[[Function], Function]:
+def compiled(*signatures: Any, cache: bool = True, **options: Any) -> Callable[[Function], Function]:
     """`kernel` with numba options, or with fixed signatures (compiled on import, and never again)."""
 
     def decorate(function: Function) -> Function:
         # numba's cache sees edits to the defining file only, and is filed by qualified name.
         function.__qualname__ += f"_{_fingerprint(function.__module__):08x}"
         jit: Any = numba.njit
-        settings = {"nogil": True, "cache": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
-        return cast(Function, jit(list(signatures) or None, **settings)(function))
+        dispatcher = jit(**{"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options})(function)
+        if numba.config.DISABLE_JIT:
+            return function
+        if cache:
+            dispatcher._cache = KernelCache(function)
+        for signature in signatures:
+            dispatcher.compile(signature)
+        if signatures:
+            dispatcher.disable_compile()
+        return cast(Function, dispatcher)
 
     return decorate
 
