@@ -1,6 +1,7 @@
 """An S3 server on loopback. It needs SeaweedFS's `weed` on PATH (conda-forge: seaweedfs)."""
 
 import json
+import os
 import secrets
 import shutil
 import socket
@@ -11,7 +12,8 @@ from contextlib import contextmanager, suppress
 from benchmarks.harness import until
 from rayising.io.paths import locate
 
-SECRET = secrets.token_hex(16)
+SECRET = os.environ.setdefault("RAYISING_BENCHMARK_SECRET", secrets.token_hex(16))
+"""In the environment, so that the processes which a benchmark starts have the same."""
 
 
 def free_port():
