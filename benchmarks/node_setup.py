@@ -2,7 +2,8 @@
 
 python -m benchmarks.node_setup [WRAPPER ...]
 
-`python3` should be 3.12, as in the image. The commands that run rayising go under the wrapper, and the installs do not.
+It needs `uv` on PATH, and `python3` should be 3.12, as in the image. The commands that run rayising go under the
+wrapper, and the installs do not.
 """
 
 import os
@@ -26,12 +27,11 @@ GLIBC_MINOR = 39
 def pins_resolve(home, glibc_minor):
     """Whether all that the commands install has wheels for an x86-64 image with that glibc."""
     pins = re.findall(r"[\w\[\]]+==[\d.]+|boto3", " ".join(COMMANDS))
-    tags = ["manylinux2014", *(f"manylinux_2_{minor}" for minor in range(17, glibc_minor + 1))]
-    target = ["--python-version", PYTHON, *(f"--platform={tag}_x86_64" for tag in tags), "--target", home / "unused"]
-    options = ["--dry-run", "--quiet", "--only-binary", ":all:", *target]
-    return (
-        subprocess.run([home / "venv/bin/pip", "install", *options, ROOT, *pins], capture_output=True).returncode == 0
-    )
+    (home / "pins.txt").write_text("\n".join(pins))
+    target = ["--python", "python3", "--python-version", PYTHON, f"--python-platform=x86_64-manylinux_2_{glibc_minor}"]
+    options = ["--no-python-downloads", "--only-binary", ":all:", *target]
+    command = ["uv", "pip", "compile", *options, ROOT / "pyproject.toml", home / "pins.txt"]
+    return subprocess.run(command, capture_output=True).returncode == 0
 
 
 def main(wrapper):
@@ -54,7 +54,7 @@ def main(wrapper):
         targets.holds("the second compiles nothing", kernels[0] and kernels[0] == kernels[1])
         targets.holds("the path is set once", (home / ".bashrc").read_text().count("venv/bin") == 1)
         targets.holds(f"the pins resolve to wheels for glibc 2.{GLIBC_MINOR}", pins_resolve(home, GLIBC_MINOR))
-        targets.holds("and, as a control, not for Ubuntu 18.04's 2.27", not pins_resolve(home, 27))
+        targets.holds("and, as a control, not for glibc 2.17", not pins_resolve(home, 17))
     targets.finish()
 
 
