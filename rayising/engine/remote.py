@@ -22,9 +22,8 @@ _outages: dict[str, tuple[float, str]] = {}
 """For each store that was slow to fail: when that was, and the error."""
 
 
-def _started(call: Callable[[], T]) -> Future[T]:
+def _start(call: Callable[[], T], future: Future[T]) -> None:
     """Run the call in a thread that does not keep the process alive."""
-    future: Future[T] = Future()
 
     def run() -> None:
         try:
@@ -33,7 +32,6 @@ def _started(call: Callable[[], T]) -> Future[T]:
             future.set_exception(error)
 
     threading.Thread(target=run, name="rayising-storage", daemon=True).start()
-    return future
 
 
 def ask(store: str, call: Callable[[], T]) -> T:
@@ -44,7 +42,8 @@ def ask(store: str, call: Callable[[], T]) -> T:
     began = time.monotonic()
     if store in _outages and began - _outages[store][0] < _SLOW_SECONDS:
         raise OSError(_outages[store][1])
-    future = _started(call)
+    future: Future[T] = Future()
+    _start(call, future)
     try:
         if not wait([future], ANSWER_SECONDS).done:
             raise OSError(f"{store} has not answered for {ANSWER_SECONDS:g} s. Check its address and the network.")
@@ -60,8 +59,9 @@ def upload(call: Callable[[], object]) -> None:
 
     If the process ends first, the upload is never completed.
     """
-    future = _started(call)
+    future: Future[object] = Future()
     try:
+        _start(call, future)  # A signal may come before this returns, with the upload under way.
         future.result()
     finally:
         wait([future], GRACE_SECONDS)

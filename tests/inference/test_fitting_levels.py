@@ -8,7 +8,7 @@ import pytest
 import rayising as ri
 from benchmarks import levels
 from benchmarks.levels.fitting import CELLS
-from rayising.kernels.bits.reorder import take_groups
+from rayising.kernels.resampling.dealing import dealt_rows
 
 
 def cell(text):
@@ -39,14 +39,13 @@ def test_the_check_catches_ignored_strata():
 
 
 def test_the_check_catches_chunks_that_are_not_exchangeable(monkeypatch):
-    """Each group's chunks are all copies of one."""
+    """A group's chunks share their rows: each row stands for 64."""
 
-    def repeated(bits, rows, sizes):
-        side = rows[: sizes[:-2].sum()].reshape(-1, sizes[0]) < 1000
-        chunks = np.where(side, np.arange(sizes[0]), 1000 + np.arange(sizes[0]))
-        return take_groups(bits, np.append(chunks, rows[chunks.size :]), sizes)
+    def repeated(*arguments):
+        index = dealt_rows(*arguments)
+        return np.where(index < 0, index, index // 64 * 64)
 
-    monkeypatch.setattr("rayising.inference.two_sample.chunks.take_groups", repeated)
+    monkeypatch.setattr("rayising.inference.two_sample.chunks.dealt_rows", repeated)
     assert not levels.measure(cell("one pass: 8 spins"), 20).passed
 
 

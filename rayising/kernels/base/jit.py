@@ -32,7 +32,7 @@ class _FirstCompilation(event.Listener):  # type: ignore[misc]
     said = False
 
     def on_start(self, started: Any) -> None:
-        if not self.said and started.data["dispatcher"].py_func.__module__.startswith("rayising."):
+        if not self.said and str(started.data["dispatcher"].py_func.__module__).startswith("rayising."):
             self.said = True
             logging.getLogger("rayising").warning("rayising: compiling kernels for this CPU. Later runs reuse them.")
 
